@@ -1,0 +1,43 @@
+"""The `infold` command. Each subcommand is a thin module here with a `command` function that imports lazily."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from infold.errors import InfoldError
+
+# In the order that `--help` lists them, under its headings.
+COMMANDS: dict[str, tuple[str, ...]] = {
+    "Run": (
+    ),
+    "Fold by hand": (
+    ),
+    "Measure": (
+    ),
+    "Look after": (
+    ),
+}
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+
+    @app.callback()
+    def infold() -> None:
+        """Lower what an AI agent costs to run, by folding its tool results without breaking the prompt cache."""
+
+    for heading, names in COMMANDS.items():
+        for name in names:
+            module = import_module(f"infold.cli.{name}")
+            settings = getattr(module, "CONTEXT_SETTINGS", None)
+            app.command(name, rich_help_panel=heading, context_settings=settings)(module.command)
+    return app
+
+
+def main() -> None:
+    try:
+        build()(prog_name="infold")
+    except InfoldError as error:
+        print(f"infold: {error}", file=sys.stderr)
+        sys.exit(2)

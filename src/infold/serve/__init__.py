@@ -1,0 +1,1 @@
+"""The servers: proxy, MCP and dashboard."""

@@ -1,0 +1,1 @@
+"""Originals, pins and the ledger."""

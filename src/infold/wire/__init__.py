@@ -1,0 +1,1 @@
+"""One module for each API: find the results in a body, splice views in, read usage. No I/O, no clock."""
