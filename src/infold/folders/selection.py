@@ -1,0 +1,54 @@
+"""Kept lines to a view, with a marker at each gap. Indexes count a section's lines from 0."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from infold import markers, tokens
+from infold.folders.protocol import Section, View
+
+Describe = Callable[[int, int], str]  # Says what `lines[start:stop]` holds, such as "87 passing tests".
+
+_SURELY_DEARER = 400  # Characters. Few texts this long are cheaper than a marker, so they are not counted.
+
+
+def split(text: str) -> list[str]:
+    """Lines as markers count them: split at line feeds only. A final line feed starts no line."""
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def join(lines: Iterable[str], like: str) -> str:
+    """The reverse of `split`: ends with a line feed if `like` does."""
+    return "\n".join(lines) + ("\n" if like.endswith("\n") else "")
+
+
+def gaps(kept: Iterable[int], count: int) -> Iterator[tuple[int, int]]:
+    """Each run `(start, stop)` of the `count` lines that is not kept."""
+    start = 0
+    for index in (*sorted({index for index in kept if 0 <= index < count}), count):
+        if index > start:
+            yield start, index
+        start = index + 1
+
+
+def select(
+    section: Section, kept: Iterable[int], describe: Describe | None = None, lines: Sequence[str] | None = None
+) -> View:
+    """Shows the kept lines, and any gap that is cheaper than its marker. Pass `lines` if they are already split."""
+    lines = split(section.text) if lines is None else lines
+    shown: list[str] = []
+    at = 0
+    for start, stop in gaps(kept, len(lines)):
+        what = describe(start, stop) if describe else ""
+        marker = markers.gap(section.id, section.first_line + start, section.first_line + stop - 1, what)
+        if _dearer("\n".join(lines[start:stop]), marker):
+            shown += [*lines[at:start], marker]
+            at = stop
+    return View(join([*shown, *lines[at:]], section.text), "selection")
+
+
+def _dearer(hidden: str, marker: str) -> bool:
+    if len(hidden) > _SURELY_DEARER and len(set(hidden[:_SURELY_DEARER])) > 12:
+        return True
+    return len(hidden) > len(marker) // 2 and tokens.count(hidden) > tokens.count(marker)
