@@ -1,0 +1,5 @@
+"""Shrinks a whole conversation to a budget, with no model, keeping the user's own words before anything else."""
+
+from infold.compaction.standing import standing_instructions
+
+__all__ = ["standing_instructions"]

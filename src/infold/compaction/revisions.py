@@ -1,0 +1,104 @@
+"""Which of the user's sentences a later one replaces.
+
+This is a guess from wording, so little rests on it: the words stay in order under a heading that says that later ones
+win. A replaced sentence only gets a note, or is the first to go behind the marker when there is no room for all.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from infold.folders.signals import terms
+
+_CHANGES = re.compile(
+    r"\b(?:instead|rather|no longer|any ?more|from (?:now|here) on|going forward|after all|scratch that|never ?mind"
+    r"|(?<!n't )(?<!not )(?<!never )forget|disregard|correction|update(?=:)|changed?(?= (?:of|to)\b)|changed|moved"
+    r"|switched|renamed|replaced|rotated|rebased|raised|lowered|bumped|postponed|slipped|retired|lifted|took over"
+    r"|stattdessen|ab jetzt|nicht mehr|vergiss|désormais|plutôt|oublie|en lugar de|a partir de a[hg]ora|ya no|olvida"
+    r"|вместо|больше не|забудь)\b|改为|改成|不再|変更|代わりに|대신|변경",
+    re.IGNORECASE,
+)
+_HINTS = re.compile(r"\b(?:now|actually|new|make (?:it|that)|jetzt|maintenant|a[hg]ora|теперь)\b|现在", re.IGNORECASE)
+_ADDS = re.compile(r"\b(?:also|too|as well|another|additionally|auch|aussi|también|тоже|также)\b", re.IGNORECASE)
+_WISH = re.compile(r"\b(?:wants?|prefers?|rather|would like|i like|i'd like)\b", re.IGNORECASE)
+_ASSIGNS = re.compile(r"^[^#]*(?:\b(?:is|are|ist|est|es)\b|=)[^#]*#")
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_NUMBER = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|[a-z]+teen|[a-z]+ty|hundred|thousand|million)"
+_VALUES = re.compile(
+    rf"(?P<money>[$€£¥]\d[\d,]*k?|\b(?:\d[\d,]* |(?:{_NUMBER}[ -]){{1,5}})(?:dollars|euros|pounds|USD|EUR)\b)"
+    rf"|(?P<date>\b\d{{4}}-\d\d-\d\d\b|\b{_MONTH} \d\d?\b|\b\d\d? {_MONTH}|\b[A-Z][a-z]{{2,5}}day\b)"
+    r"|(?P<time>\b\d\d?(?::\d\d| ?[ap]m)\b)"
+    r"|(?P<number>(?<![\w./-])\d[\d.,]*+(?![\w/-]))"
+    r"|(?P<code>(?<![\w./@-])(?=[\w./@-]*?(?:\d|\w[/_@]\w|\w\w\.\w\w))[\w./@-]*\w)"
+    r"|(?P<name>\b(?!(?:The|This|Our|My)\b)[A-Z][a-z]+ [A-Z][a-z]+\b)",
+    re.ASCII,
+)
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ers?|ed|es|s|e)$")
+_LOOK_BACK = 400  # Sentences. It bounds the work on a conversation that is all prose.
+_LONGEST = 400
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    topic: frozenset[str]
+    values: frozenset[tuple[str, str]]  # Each with its kind.
+    frame: str  # The sentence with `#` for each value.
+
+
+def values_in(sentence: str) -> frozenset[tuple[str, str]]:
+    """The exact values in a sentence, each with its kind. Codes of one shape, such as `eu-west-1`, are one kind."""
+    found = set()
+    for match in _VALUES.finditer(sentence[:_LONGEST]):
+        kind = match.lastgroup or ""
+        if kind == "code":
+            kind = re.sub(r"[^\W_]+", "a", match[0])
+        found.add((kind, match[0]))
+    return frozenset(found)
+
+
+def replaced(sentences: Sequence[str], settled: int = 0) -> dict[int, int]:
+    """Maps the index of each replaced sentence to that of its replacement.
+
+    The first `settled` sentences replace nothing: what they replaced is gone, and the next best match would be wrong.
+    """
+    readings = [_read(sentence) for sentence in sentences]
+    found: dict[int, int] = {}
+    frames: dict[str, int] = {}
+    for at, (sentence, new) in enumerate(zip(sentences, readings, strict=True)):
+        twin, frames[new.frame] = frames.get(new.frame), at
+        if at < settled or len(sentence) > _LONGEST or sentence.rstrip().endswith(("?", "？")):
+            continue
+        if twin is not None and readings[twin].values != new.values and new.topic and _ASSIGNS.match(new.frame):
+            found[twin] = at
+        elif (sure := bool(_CHANGES.search(sentence))) or (_HINTS.search(sentence) and not _ADDS.search(sentence)):
+            earlier = (old for old in range(max(0, at - _LOOK_BACK), at) if old not in found)
+            score, old = max(((_likeness(readings[old], new, sure), old) for old in earlier), default=(0, 0))
+            if score:
+                found[old] = at
+    return found
+
+
+def _read(sentence: str) -> _Reading:
+    sentence = sentence[:_LONGEST]
+    frame = _VALUES.sub("#", sentence).lower().strip()
+    topic = terms(_WISH.sub(" ", _CHANGES.sub(" ", frame)).replace("-", " ")) - {"never", "always", "don", "must"}
+    values = values_in(sentence) | ({("wish", frame)} if _WISH.search(sentence) else set())
+    values |= {(f"under {value.split('/')[0]}", value) for _, value in values if "/" in value[1:] and " " not in value}
+    return _Reading(frozenset(_ENDING.sub("", word) for word in topic), values, frame)
+
+
+def _likeness(old: _Reading, new: _Reading, sure: bool) -> float:
+    """Above zero if `new` is about the same thing as `old` and says something else of it."""
+    if old == new or not old.topic:
+        return 0
+    shared = len(old.topic & new.topic)
+    cover = shared / max(1, min(len(old.topic), len(new.topic)))
+    clashes = {kind for kind, _ in old.values - new.values} & {kind for kind, _ in new.values - old.values}
+    named = any(kind != "number" for kind, _ in old.values & new.values)
+    if clashes - {"number"}:
+        alike = cover >= 0.2 or (sure and any(kind.startswith("under ") for kind in clashes))
+    elif clashes:
+        alike = cover >= 0.5
+    else:
+        alike = sure and ((shared >= 2 and cover >= 0.6) or (named and cover >= 0.3))
+    return alike * (cover + shared / len(old.topic) + bool(clashes) + named)

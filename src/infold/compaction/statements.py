@@ -1,0 +1,132 @@
+"""The user's turns as one text: all of them if they fit, and otherwise the statements that matter most."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from infold import markers
+from infold.compaction.conversation import weight
+from infold.compaction.revisions import replaced, values_in
+from infold.folders.signals import terms
+
+BETWEEN = "\n--\n"
+_NOTES = ("\n[superseded below]", "\n[partly superseded below]")
+_SENTENCE = re.compile(r"\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\b\d)[.!?]+(?=\s)|[。！？]+|$)", re.MULTILINE)
+_SHORT = 80  # Tokens. A turn or line this short is one thought, and is kept or hidden whole.
+
+# Wording only breaks ties once the user's words overflow. Until then every word is kept, whatever it says.
+_DIRECTS = re.compile(
+    r"\b(?:never|always|must|mustn.t|don.?t|do not|cannot|can.t|no|not|nothing|only|avoid|stop|without|unless|under"
+    r"|at (?:most|least)|before|keep|stay|stick|leave|remember|make sure|ha(?:s|ve) to|needs? to|off.limits|every|all"
+    r"|prefers?|rather|wants?|i like|i hate|whenever"
+    r"|nie(?:mals)?|immer|nicht|kein\w*|nur|muss|jamais|toujours|pas|nunca|siempre|sempre|não|mai|non|nooit"
+    r"|никогда|всегда|не|нельзя|только|asla|đừng|jangan)\b"
+    r"|不要|不能|不得|禁止|必须|务必|永远|千万|始终|絶対|必ず|ないで|절대|항상|반드시|마세요|أبد|دائم|कभी|हमेशा",
+    re.IGNORECASE,
+)
+_PROGRESS = re.compile(
+    r"\b(?:next|still|remain(?:s|ing)|left|pending|await(?:s|ing)|waiting|blocked|undecided|whether|so far|done"
+    r"|finished|deadline|due)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    shown: str
+    hidden: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class _Statement:
+    turn: int
+    text: str
+    worth: float
+
+
+def turns_in(joined: str) -> list[str]:
+    """The turns again, from what `noted` or `choose` made of them."""
+    return [turn.removesuffix(_NOTES[0]).removesuffix(_NOTES[1]) for turn in joined.split(BETWEEN) if turn]
+
+
+def noted(turns: Sequence[str]) -> list[str]:
+    """Every turn verbatim, with a note under those that a later turn replaces."""
+    stale, _ = _revised(turns, 0)
+    return [
+        turn + (_NOTES[len(stale[at]) < len(_SENTENCE.findall(turn))] if at in stale else "")
+        for at, turn in enumerate(turns)
+    ]
+
+
+def choose(turns: Sequence[str], fits: Callable[[Choice], bool], room: int, settled: int = 0) -> Choice:
+    """The best statements that fit in about `room` tokens, in the order they were made. Replaced ones never show.
+
+    `fits` has the last word. The first `settled` turns came from an earlier choice.
+    """
+    statements, stale = _statements(turns, settled, room)
+    latest = {statement.text: at for at, statement in enumerate(statements)}
+    costs = {at: weight(statements[at].text + BETWEEN) for at in latest.values()}
+    taken = []
+    for at in sorted(costs, key=lambda at: (-statements[at].worth / (costs[at] + 20), -at)):
+        if costs[at] <= room:
+            taken.append(at)
+            room -= costs[at]
+    while True:
+        hidden = [statements[at].text for at in sorted(costs.keys() - set(taken))]
+        choice = Choice(_joined([statements[at] for at in sorted(taken)]), [*stale, *hidden])
+        if not taken or fits(choice):
+            return choice
+        taken.pop()
+
+
+def _joined(statements: Sequence[_Statement]) -> str:
+    turns: dict[int, list[str]] = {}
+    for statement in statements:
+        turns.setdefault(statement.turn, []).append(statement.text)
+    return BETWEEN.join("\n".join(lines) for lines in turns.values())
+
+
+def _revised(turns: Sequence[str], settled: int) -> tuple[dict[int, list[str]], set[int]]:
+    """The replaced sentences of each turn, and the turns that replace some."""
+    # Only a short turn is taken to change one's mind: long ones are reports and templates, full of "instead".
+    sentences = [(at, sentence) for at, turn in enumerate(turns) for sentence in _SENTENCE.findall(turn)]
+    short = [weight(turn) <= 2 * _SHORT for turn in turns]
+    stale: dict[int, list[str]] = {}
+    revising = set()
+    for old, new in replaced([text for _, text in sentences], sum(at < settled for at, _ in sentences)).items():
+        (old_turn, text), (new_turn, _) = sentences[old], sentences[new]
+        if old_turn != new_turn and short[new_turn]:
+            stale.setdefault(old_turn, []).append(text)
+            revising.add(new_turn)
+    return stale, revising
+
+
+def _statements(turns: Sequence[str], settled: int, room: int) -> tuple[list[_Statement], list[str]]:
+    stale, revising = _revised(turns, settled)
+    statements = []
+    for at, turn in enumerate(turns):
+        if at in stale:
+            said_again = {sentence for later in revising if later > at for sentence in _SENTENCE.findall(turns[later])}
+            for sentence in (*stale[at], *said_again.intersection(_SENTENCE.findall(turn))):
+                turn = turn.replace(sentence, "", 1)
+        size = weight(turn)
+        standing = (size <= _SHORT) + 2 * (at in revising) + at / len(turns) / 4
+        if at == len(turns) - 1 and size <= room / 3:
+            standing = 1000  # The request that is being worked on.
+        statements += [_Statement(at, text, _worth(text, standing)) for text in _split(turn.strip())]
+    return statements, [f"(superseded) {sentence}" for at in sorted(stale) for sentence in stale[at]]
+
+
+def _split(turn: str) -> list[str]:
+    if weight(turn) <= _SHORT:
+        return [turn] if turn else []
+    lines = [line for line in turn.split("\n") if line.strip()]
+    return [part for line in lines for part in ([line] if weight(line) <= _SHORT else _SENTENCE.findall(line))]
+
+
+def _worth(text: str, standing: float) -> float:
+    if markers.ids_in(text) or len(terms(text)) < 2:
+        return standing / 10
+    signs = 2 * bool(_DIRECTS.search(text)) + 2 * bool(values_in(text)) + 1.5 * bool(_PROGRESS.search(text))
+    asks = text.rstrip().endswith(("?", "？"))
+    return (0.5 + min(signs, 3)) * (1 + standing) / (1 + asks)

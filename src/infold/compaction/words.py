@@ -1,0 +1,131 @@
+"""Which part of a user message the user wrote: not what the client added, and not what was pasted.
+
+Pastes are told from prose by their form alone, so this holds in any language.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable
+from itertools import groupby
+
+from infold import markers, tokens
+from infold.folders.signals import is_error, shape
+
+Keep = Callable[[str], str]  # Puts an original aside for the store, and returns its id.
+
+# What coding agents send in the user's name. Much of it is the output of a tool or of a subagent.
+_OPENS = re.compile(
+    r"^[ \t]*<(system[-_]reminder|[a-z]+[-_]notification|ide_[a-z_]+|local-command-[a-z]+|bash-std(?:out|err)"
+    r"|command-message|environment_context|turn_aborted|user_shell_command|tool_(?:result|response)"
+    r"|[a-z-]+-hook)(?: [^<>\n]{0,200})?>",
+    re.MULTILINE,
+)
+_NOTICES = ("[Request interrupted by user", "[infold: ")
+CLIENT_SUMMARIES = ("This session is being continued from a previous", "Another language model started to solve")
+
+_PASTE_TOKENS = 150  # Below this, a marker and the lines kept around it save too little.
+_EDGE = 160  # Characters shown from each end of a line that is itself bulk.
+_ERRORS_SHOWN = 3
+_REPEATS = 4
+_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)]) ")
+_MACHINE = re.compile(
+    r"""\t| {2}|[{}\[\]<"$+@|]|\W{0,2}\d[\d/.-]*[T ]?\d*:\d\d|[A-Z][a-z]{2} +\d+ \d\d:|\S+:\d+[:-]|.*[{};]\s*$"""
+)
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{4}")
+
+
+def typed(text: str) -> str:
+    """The text without what the client added to it. Empty if the user wrote none of it."""
+    if text.lstrip().startswith((*_NOTICES, *CLIENT_SUMMARIES)):
+        return ""
+    kept, at, unclosed = [], 0, set()
+    for opening in _OPENS.finditer(text):
+        if opening.start() < at or opening[1] in unclosed:
+            continue
+        closing = f"</{opening[1]}>"
+        if (end := text.find(closing, opening.end())) < 0:
+            unclosed.add(opening[1])
+        else:
+            kept.append(text[at : opening.start()])
+            at = end + len(closing)
+    rest = "".join([*kept, text[at:]])
+    return rest.strip() if kept or rest.isspace() else text
+
+
+def without_pastes(text: str, keep: Keep) -> str:
+    """The text with a marker for the inside of each pasted log, listing or piece of code."""
+    if len(text) < _PASTE_TOKENS:
+        return text
+    lines = text.split("\n")
+    shown, at = [], 0
+    for pasted, group in groupby(_pasted(lines)):
+        run = range(at, at + len(list(group)))
+        at = run.stop
+        whole = "\n".join(lines[run.start : run.stop])
+        if pasted and tokens.count(whole) >= _PASTE_TOKENS and not markers.ids_in(whole):
+            whole = _excerpt(lines, run, keep(text), edge=1)
+        shown.append(whole)
+    return "\n".join(shown)
+
+
+def shortened(text: str, limit: int, keep: Keep) -> str:
+    """A tool's output in about `limit` tokens: its two ends and its errors, with a marker for the rest."""
+    if len(text) <= limit or tokens.count(text) <= limit:
+        return text
+    lines = text.split("\n")
+    short = _excerpt(lines, range(len(lines)), keep(text), edge=max(1, limit // 60))
+    return short if len(short) < len(text) else text
+
+
+def _excerpt(lines: list[str], run: range, id: str, edge: int) -> str:
+    filled = [at for at in run if lines[at].strip()]
+    errors = [at for at in filled if is_error(lines[at][:1000])][-_ERRORS_SHOWN:]
+    chosen = {*filled[:edge], *filled[-edge:], *errors}
+    shown = []
+    for visible, group in groupby(run, chosen.__contains__):
+        span = list(group)
+        if visible:
+            shown += [_ends(lines[at], at + 1, id) for at in span]
+        elif sum(len(lines[at]) for at in span) > _EDGE / 2:
+            shown.append(markers.gap(id, span[0] + 1, span[-1] + 1))
+        else:
+            shown += [lines[at] for at in span]
+    return "\n".join(shown)
+
+
+def _ends(line: str, number: int, id: str) -> str:
+    if len(line) <= 3 * _EDGE:
+        return line
+    return f"{line[:_EDGE]}\n{markers.gap(id, number, number, 'its middle')}\n{line[-_EDGE:]}"
+
+
+def _pasted(lines: list[str]) -> list[bool]:
+    openings = [" ".join(shape(line[:80]).split()[:3]) for line in lines]
+    repeats = Counter(openings)
+    fences = [at for at, line in enumerate(lines) if line.lstrip().startswith("```")]
+    fenced = {at for first, last in zip(fences[::2], fences[1::2], strict=False) for at in range(first, last + 1)}
+    flags: list[bool] = []
+    for at, line in enumerate(lines):
+        if at in fenced or not line.strip():
+            flags.append(at in fenced or bool(flags and flags[-1]))
+        elif _ITEM.match(line):
+            flags.append(False)
+        else:
+            templated = repeats[openings[at]] >= _REPEATS and "#" in openings[at]
+            wrapped = line.startswith("  ") and bool(flags) and not flags[-1] and bool(lines[at - 1].strip())
+            flags.append(templated or not _is_prose(line.strip() if wrapped else line))
+    return flags
+
+
+def _is_prose(line: str) -> bool:
+    """Three plain words in a row, or a run of a script without spaces, in a line that no program would print."""
+    if _MACHINE.match(line):
+        return False
+    run = 0
+    for word in line[:400].split():
+        plain = all(unicodedata.category(letter)[0] in "LM" or letter in "'’-" for letter in word.strip(".,!?¿¡*"))
+        run = run + 1 if plain else 0
+        if run == 3:
+            return True
+    return bool(_UNSPACED.search(line)) or 0 < run == len(line.split())
