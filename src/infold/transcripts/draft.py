@@ -1,0 +1,182 @@
+"""The one place that makes a valid conversation out of records that may be partial, repeated or out of order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, ClassVar
+
+from infold.transcripts.model import Conversation, Json, Tally, Usage
+
+_NO_OPENING = "(The start of this conversation was not recorded.)"
+
+
+def seconds(stamp: Any) -> float | None:
+    """Epoch seconds, from an ISO 8601 string or from a count of seconds or milliseconds."""
+    if isinstance(stamp, str):
+        try:
+            moment = datetime.fromisoformat(stamp)
+        except ValueError:
+            return None
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if isinstance(stamp, int | float) and 0 <= stamp < 1e14:
+        return stamp / 1000 if stamp > 1e11 else float(stamp)
+    return None
+
+
+def counts(record: Any, *names: str) -> list[int]:
+    """Token counts by name, with 0 for any that is missing or is not a count."""
+    values = (record.get(name) if isinstance(record, dict) else 0 for name in names)
+    return [int(value) if isinstance(value, int | float) and 0 < value < 1e12 else 0 for value in values]
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+@dataclass(slots=True)
+class Turn:
+    role: str
+    time: float | None
+    blocks: list[Json] = field(default_factory=list)
+    usage: Usage | None = None
+    thinking: bool = False
+
+
+class Draft:
+    """A conversation being read. `about` holds all but its messages."""
+
+    def __init__(self, about: Conversation) -> None:
+        self.about = about
+        self.now: float | None = None  # The time of the record being read.
+        self._turns: list[Turn] = []
+        self._replies: dict[str, int] = {}
+        self._open: dict[str, list[tuple[int, Json]]] = {}
+        self._ids: set[str] = set()
+        self._current = -1
+
+    @property
+    def last_reply(self) -> Turn | None:
+        return self._turns[self._current] if self._current >= 0 else None
+
+    def _turn(self, role: str) -> Turn:
+        if not self._turns or self._turns[-1].role != role:
+            self._turns.append(Turn(role, self.now))
+        return self._turns[-1]
+
+    def say(self, blocks: list[Json]) -> None:
+        if blocks:
+            turn = self._turn("user")
+            turn.blocks += blocks
+            turn.time = self.now or turn.time
+
+    def instruct(self, text: str) -> None:
+        """A system message. Once the model has answered, it is a reminder among the messages."""
+        if text and self.last_reply:
+            self.say([{"type": "text", "text": text}])
+        elif text:
+            self.about.system = f"{self.about.system}\n\n{text}" if self.about.system else text
+
+    def reply(self, key: str = "") -> Turn:
+        """The reply being written. Records with one key are one reply, even when results came between them."""
+        if key not in self._replies or self._replies[key] != self._current:
+            self._turn("assistant")
+            self._current = len(self._turns) - 1
+            if key:
+                self._replies[key] = self._current
+        return self._turns[self._current]
+
+    def call(self, id: str, name: str, arguments: Any) -> None:
+        """A call in the reply being written. Ids may repeat or be blank: results then pair off in order."""
+        unique = id if id and id not in self._ids else f"{id or 'call'}_{len(self._ids)}"
+        while unique in self._ids:
+            unique += "_"
+        self._ids.add(unique)
+        given = arguments if isinstance(arguments, dict) else {} if arguments is None else {"input": arguments}
+        block = {"type": "tool_use", "id": unique, "name": name or "unnamed", "input": given}
+        self._turns[self._current].blocks.append(block)
+        waiting = [entry for entry in self._open.get(id or name, ()) if entry[0] == self._current]
+        self._open[id or name] = [*waiting, (self._current, block)]
+
+    def awaits(self, id: str) -> bool:
+        return bool(self._open.get(id))
+
+    def result(self, id: str, content: str | list[Json], failed: bool = False) -> None:
+        """The answer to an open call, which is named by its id, or by its tool if it had none."""
+        if not self.awaits(id):
+            return
+        at, call = self._open[id].pop(0)
+        turn = self._turns[at + 1] if at + 1 < len(self._turns) else self._turn("user")
+        block = {"type": "tool_result", "tool_use_id": call["id"], "content": content}
+        turn.blocks.append(block | {"is_error": True} if failed else block)
+        if turn is self._turns[-1]:
+            turn.time = self.now or turn.time
+
+    def finish(self) -> Iterator[Conversation]:
+        """The conversation, if it has any message. Calls that were never answered are left out."""
+        turns = self._valid_turns()
+        if not turns:
+            return
+        known = [turn.time for turn in turns if turn.time is not None]
+        times = list(accumulate((turn.time or known[0] for turn in turns), max)) if known else None
+        called = dict.fromkeys(b["name"] for turn in turns for b in turn.blocks if b["type"] == "tool_use")
+        yield replace(
+            self.about,
+            tools=self.about.tools or [{"name": name, "input_schema": {"type": "object"}} for name in called],
+            messages=[{"role": turn.role, "content": turn.blocks} for turn in turns],
+            times=times,
+            usage=[turn.usage for turn in turns],
+            thinking=[turn.thinking for turn in turns],
+        )
+
+    def _valid_turns(self) -> list[Turn]:
+        answered = {b["tool_use_id"] for turn in self._turns for b in turn.blocks if b["type"] == "tool_result"}
+        turns: list[Turn] = []
+        for turn in self._turns:
+            blocks = [block for block in turn.blocks if block["type"] != "tool_use" or block["id"] in answered]
+            if blocks and turns and turns[-1].role == turn.role:
+                turns[-1].blocks += blocks
+                turns[-1].time = turn.time or turns[-1].time
+            elif blocks:
+                turns.append(replace(turn, blocks=blocks))
+        for turn in turns:
+            turn.blocks.sort(key=lambda block: block["type"] != "tool_result")
+        if turns and turns[0].role != "user":
+            turns.insert(0, Turn("user", turns[0].time, [{"type": "text", "text": _NO_OPENING}]))
+        return turns
+
+
+class Reader:
+    """Reads the records of one file. A record of the wrong shape may raise; the caller counts it and goes on."""
+
+    client: ClassVar[str]
+
+    def __init__(self, path: Path, tally: Tally) -> None:
+        self.path = path
+        self.tally = tally
+        self.ready: list[Conversation] = []  # Finished, and not yet handed on.
+        self.draft = Draft(Conversation(self.client, path, path.name.partition(".json")[0]))
+
+    @staticmethod
+    def claims(record: Json) -> bool:
+        raise NotImplementedError
+
+    def add(self, record: Json) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        self.ready += self.draft.finish()
+
+    def unknown(self, kind: Any) -> None:
+        self.tally.unknown[f"{self.client}: {str(kind)[:40]}"] += 1
+
+    def next_stretch(self, draft: Draft) -> Draft:
+        """Ends a draft at a compaction. The stretches after `abc` are `abc#2`, `abc#3` and so on."""
+        finished = list(draft.finish())
+        self.ready += finished
+        name, _, number = draft.about.id.rpartition("#")
+        id = f"{name}#{int(number) + 1}" if name and number.isdecimal() else f"{draft.about.id}#2"
+        following = Draft(replace(draft.about, id=id if finished else draft.about.id))
+        following.now = draft.now
+        return following

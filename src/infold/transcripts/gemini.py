@@ -1,0 +1,146 @@
+"""Gemini CLI: `tmp/PROJECT/chats/session-*`, as one JSON document or as a log of changes to one.
+
+The client goes back and shortens old results. The model saw them whole, so such a change only fills in what is missing.
+"""
+
+from collections.abc import Container
+from pathlib import Path
+
+from infold.transcripts.draft import Draft, Reader, counts, seconds, string
+from infold.transcripts.forms import add_message, blocks_of, gemini_answer, parts_of
+from infold.transcripts.model import Json, Tally, Usage, text_of
+
+_NOTICES = ("info", "warning", "error")
+
+
+def project_root(path: Path) -> str:
+    """A session holds only a hash of its project's path. Newer versions write the path beside the `chats` folder."""
+    for folder in path.absolute().parents[:3]:
+        if folder.name == "chats":
+            try:
+                return (folder.parent / ".project_root").read_text(encoding="utf-8").strip()
+            except (OSError, ValueError):
+                break
+    return ""
+
+
+class Gemini(Reader):
+    client = "gemini"
+
+    def __init__(self, path: Path, tally: Tally) -> None:
+        super().__init__(path, tally)
+        self.draft.about.cwd = project_root(path)
+        self._messages: dict[str, Json] = {}
+
+    @staticmethod
+    def claims(record: Json) -> bool:
+        if "sessionId" in record and "type" not in record:
+            return "projectHash" in record or "startTime" in record
+        first = next(iter(parts_of(record.get("messages"))), record)
+        return "$set" in record or first.get("type") == "gemini" or (first is not record and _is_turn(first))
+
+    def add(self, record: Json) -> None:
+        if "$rewindTo" in record:
+            ids = list(self._messages)
+            for id in ids[ids.index(record["$rewindTo"]) :] if record["$rewindTo"] in ids else ():
+                del self._messages[id]
+        elif "$patch" in record:
+            self._patch(record["$patch"])
+        elif "$set" in record:
+            if "messages" in record["$set"]:
+                self._replace(parts_of(record["$set"]["messages"]))
+        elif "type" in record:
+            self._put(record)
+        elif "sessionId" in record or "messages" in record:
+            self.draft.about.id = string(record.get("sessionId")) or self.draft.about.id
+            for message in parts_of(record.get("messages")):
+                self._put(message)
+        else:
+            self.unknown(next(iter(record), ""))
+
+    def finish(self) -> None:
+        self._write()
+        super().finish()
+
+    def _put(self, message: Json) -> None:
+        if message.get("type") in ("user", "gemini"):
+            self._messages[string(message.get("id")) or f"#{len(self._messages)}"] = message
+        elif message.get("type") not in _NOTICES:
+            self.unknown(message.get("type"))
+
+    def _replace(self, messages: list[Json]) -> None:
+        self._drop(self._messages.keys() - {message.get("id") for message in messages})
+        for message in messages:
+            if message.get("id") in self._messages:
+                self._fill(message)
+            else:
+                self._put(message)
+        self._order([string(message.get("id")) for message in messages])
+
+    def _patch(self, patch: Json) -> None:
+        for change in (patch, *patch.get("updates", ())):
+            self._fill(change)
+        self._drop(set(patch.get("removeIds", ())))
+        self._order(patch.get("orderIds", []))
+
+    def _fill(self, change: Json) -> None:
+        if not (message := self._messages.get(string(change.get("id")))):
+            return
+        calls = {call.get("id"): call for call in parts_of(message.get("toolCalls"))}
+        for call in parts_of(change.get("toolCalls")):
+            known = calls.get(call.get("id"), {})
+            calls[call.get("id")] = known if known.get("result") else known | call
+        message.update({key: value for key, value in change.items() if not message.get(key)})
+        message["toolCalls"] = list(calls.values())
+
+    def _drop(self, ids: Container[str]) -> None:
+        """Replies that leave the history were compacted away. What came last is the summary that replaces them."""
+        if any(id in ids and message["type"] == "gemini" for id, message in self._messages.items()):
+            self._write()
+            self.draft = self.next_stretch(self.draft)
+        self._messages = {id: message for id, message in self._messages.items() if id not in ids}
+
+    def _order(self, ids: list[str]) -> None:
+        for id in ids:
+            if id in self._messages:
+                self._messages[id] = self._messages.pop(id)
+
+    def _write(self) -> None:
+        for message in self._messages.values():
+            self.draft.now = seconds(message.get("timestamp"))
+            try:
+                if message["type"] == "user":
+                    add_message(self.draft, {"role": "user", "content": message.get("content")})
+                else:
+                    _add_reply(self.draft, message)
+            except (AttributeError, TypeError):
+                self.tally.torn[str(self.path)] += 1
+
+
+def _is_turn(message: Json) -> bool:
+    return message.get("type") in ("user", *_NOTICES) and "role" not in message
+
+
+def _add_reply(draft: Draft, message: Json) -> None:
+    calls, content = parts_of(message.get("toolCalls")), message.get("content")
+    add_message(draft, {"role": "model", "content": blocks_of(content) if calls else content})
+    reply = draft.reply()
+    reply.thinking |= bool(message.get("thoughts"))
+    draft.about.model = string(message.get("model")) or draft.about.model
+    sent, read, output, thoughts = counts(message.get("tokens"), "input", "cached", "output", "thoughts")
+    if sent:
+        reply.usage = Usage(input=max(sent - read, 0), read=read, output=output + thoughts)
+    for call in calls:
+        draft.call(string(call.get("id")), string(call.get("name")), call.get("args"))
+    for call in calls:
+        parts = parts_of(call.get("result"))
+        answers = [part["functionResponse"] for part in parts if "functionResponse" in part]
+        # After a rewrite, each call holds the answers to all the calls of its reply.
+        own = next((answer for answer in answers if answer.get("id") == call.get("id")), answers and answers[0])
+        text, failed = gemini_answer(own) if own else (text_of(blocks_of(parts)), False)
+        failed |= call.get("status") in ("error", "cancelled")
+        if parts or failed:
+            draft.now = seconds(call.get("timestamp")) or draft.now
+            media = [block for block in blocks_of(parts) if own or block["type"] != "text"]
+            text = text if parts else string(call.get("resultDisplay"))
+            draft.result(string(call.get("id") or call.get("name")), blocks_of(text) + media if media else text, failed)

@@ -1,0 +1,54 @@
+"""The records of a JSON or JSON Lines file, whatever the locale and however it was saved."""
+
+import codecs
+import gzip
+import io
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from infold.transcripts.model import Json
+
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def records(path: Path) -> Iterator[Json | None]:
+    """Each record, or None for a line that is not one. A list at the top is given as `{"messages": list}`."""
+    with ExitStack() as stack:
+        text = _open(path, stack)
+        lines = (line for line in text if line.strip(" \t\r\n\x00\x1a\ufeff"))
+        first = next(lines, "")
+        if not first:
+            return
+        if (record := _record(first)) is None and first.lstrip()[:1] in "{[":  # Laid out over many lines, or torn.
+            rest = list(lines)
+            if (record := _record(first + "".join(rest))) is not None:
+                yield record
+                return
+            lines = (line for line in rest)
+        yield record
+        yield from map(_record, lines)
+
+
+def _open(path: Path, stack: ExitStack) -> IO[str]:
+    stream: Any = stack.enter_context(path.open("rb"))
+    if stream.peek(4).startswith(b"\x28\xb5\x2f\xfd"):  # Codex compresses old rollouts.
+        stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True))
+    elif stream.peek(2).startswith(b"\x1f\x8b"):
+        stream = gzip.GzipFile(fileobj=stream)
+    wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
+    return stack.enter_context(io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", errors="replace"))
+
+
+def _record(text: str) -> Json | None:
+    try:
+        value = _DECODER.decode(text.strip(" \t\r\n\x00\x1a\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(value, list):
+        return {"messages": value}
+    return value if isinstance(value, dict) else None

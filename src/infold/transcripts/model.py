@@ -1,0 +1,72 @@
+"""A past conversation, whichever client recorded it, and an account of the reading."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What the provider reported for one reply. The three kinds of input do not overlap."""
+
+    input: int = 0
+    read: int = 0
+    write: int = 0
+    output: int = 0
+
+    @property
+    def context(self) -> int:
+        return self.input + self.read + self.write
+
+
+@dataclass(slots=True)
+class Conversation:
+    """One stretch of context. A subagent has its own, and a compaction ends one and starts the next.
+
+    `messages` is in Anthropic's form, with lists of blocks. It starts with the user, roles alternate, call ids are
+    unique, and every call is answered at the start of the next message. Thinking blocks are left out, since their
+    signatures cannot be replayed. `times`, `usage` and `thinking` have one entry for each message.
+    """
+
+    client: str
+    path: Path
+    id: str
+    cwd: str = ""
+    model: str = ""
+    system: str = ""
+    tools: list[Json] = field(default_factory=list)  # As recorded, or else just the names that were called.
+    messages: list[Json] = field(default_factory=list)
+    times: list[float] | None = None  # Epoch seconds: when a reply began, or a user message was complete.
+    usage: list[Usage | None] = field(default_factory=list)
+    thinking: list[bool] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Tally:
+    files_read: int = 0
+    skipped: dict[str, str] = field(default_factory=dict)  # Path: why it could not be read.
+    torn: Counter[str] = field(default_factory=Counter)  # Path: how many of its lines were not whole records.
+    unknown: Counter[str] = field(default_factory=Counter)  # "client: record type": how many.
+
+    def warnings(self, most: int = 10) -> list[str]:
+        """What was passed over, as lines for a person."""
+        lines = [f"Skipped {path}: {why}" for path, why in self.skipped.items()]
+        lines += [f"Passed over {count} torn line{'s' * (count > 1)} in {path}" for path, count in self.torn.items()]
+        if len(lines) > most:
+            lines[most:] = [f"... and {len(lines) - most} more files like these"]
+        if self.unknown:
+            kinds = ", ".join(f"{kind} ({count})" for kind, count in self.unknown.most_common(most))
+            lines.append(f"Passed over records of unknown types: {kinds}")
+        return lines
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's or a result's content, which is a string or a list of blocks."""
+    if isinstance(content, list):
+        return "\n".join(
+            block["text"] for block in content if isinstance(block, dict) and isinstance(block.get("text"), str)
+        )
+    return content if isinstance(content, str) else ""
