@@ -1,11 +1,31 @@
-"""What infold needs to know of a request and its answer, whatever the API."""
+"""What infold needs to know of a request and its answer, whatever the API.
+
+This is a reading aid only. Nothing is ever sent from it: views are spliced into the client's own bytes.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, Literal
+
+from infold import markers, tokens
+from infold.wire import jsontext
+from infold.wire.jsontext import Path, Span
+from infold.wire.media import Media
+
+Role = Literal["system", "user", "assistant", "tool"]
+Kind = Literal["text", "call", "result", "thinking", "media", "tool", "compaction", "other"]
+
+BLOCK_TOKENS = 8  # A provider's framing around each block: role, ids and delimiters.
 
 
-@dataclass(frozen=True, slots=True)
+def digest(*parts: str) -> str:
+    """Stored keys are made with this, so it can never change."""
+    return blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+@dataclass(frozen=True)
 class Call:
     """A tool call. Arguments that are not a JSON object, such as a patch or a script, are under "input"."""
 
@@ -16,6 +36,110 @@ class Call:
     def strings(self) -> Iterator[str]:
         """Every string among the arguments, at any depth."""
         return strings_in(self.arguments)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.id, self.name, jsontext.dumps(self.arguments, sort_keys=True).decode())
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One text of a tool result: an original. A result given as several text parts has several."""
+
+    text: str
+    path: Path  # From its item.
+
+    @cached_property
+    def id(self) -> str:
+        return markers.id_of(self.text)
+
+    @cached_property
+    def tokens(self) -> int:
+        return tokens.count(self.text)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One position in the provider's cache: a tool's definition, or one block of a message."""
+
+    kind: Kind
+    text: str = ""  # What the model reads, apart from calls and results.
+    call: Call = field(default_factory=Call)  # A result has only the id or the name of its call; a tool, the name.
+    results: tuple[Result, ...] = ()
+    is_error: bool = False
+    media: tuple[Media, ...] = ()
+    ttl: int | None = None  # The lifetime in seconds, if a cache breakpoint stands here.
+    path: Path | None = None  # From its item, if it is an object that could carry a breakpoint.
+
+    @cached_property
+    def digest(self) -> str:
+        """Blind to cache settings, as the provider's cache is."""
+        return digest(self.kind, self.text, self.call.digest, *(r.id for r in self.results), *map(repr, self.media))
+
+    @cached_property
+    def tokens(self) -> int:
+        """As the client sent it, less its media, whose price depends on the model."""
+        text = "\n".join(self.call.strings()) if self.kind == "call" else self.text
+        return BLOCK_TOKENS + tokens.count(text) + sum(result.tokens for result in self.results)
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One entry of the history, or the tool list, or the system prompt. Read once, and shared between requests."""
+
+    role: Role
+    blocks: tuple[Block, ...]
+    raw: bytes = b""
+    offers_unfold: bool = False
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.role, *(block.digest for block in self.blocks))
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(block.tokens for block in self.blocks)
+
+    @cached_property
+    def spans(self) -> dict[Result, Span]:
+        results = [result for block in self.blocks for result in block.results]
+        return dict(zip(results, jsontext.locate(self.raw, (result.path for result in results)), strict=True))
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What a request's other fields mean for folding."""
+
+    follows: str = ""  # Names the history that the server holds, when the request carries only the new items.
+    server_edits: bool = False  # The server may clear or compact results, so infold cannot see what the model sees.
+    may_call: bool = True  # False where `tool_choice` keeps the model from choosing the unfold tool.
+    ttl: int | None = None  # The cache lifetime asked for outside any block.
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens by price tier. No tier includes another."""
+
+    input: int = 0
+    read: int = 0
+    write: int = 0
+    write_long: int = 0
+    output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.read + self.write + self.write_long
+
+
+@dataclass(slots=True)
+class Answer:
+    """What a copy of the provider's response told us."""
+
+    status: int = 0
+    usage: Usage | None = None  # None: the provider did not say.
+    finished: bool = False  # False for a stream that was cut, or that ended in an error.
+    id: str = ""
+    calls: list[Call] = field(default_factory=list)  # Kept only where the next request may leave them out.
 
 
 def strings_in(value: Any) -> Iterator[str]:

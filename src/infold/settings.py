@@ -1,0 +1,140 @@
+"""Settings: flags over `INFOLD_*` variables over one TOML file. Each field below is all three."""
+
+import math
+import os
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from infold.errors import SettingError
+
+Mode = Literal["lossless", "append", "auto"]
+Parser = Callable[[Any], Any]
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("expected text")
+    return value
+
+
+def _path(value: Any) -> Path:
+    return Path(value if isinstance(value, Path) else _text(value)).expanduser().absolute()
+
+
+def _switch(value: Any) -> bool:
+    word = str(value).lower()
+    if word not in ("1", "true", "yes", "on", "0", "false", "no", "off"):
+        raise ValueError("expected true or false")
+    return word in ("1", "true", "yes", "on")
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    entries = value if isinstance(value, list | tuple) else [value]
+    return tuple(name.strip() for entry in entries for name in _text(entry).split(",") if name.strip())
+
+
+def _url(value: Any) -> str:
+    parts = urlsplit(_text(value))
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected a URL that starts with http:// or https://")
+    return str(value)
+
+
+def _one_of(*words: str) -> Parser:
+    def parse(value: Any) -> Any:
+        if value not in words:
+            raise ValueError(f"expected {', '.join(words[:-1])} or {words[-1]}")
+        return value
+
+    return parse
+
+
+def _number(kind: Callable[[str], float], low: float, high: float = math.inf) -> Parser:
+    def parse(value: Any) -> float:
+        try:
+            number = kind(str(value))
+        except ValueError:
+            number = math.nan
+        if not low <= number <= min(high, 1e15):
+            limits = f"from {low} to {high}" if high < math.inf else f"of {low} or more"
+            raise ValueError(f"expected a {'whole ' if kind is int else ''}number {limits}")
+        return number
+
+    return parse
+
+
+def _state_folder() -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("infold", appauthor=False)
+
+
+def _by(parser: Parser, secret: bool = False) -> dict[str, Any]:
+    return {"parser": parser, "secret": secret}
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path = field(default_factory=_state_folder, metadata=_by(_path))
+    store_mb: float = field(default=1024, metadata=_by(_number(float, 1)))
+    port: int = field(default=8377, metadata=_by(_number(int, 0, 65535)))
+    upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
+    anthropic_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
+    openai_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
+    gemini_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
+    mode: Mode = field(default="auto", metadata=_by(_one_of("lossless", "append", "auto")))
+    assume_unfold: bool = field(default=False, metadata=_by(_switch))
+    exclude_tools: tuple[str, ...] = field(default=(), metadata=_by(_names))
+    project: str = field(default="", metadata=_by(_text))
+    record_dir: Path | None = field(default=None, metadata=_by(_path))
+    holdout: float = field(default=0.0, metadata=_by(_number(float, 0, 1)))
+    keep_warm: bool = field(default=False, metadata=_by(_switch))
+    keep_warm_cap: float = field(default=2.0, metadata=_by(_number(float, 0)))
+    manage_cache: bool = field(default=False, metadata=_by(_switch))
+    remaining_calls: float | None = field(default=None, metadata=_by(_number(float, 1)))
+    cache_alive: float | None = field(default=None, metadata=_by(_number(float, 0, 1)))
+
+
+def load(**flags: Any) -> Settings:
+    """A flag of None and a blank value both count as not given."""
+    given = {name: (os.environ.get(variable := f"INFOLD_{name.upper()}"), variable) for name in _FIELDS}
+    given |= {name: (value, "--" + name.replace("_", "-")) for name, value in flags.items() if value is not None}
+    values = {name: _parse(name, value, source) for name, (value, source) in given.items() if not _blank(value)}
+    named = os.environ.get("INFOLD_CONFIG", "").strip()
+    file = _path(named) if named else (values.get("home") or _state_folder()) / "config.toml"
+    for name, value in _read(file, required=bool(named)).items():
+        if name not in _FIELDS:
+            raise SettingError(f"{file}: there is no setting {name!r}. The settings are {', '.join(_FIELDS)}")
+        if not _blank(value):
+            values.setdefault(name, _parse(name, value, f"{name} in {file}"))
+    return Settings(**values)
+
+
+_FIELDS = {each.name: each.metadata for each in fields(Settings)}
+
+
+def _blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _parse(name: str, value: Any, source: str) -> Any:
+    try:
+        return _FIELDS[name]["parser"](value.strip() if isinstance(value, str) else value)
+    except ValueError as error:
+        shown = "" if _FIELDS[name]["secret"] else f", not {value!r}"
+        raise SettingError(f"{source}: {error}{shown}") from None
+
+
+def _read(file: Path, required: bool) -> dict[str, Any]:
+    try:
+        data = file.read_bytes()
+        # Windows editors and PowerShell's ">" write byte order marks.
+        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+    except (OSError, ValueError) as error:
+        if isinstance(error, FileNotFoundError | NotADirectoryError) and not required:
+            return {}
+        raise SettingError(f"cannot read the settings file {file}: {error}") from None

@@ -1,0 +1,63 @@
+"""Reads a copy of a response once it has ended, so how it was split into chunks cannot matter."""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from infold.wire import jsontext
+from infold.wire.base import Wire, objects, string, table
+from infold.wire.model import Answer
+
+_LINE_END = re.compile(rb"\r\n?")
+# Most of a stream is deltas of text, which need no parsing.
+_TELLING = re.compile(rb'usage|_stop"|finish_reason"\s?:\s?"|finishReason|\.done"|error|"response"')
+_FRAME_PRELUDE, _FRAME_CHECKSUM = 12, 4
+
+
+def read(wire: Wire, status: int, body: bytes) -> Answer:
+    """The body's own first bytes say whether it is a stream: gateways mislabel both ways."""
+    answer = Answer(status)
+    for _, event in objects(list(_events(body))):
+        hear(wire, event, answer)
+    return answer
+
+
+def hear(wire: Wire, event: dict[str, Any], answer: Answer) -> None:
+    wire.hear(event, answer)
+    if event.get("error"):
+        answer.finished = False
+    if answer.usage and not answer.usage.prompt:
+        answer.usage = None  # Zeros are a gateway's placeholder, not a free request.
+
+
+def _events(body: bytes) -> Iterator[Any]:
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    if body.lstrip()[:1] in (b"{", b"["):
+        whole = _parsed(body)
+        return iter(whole if isinstance(whole, list) else [whole])
+    return map(_parsed, filter(_TELLING.search, _frames(body) if body[:1] == b"\0" else _data(body)))
+
+
+def _data(stream: bytes) -> Iterator[bytes]:
+    """Server-sent events."""
+    for event in _LINE_END.sub(b"\n", stream).split(b"\n\n"):
+        yield b"\n".join(line[5:] for line in event.split(b"\n") if line.startswith(b"data:"))
+
+
+def _frames(stream: bytes) -> Iterator[bytes]:
+    """Bedrock's binary event stream: each frame's payload holds one event, in base64."""
+    at = 0
+    while (length := int.from_bytes(stream[at : at + 4])) > _FRAME_PRELUDE:
+        start = at + _FRAME_PRELUDE + int.from_bytes(stream[at + 4 : at + 8])
+        at += length
+        with suppress(ValueError):
+            yield base64.b64decode(string(table(_parsed(stream[start : at - _FRAME_CHECKSUM])).get("bytes")))
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return jsontext.loads(data)
+    except ValueError:
+        return None

@@ -1,0 +1,141 @@
+"""What a wire format must say, and the helpers that the formats share. Values come from outside: trust no type."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Literal
+
+from infold.wire import jsontext
+from infold.wire.jsontext import Path
+from infold.wire.model import Answer, Block, Call, Item, Result, Traits
+
+Json = dict[str, Any]
+Provider = Literal["anthropic", "openai", "gemini"]
+Purpose = Literal["generate", "count"]
+
+# Bare, or under a client's prefix: mcp__infold__unfold, mcp_infold_unfold, infold_unfold, infold.unfold.
+_UNFOLD = re.compile(r"(?:^|[_.:/-])unfold$")
+_ARGUMENT_DEPTH = 20
+
+
+class Wire(ABC):
+    name: ClassVar[str]
+    provider: ClassVar[Provider]
+    routes: ClassVar[Mapping[str, Purpose]]  # Patterns for the end of a path, so that any gateway prefix works.
+    history: ClassVar[str]  # The field that holds the conversation.
+    system: ClassVar[tuple[str, ...]] = ()  # The fields that may hold the system prompt.
+    envelopes: ClassVar[tuple[str, ...]] = ()  # Fields that may hold the whole request.
+
+    @abstractmethod
+    def item(self, value: Json) -> Item:
+        """Reads one entry of the history."""
+
+    @abstractmethod
+    def tools(self, value: list[Any]) -> Item:
+        """Reads the tool list."""
+
+    @abstractmethod
+    def traits(self, fields: Mapping[str, Any]) -> Traits: ...
+
+    @abstractmethod
+    def hear(self, event: Json, answer: Answer) -> None:
+        """Notes what one event of a stream, or one whole response, says."""
+
+    @abstractmethod
+    def error(self, status: int, message: str) -> Json:
+        """An error body in this API's shape."""
+
+    @abstractmethod
+    def define(self, name: str, description: str, schema: Json) -> Json:
+        """A tool's definition in this API's shape."""
+
+    @abstractmethod
+    def reply(self, call: Call, text: str, is_error: bool) -> Json:
+        """A tool result in this API's shape."""
+
+    def system_item(self, value: Any) -> Item:
+        return self.item({"role": "system", "content": value})
+
+
+def is_unfold(name: str) -> bool:
+    return name.endswith("unfold") and bool(_UNFOLD.search(name))
+
+
+def defines_unfold(name: Any, schema: Any) -> bool:
+    """Someone else's `protein_unfold` takes no `id`."""
+    properties = table(table(schema).get("properties"))
+    return is_unfold(string(name)) and (not properties or "id" in properties)
+
+
+def table(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def number(value: Any) -> int:
+    return value if type(value) is int and 0 < value < 2**40 else 0
+
+
+def objects(value: Any) -> Iterator[tuple[int, Json]]:
+    """The objects in a list, each with its index."""
+    if isinstance(value, list):
+        yield from ((index, entry) for index, entry in enumerate(value) if isinstance(entry, dict))
+
+
+def lifetime(holder: Json) -> int | None:
+    """The seconds that an object's `cache_control` asks for."""
+    if not isinstance(control := holder.get("cache_control"), dict):
+        return None
+    return seconds(control.get("ttl")) or 300
+
+
+def seconds(ttl: Any) -> int | None:
+    found = re.fullmatch(r"(\d{1,5})([smh])", string(ttl))
+    return int(found[1]) * {"s": 1, "m": 60, "h": 3600}[found[2]] if found else None
+
+
+def call(id: Any, name: Any, arguments: Any) -> Call:
+    if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
+        try:
+            arguments = jsontext.loads(arguments.encode(errors="surrogatepass"))
+        except ValueError:
+            return Call(string(id), string(name), {"input": arguments})
+    if not isinstance(arguments, dict):
+        arguments = {"input": arguments} if arguments else {}
+    return Call(string(id), string(name), _clipped(arguments))
+
+
+def tool(definition: Json, name: Any, path: Path | None = None) -> Block:
+    return Block("tool", _spelled(definition), Call(name=string(name)), ttl=lifetime(definition), path=path)
+
+
+def other(value: Json) -> Block:
+    """A block that infold only has to count. Its longest strings are ciphertext or files, not tokens."""
+    return Block("other", _spelled(value)[:20_000], ttl=lifetime(value))
+
+
+def texts(content: Any, path: Path) -> tuple[Result, ...]:
+    """The originals in a result's content, which is a string or a list of parts."""
+    if isinstance(content, str):
+        return (Result(content, path),)
+    return tuple(
+        Result(part["text"], (*path, index, "text"))
+        for index, part in objects(content)
+        if part.get("type") in ("text", "input_text", "output_text") and isinstance(part.get("text"), str)
+    )
+
+
+def _spelled(value: Json) -> str:
+    return jsontext.dumps(_clipped({key: entry for key, entry in value.items() if key != "cache_control"})).decode()
+
+
+def _clipped(value: Any, depth: int = _ARGUMENT_DEPTH) -> Any:
+    """Cut at a fixed depth, so that no later step can overflow the stack and a digest is the same on any stack."""
+    if isinstance(value, dict):
+        return {key: _clipped(entry, depth - 1) for key, entry in value.items()} if depth else None
+    if isinstance(value, list):
+        return [_clipped(entry, depth - 1) for entry in value] if depth else None
+    return value

@@ -1,0 +1,113 @@
+"""Gemini generateContent and its stream, also on Vertex and Code Assist. The API takes both spellings of each field."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, ClassVar
+
+from infold.wire import base
+from infold.wire.base import Json, Purpose, Wire, number, objects, string, table
+from infold.wire.jsontext import Path
+from infold.wire.media import Media, measure
+from infold.wire.model import Answer, Block, Call, Item, Result, Role, Traits, Usage
+
+_STATUSES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 502: "UNAVAILABLE", 503: "UNAVAILABLE"}
+_ROLES: dict[str, Role] = {"model": "assistant", "system": "system"}
+_RESPONSE_DEPTH = 4
+_NESTED_TEXT = 500  # Shorter strings inside a structured response are its values, not texts of their own.
+
+
+class Gemini(Wire):
+    name = "gemini"
+    provider = "gemini"
+    routes: ClassVar[Mapping[str, Purpose]] = {r":countTokens": "count", r":(streamG|g)enerateContent": "generate"}
+    history = "contents"
+    system = ("systemInstruction", "system_instruction")
+    envelopes = ("request", "generateContentRequest")
+
+    def item(self, value: Json) -> Item:
+        blocks = tuple(_block(part, ("parts", index)) for index, part in objects(value.get("parts")))
+        return Item(_ROLES.get(string(value.get("role")), "user"), blocks)
+
+    def system_item(self, value: Any) -> Item:
+        return self.item({"role": "system", "parts": table(value).get("parts") or [{"text": value}]})
+
+    def tools(self, value: list[Any]) -> Item:
+        listed = [each for _, tool in objects(value) for _, each in objects(_get(tool, "functionDeclarations"))]
+        offered = any(
+            base.defines_unfold(each.get("name"), each.get("parameters") or _get(each, "parametersJsonSchema"))
+            for each in listed
+        )
+        return Item("system", tuple(base.tool(each, each.get("name")) for each in listed), offers_unfold=offered)
+
+    def traits(self, fields: Mapping[str, Any]) -> Traits:
+        calling = table(_get(table(_get(fields, "toolConfig")), "functionCallingConfig"))
+        allowed = _get(calling, "allowedFunctionNames")
+        barred = isinstance(allowed, list) and not any(base.is_unfold(string(name)) for name in allowed)
+        return Traits(may_call=calling.get("mode") != "NONE" and not barred)
+
+    def hear(self, event: Json, answer: Answer) -> None:
+        event = table(event.get("response")) or event
+        answer.id = answer.id or string(event.get("responseId"))
+        answer.finished |= any(candidate.get("finishReason") for _, candidate in objects(event.get("candidates")))
+        usage = table(event.get("usageMetadata"))
+        if prompt := number(usage.get("promptTokenCount")):
+            read = number(usage.get("cachedContentTokenCount"))
+            output = number(usage.get("candidatesTokenCount")) + number(usage.get("thoughtsTokenCount"))
+            answer.usage = Usage(input=max(0, prompt - read), read=read, output=output)
+
+    def error(self, status: int, message: str) -> Json:
+        return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INVALID_ARGUMENT")}}
+
+    def define(self, name: str, description: str, schema: Json) -> Json:
+        return {"function_declarations": [{"name": name, "description": description, "parameters": schema}]}
+
+    def reply(self, call: Call, text: str, is_error: bool) -> Json:
+        response = {"name": call.name, "response": {"error" if is_error else "output": text}}
+        return {"function_response": response | ({"id": call.id} if call.id else {})}
+
+
+def _block(part: Json, path: Path) -> Block:
+    if call := table(_get(part, "functionCall")):
+        return Block("call", call=base.call(call.get("id"), call.get("name"), call.get("args")))
+    key = "functionResponse" if "functionResponse" in part else "function_response"
+    if result := table(part.get(key)):
+        response = table(result.get("response"))
+        results = tuple(_texts(response, (*path, key, "response"), _RESPONSE_DEPTH))
+        return Block(
+            "result",
+            text="" if results else base.other(response).text,
+            call=Call(string(result.get("id")), string(result.get("name"))),
+            results=results,
+            is_error=bool(response.get("error")),
+            media=tuple(each for _, inner in objects(result.get("parts")) for each in _media(inner)),
+        )
+    if isinstance(part.get("text"), str):
+        return Block("thinking" if part.get("thought") else "text", part["text"])
+    return Block("media", media=media) if (media := _media(part)) else base.other(part)
+
+
+def _texts(value: Any, path: Path, depth: int) -> Iterator[Result]:
+    """A response is any JSON object. Its texts are the strings at its top, and the long ones below."""
+    if isinstance(value, str) and (depth >= _RESPONSE_DEPTH - 1 or len(value) >= _NESTED_TEXT):
+        yield Result(value, path)
+    elif isinstance(value, dict | list) and depth:
+        # Sorted, so that a client's key order does not change the lineage.
+        entries: Any = sorted(value.items()) if isinstance(value, dict) else enumerate(value)
+        for step, entry in entries:
+            yield from _texts(entry, (*path, step), depth - 1)
+
+
+def _media(part: Json) -> tuple[Media, ...]:
+    file = table(_get(part, "inlineData") or _get(part, "fileData"))
+    detail = table(_get(part, "mediaResolution")).get("level")
+    return (measure(file.get("data"), _get(file, "mimeType") == "application/pdf", detail),) if file else ()
+
+
+def _get(holder: Mapping[str, Any], camel: str) -> Any:
+    return holder.get(camel) or holder.get(_snake(camel))
+
+
+@cache
+def _snake(camel: str) -> str:
+    return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), camel)

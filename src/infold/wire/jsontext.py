@@ -1,0 +1,125 @@
+"""JSON as bytes: where each value lies, so that one can be replaced and every other byte kept.
+
+msgspec does the scanning. What it refuses but providers may accept (lone surrogates, huge numbers, very deep nesting)
+takes a slower path with the same answers.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+Span = tuple[int, int]
+Path = tuple[str | int, ...]
+Edit = tuple[Span, bytes]
+
+_DEEPEST = 64
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'  # The closing quote is optional, or a cut string would be scanned many times.
+_TOKEN = re.compile(_STRING + rb"|[\[\]{}]", re.DOTALL)
+_SCALAR = re.compile(_STRING + rb"|[^\s,\]}]+", re.DOTALL)
+_KEY = re.compile(rb"\s*[{,]\s*(" + _STRING + rb")\s*:\s*", re.DOTALL)
+_BEFORE_ELEMENT = re.compile(rb"\s*[\[,]\s*(?=[^\s\]])")
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+_REFUSED = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+
+
+def loads(data: bytes) -> Any:
+    """Raises ValueError for what is not JSON. Values nested too deeply for Python come back as null."""
+    try:
+        return msgspec.json.decode(data)
+    except _REFUSED:
+        text = _flattened(data).decode("utf-8-sig", "surrogatepass")
+        return json.loads(text, strict=False, parse_int=lambda digits: int(digits) if len(digits) < 4000 else digits)
+
+
+def dumps(value: Any, sort_keys: bool = False) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
+    return text.encode(errors="backslashreplace")  # Which spells a lone surrogate as JSON does.
+
+
+def members(data: bytes, span: Span) -> dict[str, Span]:
+    """The values of the object at `span`. Of duplicate keys the last counts."""
+    known = _scan(_OBJECT, data, span) or {}
+    found, at = {}, span[0]
+    while key := _KEY.match(data, at, span[1]):
+        name, start = loads(key[1]), key.end()
+        raw = known.get(name)
+        same = raw is not None and data[start] in b'"[{' and data.startswith(memoryview(raw), start)
+        at = start + len(raw) if same and raw is not None else _end_of(data, start)
+        found[name] = start, at
+    return found
+
+
+def elements(data: bytes, span: Span) -> list[Span]:
+    lengths = map(len, _scan(_ARRAY, data, span) or ())
+    found, at = [], span[0]
+    while before := _BEFORE_ELEMENT.match(data, at, span[1]):
+        start, length = before.end(), next(lengths, 0)
+        at = start + length if length else _end_of(data, start)
+        found.append((start, at))
+    return found
+
+
+def locate(data: bytes, paths: Iterable[Path]) -> list[Span]:
+    """Where each path leads. A container is scanned once, however many paths cross it."""
+    scanned: dict[Span, Any] = {}
+    found = []
+    for path in paths:
+        span = 0, len(data)
+        for step in path:
+            if span not in scanned:
+                scanned[span] = elements(data, span) if isinstance(step, int) else members(data, span)
+            span = scanned[span][step]
+        found.append(span)
+    return found
+
+
+def splice(data: bytes, edits: Iterable[Edit]) -> bytes:
+    pieces: list[bytes | memoryview] = []
+    whole, at = memoryview(data), 0
+    for (start, end), replacement in sorted(edits):
+        pieces += whole[at:start], replacement
+        at = end
+    return b"".join([*pieces, whole[at:]]) if pieces else data
+
+
+def _scan(decoder: msgspec.json.Decoder[Any], data: bytes, span: Span) -> Any:
+    try:
+        return decoder.decode(memoryview(data)[span[0] : span[1]])
+    except msgspec.ValidationError:
+        raise ValueError("JSON of another shape") from None
+    except _REFUSED:
+        if not isinstance(loads(data[span[0] : span[1]]), dict if decoder is _OBJECT else list):
+            raise ValueError("JSON of another shape") from None
+        return None
+
+
+def _end_of(data: bytes, start: int) -> int:
+    if data[start] not in b"[{" and (scalar := _SCALAR.match(data, start)):
+        return scalar.end()
+    depth = 0
+    for token in _TOKEN.finditer(data, start):
+        first = data[token.start()]
+        depth += (first in b"[{") - (first in b"]}")
+        if not depth:
+            return token.end()
+    raise ValueError("unbalanced JSON")
+
+
+def _flattened(data: bytes) -> bytes:
+    edits, depth, start = [], 0, 0
+    for token in _TOKEN.finditer(data):
+        first = data[token.start()]
+        if first in b"[{":
+            depth += 1
+            start = token.start() if depth == _DEEPEST else start
+        elif first in b"]}":
+            if depth == _DEEPEST:
+                edits.append(((start, token.end()), b"null"))
+            depth -= 1
+    if depth:
+        raise ValueError("unbalanced JSON")
+    return splice(data, edits)

@@ -1,0 +1,123 @@
+"""Promise: only the text of tool results changes.
+
+A request is read in place and its views are spliced into the client's own bytes. A conversation resends its whole
+history on every call, so each item is parsed once and then known by its bytes.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
+
+from infold.memo import Memo
+from infold.wire import jsontext
+from infold.wire.base import Wire, string, table
+from infold.wire.jsontext import Edit, Span
+from infold.wire.model import Item, Result, Traits
+
+_BOM = b"\xef\xbb\xbf"
+_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)|/model/(.+)/invoke")
+_ITEMS: Memo[tuple[str, bytes], Item] = Memo(16 << 20)
+_ITEM_OVERHEAD = 1000
+
+
+class Fields(Mapping[str, Any]):
+    """An object's members, each parsed when it is asked for."""
+
+    def __init__(self, body: bytes, span: Span) -> None:
+        self._body = body
+        self.span = span
+        self.spans = jsontext.members(body, span)
+
+    def __getitem__(self, name: str) -> Any:
+        return jsontext.loads(self.raw(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.spans)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def raw(self, name: str) -> bytes:
+        start, end = self.spans[name]
+        return self._body[start:end]
+
+
+@dataclass(frozen=True)
+class Request:
+    wire: Wire
+    body: bytes
+    fields: Fields
+    model: str
+    tools: Item
+    system: Item
+    items: list[Item]
+    starts: list[int]  # Where each item begins in the body.
+
+    @cached_property
+    def traits(self) -> Traits:
+        return self.wire.traits(self.fields)
+
+    @cached_property
+    def offers_unfold(self) -> bool:
+        return self.tools.offers_unfold or any(item.offers_unfold for item in self.items)
+
+    def edits(self, views: Iterable[tuple[int, Result, bytes]]) -> Iterator[Edit]:
+        """The edits that put each view, a JSON string, in place of a result of the item at that index."""
+        for index, result, view in views:
+            start, end = self.items[index].spans[result]
+            yield (self.starts[index] + start, self.starts[index] + end), view
+
+
+def read(wire: Wire, body: bytes, path: str = "") -> Request | None:
+    """None for a body that is not JSON or not in the wire's shape."""
+    try:
+        outer = fields = Fields(body, (len(_BOM) * body.startswith(_BOM), len(body)))
+        if envelope := next((name for name in wire.envelopes if name in outer.spans), None):
+            fields = Fields(body, outer.spans[envelope])
+        history = fields.spans.get(wire.history)
+        if history is None:
+            return None
+        if body[history[0]] == ord('"'):  # Responses takes one user message as a bare string.
+            spans, items = [history], [wire.item({"role": "user", "content": fields[wire.history]})]
+        else:
+            spans = jsontext.elements(body, history)
+            items = _items(wire, body, spans)
+        system = next((name for name in wire.system if name in fields.spans), "")
+        return Request(
+            wire,
+            body,
+            fields,
+            model=string(outer.get("model")) or _model_in(path),
+            tools=_field(wire, fields, "tools", lambda value: wire.tools(value if isinstance(value, list) else [])),
+            system=_field(wire, fields, system, wire.system_item),
+            items=items,
+            starts=[start for start, _ in spans],
+        )
+    except ValueError:
+        return None
+
+
+def _items(wire: Wire, body: bytes, spans: list[Span]) -> list[Item]:
+    known, name = _ITEMS.get, wire.name
+    return [
+        known(key := (name, body[start:end])) or _remember(key, lambda value: wire.item(table(value)))
+        for start, end in spans
+    ]
+
+
+def _field(wire: Wire, fields: Fields, name: str, reader: Callable[[Any], Item]) -> Item:
+    key = f"{wire.name}.{name}", fields.raw(name) if name in fields.spans else b"null"
+    return _ITEMS.get(key) or _remember(key, reader)
+
+
+def _remember(key: tuple[str, bytes], reader: Callable[[Any], Item]) -> Item:
+    raw = key[1]
+    return _ITEMS.put(key, replace(reader(jsontext.loads(raw)), raw=raw), len(raw) + _ITEM_OVERHEAD)
+
+
+def _model_in(path: str) -> str:
+    found = _MODEL_IN_PATH.search(unquote(path))
+    return (found[1] or found[2]) if found else ""

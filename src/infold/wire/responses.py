@@ -1,0 +1,105 @@
+"""OpenAI Responses, over HTTP and as WebSocket frames."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from infold.wire import base, openai
+from infold.wire.base import Json, Purpose, objects, string, table
+from infold.wire.model import Answer, Block, Call, Item, Result, Traits
+
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
+_OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
+# Codex nests MCP tools inside one JavaScript tool, whose description declares them.
+_NESTED_UNFOLD = re.compile(r"\bmcp__[\w-]{1,64}__unfold\(")
+
+
+class Responses(openai.OpenAI):
+    name = "responses"
+    routes: ClassVar[Mapping[str, Purpose]] = {
+        r"/responses/input_tokens": "count",
+        r"/responses(/compact)?": "generate",
+    }
+    history = "input"
+    system = ("instructions",)
+
+    def item(self, value: Json) -> Item:
+        kind = string(value.get("type"))
+        if kind in _CALLS:
+            return Item("assistant", (Block("call", call=_call(value)),))
+        if kind in _OUTPUTS:
+            call, media = Call(string(value.get("call_id"))), openai.media(value.get("output"))
+            return Item("tool", (Block("result", call=call, results=_results(value.get("output")), media=media),))
+        if kind in ("additional_tools", "tool_search_output"):
+            return self.tools(value.get("tools") or [])
+        if kind == "reasoning":
+            return Item("assistant", (Block("thinking"),))
+        if kind in ("compaction", "compaction_summary"):
+            return Item("system", (Block("compaction"),))
+        if "role" in value:
+            return Item(openai.ROLES.get(string(value["role"]), "user"), tuple(openai.content(value.get("content"))))
+        # The server's own tool calls are the model's turn, and so is an item that only refers to one.
+        return Item("assistant" if kind.endswith(("_call", "_reference")) else "system", (base.other(value),))
+
+    def tools(self, value: list[Any]) -> Item:
+        listed = [tool for _, tool in objects(value)]
+        blocks = tuple(base.tool(tool, tool.get("name")) for tool in listed if not tool.get("defer_loading"))
+        return Item("system", blocks, offers_unfold=any(map(_offers_unfold, _leaves(listed))))
+
+    def traits(self, fields: Mapping[str, Any]) -> Traits:
+        conversation = fields.get("conversation")
+        return Traits(
+            follows=string(fields.get("previous_response_id") or table(conversation).get("id") or conversation),
+            server_edits=bool(fields.get("context_management")) or fields.get("truncation") == "auto",
+            may_call=openai.may_call(fields),
+            ttl=openai.ttl(fields),
+        )
+
+    def hear(self, event: Json, answer: Answer) -> None:
+        kind = string(event.get("type"))
+        response = table(event.get("response")) if kind else event
+        answer.id = answer.id or string(response.get("id"))
+        answer.finished |= kind in ("response.completed", "response.incomplete") or (not kind and "output" in event)
+        done = [event.get("item")] if kind == "response.output_item.done" else response.get("output")
+        answer.calls += [_call(item) for _, item in objects(done) if item.get("type") in _CALLS]
+        if usage := table(response.get("usage")):
+            answer.usage = openai.usage(usage, "input_tokens", "output_tokens")
+
+    def define(self, name: str, description: str, schema: Json) -> Json:
+        return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
+
+    def reply(self, call: Call, text: str, is_error: bool) -> Json:
+        return {"type": "function_call_output", "call_id": call.id, "output": text}
+
+
+def _call(item: Json) -> Call:
+    name = string(item.get("name")) or item["type"].removesuffix("_call")
+    if namespace := string(item.get("namespace")):
+        name = f"{namespace.rstrip('_')}__{name}" if namespace.startswith("mcp") else name
+    arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if item.get(key)), None)
+    return base.call(item.get("call_id"), name, arguments)
+
+
+def _results(output: Any) -> tuple[Result, ...]:
+    streams = (
+        Result(part[stream], ("output", index, stream))
+        for index, part in objects(output)
+        for stream in ("stdout", "stderr")
+        if isinstance(part.get(stream), str)
+    )
+    return (*base.texts(output, ("output",)), *streams)
+
+
+def _leaves(tools: list[Json]) -> Iterator[Json]:
+    for tool in tools:
+        if tool.get("type") == "namespace":
+            yield from (inner for _, inner in objects(tool.get("tools")))
+        else:
+            yield tool
+
+
+def _offers_unfold(tool: Json) -> bool:
+    if tool.get("type") == "custom" and _NESTED_UNFOLD.search(string(tool.get("description"))):
+        return True
+    runs_on_client = tool.get("type") in (None, "function", "custom")
+    return runs_on_client and base.defines_unfold(tool.get("name"), tool.get("parameters"))
