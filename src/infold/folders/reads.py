@@ -308,16 +308,17 @@ _CODE_LINE = re.compile(
     |public|private|protected|static|struct|enum|interface|namespace|\#include|\#define|local|module|SELECT|CREATE)[ ]
     | from[ ]\S++[ ]import[ ] | (?:if|elif|for|while|with|except)\b.*:\r?$ | (?:else|try|finally):
     | //|/\*|\*/|"{3} | (?:fi|done|esac|end)\r?$ | [A-Za-z_][\w.\[\]]*+(?:[ ][:+]?=[ ]|\(.*[(),]\r?$)
-    | [^\s"].*(?:;|\)[ ]?\{)\r?$ )""",
+    | (?!\S*:\d|[-+"])\S.*(?:;|\)[ ]?\{)\r?$ )""",
     re.VERBOSE,
 )
+_NOT_SOURCE = re.compile(r"\W{0,99}(?:<!doctype|<html|diff -|commit [0-9a-f]{40}|test session starts)", re.IGNORECASE)
 _NUMBERED_LINE = re.compile(r" *\d+(?:\t|→)")
 _SAMPLE = 120  # Lines, spread over the text.
 
 
 def looks_like_source(text: str) -> bool:
     """For output whose call gives nothing away, such as that of a script or an unknown tool."""
-    if text.lstrip()[:9].lower().startswith(("<!doctype", "<html")):
+    if _NOT_SOURCE.match(text) or "\nE   " in text:  # A page quotes its scripts, and pytest the code that failed.
         return False
     lines = text.split("\n")
     sample = [line[:300] for line in lines[:: len(lines) // _SAMPLE + 1] if len(line.strip()) > 3]

@@ -1,13 +1,56 @@
-"""Chooses the view of one whole result."""
+"""Chooses the view of one whole result.
+
+The client's wrappers are set aside, the rest is cut into sections, and each section goes to the first folder that
+does not decline it. That gives two drafts: the best lossless one, and one that omits. Repeats are replaced in both,
+and the second is used only if it beats the first by more than a fetch is expected to cost.
+"""
 
 from collections.abc import Sequence
 
+from infold import markers, tokens
+from infold.folders import reads, repeats, wrappers
+from infold.folders.drafts import Drafter
 from infold.folders.protocol import Context, Folded, Folder, Shown
+
+MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
+MAX_SIZE = 8_000_000  # Characters: several times any model's window.
+_MIN_SAVING = 20  # Tokens.
+_MIN_SHARE = 0.02
 
 
 def built_in() -> list[Folder]:
+    """In the order in which they are asked: strict formats first, since the last ones take almost anything."""
     return []
 
 
 def fold(original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder]) -> Folded:
-    return Folded(original, reason="no folder took it")
+    if len(original) < MIN_SIZE:
+        return Folded(original, reason="too small")
+    if len(original) > MAX_SIZE:
+        return Folded(original, reason=f"larger than {MAX_SIZE:,} characters")
+    if markers.ids_in(original):
+        return Folded(original, reason="already folded, or unfolded on request")
+    care, why = reads.care_of(context.call, len(original))
+    if care == "exempt":
+        return Folded(original, reason=f"exempt: {why}")
+
+    drafter = Drafter(context, folders, care)
+    whole, brief = drafter.drafts(wrappers.split(original))
+    notes = (f"kept exact: {why}", *drafter.notes) if why else tuple(drafter.notes)
+    text, refers = repeats.refer(whole.parts, context, shown)
+    if text == original and brief is None:
+        return Folded(original, reason=f"exact: {why}" if why else "no smaller view", notes=notes)
+
+    draft, size, full_size = whole, tokens.count(text), tokens.count(original)
+    if brief is not None and context.allowance is not None:
+        brief_text, brief_refers = repeats.refer(brief.parts, context, shown)
+        saving = size - tokens.count(brief_text)
+        price = round(context.allowance.tokens + context.allowance.share * full_size)
+        notes += (f"omitting saves {saving} tokens, and a fetch is expected to cost {price}",)
+        if saving > price:
+            draft, text, refers, size = brief, brief_text, brief_refers, size - saving
+    if full_size - size < max(_MIN_SAVING, _MIN_SHARE * full_size):
+        return Folded(original, reason="no view is clearly smaller", notes=notes)
+    names = draft.folders + ("repeats",) * (text != draft.text)
+    reason = f"{'omitted' if draft is brief else 'lossless'}: {', '.join(names)}"
+    return Folded(text, draft is brief, names, refers, reason, notes)

@@ -1,0 +1,97 @@
+"""Lines as a prefix and a body, so that the same text is known under another number, path or diff sign."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+
+from infold import markers
+
+# Numbered reads ("  12\t", "12→", "12: ", "12| "), then search hits ("a/b.py:12:", "a/b.py-13-", "12:", "13-").
+_PREFIX = re.compile(
+    r"^( {0,8}\d{1,9}(?:\t|→|\| )|\d{1,9}[:-]|(?=[^\s:.]{0,240}\.)[^\s:]{1,240}?(?::\d{1,9}:|-\d{1,9}-)|)(.*)$",
+    re.MULTILINE,
+)
+_NUMBER = re.compile(r"(\d+)\D*$")
+_HUNK = ("@@", "*** Add File", "*** Update File")
+_LANDMARK = 8  # Characters that make a line distinctive enough to be found by.
+
+
+class Lines:
+    def __init__(self, raws: list[str], bodies: list[str]) -> None:
+        self.raws, self.bodies = raws, bodies
+        self._offsets: list[int] = []
+
+    def marked(self) -> list[int]:
+        return [at for at, raw in enumerate(self.raws) if "[infold " in raw]
+
+    def size(self, start: int, stop: int) -> int:
+        self._offsets = self._offsets or [0, *accumulate(map(len, self.raws))]
+        return self._offsets[stop] - self._offsets[start] + stop - start
+
+    def prefix(self, at: int) -> str:
+        return self.raws[at][: len(self.raws[at]) - len(self.bodies[at])]
+
+    def is_numbered(self, at: int) -> bool:
+        return self._number(at) is not None
+
+    def after_landmark(self, start: int, stop: int) -> int:
+        """The line after the first distinctive one, if that comes soon and is not itself the bulk of the run."""
+        for at in range(start, min(start + 4, stop)):
+            if len(self.bodies[at].strip()) >= _LANDMARK:
+                return at + 1 if len(self.bodies[at]) < 200 else at
+        return start
+
+    def series(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Cuts the lines wherever a prefix is not the one that would come next."""
+        cuts = [at for at in range(start + 1, stop) if self.prefix(at) != _following(self.prefix(at - 1))]
+        return pairwise([start, *cuts, stop])
+
+    def where(self, start: int, count: int) -> str:
+        """By the numbers that the lines carry, if they run on; otherwise by their place in the text."""
+        first, last = self._number(start), self._number(start + count - 1)
+        if first is not None and last == first + count - 1:
+            return markers.span(first, last)
+        return f"text {markers.span(start + 1, start + count)}"
+
+    def difference(self, start: int, stop: int, there: "Lines", first: int, count: int) -> str | None:
+        """What a reader must do to `count` lines there to get these lines. None if that would not give them."""
+        wanted, source = self.raws[start:stop], there.raws[first : first + count]
+        if wanted == (source * (len(wanted) // count + 1))[: len(wanted)]:
+            return ""
+        prefix, decoded = self.prefix(start), []
+        for body in there.bodies[first : first + count]:
+            decoded.append(prefix + body)
+            prefix = _following(prefix)
+        if decoded != wanted:
+            return None
+        prefix, number = self.prefix(start), self._number(start)
+        if number is not None:
+            path = prefix.rstrip("-:").rstrip("0123456789")[:-1] if prefix[-1] in "-:" else ""
+            return f", here numbered {number}-{number + count - 1}" + (f" in {path}" if path else "")
+        return f", here each after {prefix!r}" if prefix else ", without their prefixes"
+
+    def _number(self, at: int) -> int | None:
+        return int(found[1]) if (found := _NUMBER.search(self.prefix(at))) else None
+
+
+def split(text: str) -> Lines:
+    raws = text.split("\n")
+    bodies = [body for _, body in _PREFIX.findall(text)]
+    if "@@" in text or "*** " in text:
+        in_hunk = False
+        for at, raw in enumerate(raws):
+            if in_hunk and raw[:1] in ("+", "-", " "):
+                bodies[at] = raw[1:]
+            else:
+                in_hunk = raw.startswith(_HUNK) or (in_hunk and not raw)
+    return Lines(raws, bodies)
+
+
+def _following(prefix: str) -> str:
+    found = _NUMBER.search(prefix) if len(prefix) > 1 else None
+    if found is None:
+        return prefix
+    before, number = prefix[: found.start()], str(int(found[1]) + 1).zfill(len(found[1]))
+    if before.isspace():  # Right-aligned: a longer number takes up the padding.
+        before = before[len(number) - len(found[1]) :]
+    return before + number + prefix[found.end(1) :]
