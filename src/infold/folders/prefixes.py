@@ -46,12 +46,10 @@ class Lines:
         cuts = [at for at in range(start + 1, stop) if self.prefix(at) != _following(self.prefix(at - 1))]
         return pairwise([start, *cuts, stop])
 
-    def where(self, start: int, count: int) -> str:
-        """By the numbers that the lines carry, if they run on; otherwise by their place in the text."""
+    def numbers(self, start: int, count: int) -> str:
+        """The numbers that these lines carry, if they run on."""
         first, last = self._number(start), self._number(start + count - 1)
-        if first is not None and last == first + count - 1:
-            return markers.span(first, last)
-        return f"text {markers.span(start + 1, start + count)}"
+        return markers.span(first, last) if first is not None and last == first + count - 1 else ""
 
     def difference(self, start: int, stop: int, there: "Lines", first: int, count: int) -> str | None:
         """What a reader must do to `count` lines there to get these lines. None if that would not give them."""

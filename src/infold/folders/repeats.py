@@ -4,9 +4,11 @@ Lines are compared without their prefix (a line number, a search hit's path, a d
 the prefixes differ. Only a view's own lines can be referred to, so never another reference or omitted text.
 """
 
+import sys
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from weakref import WeakKeyDictionary
 
 from infold import markers, tokens
@@ -18,19 +20,21 @@ from infold.wire.model import Call
 
 MIN_SAVING = 20  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
 
-_ANCHOR = 16  # Characters. Shorter lines, such as "}" and "return nil", are too common to start a search from.
+_ANCHOR = 48  # Characters in three lines. Fewer, such as "return nil", "}" and "", are too common to search from.
+_LONG_LINE = 100  # A line that is an anchor by itself.
 _MIN_RUN = 160  # Characters. Shorter runs cannot pay for a marker, so their tokens are not counted.
 _MAX_SOURCES = 16  # Those with the most lines in common. This keeps the work linear in a long conversation.
 _MAX_LABEL = 64
+_BARRIER = 1  # Stands for the hash of a wrapper or a marker. Those in earlier text get another, so no run crosses one.
 
 
 @dataclass(frozen=True, slots=True)
 class _Index:
-    """Hashes only, about 20 bytes a line and 70 more for an anchor. The text is split again when a run is used."""
+    """Hashes only, under 100 bytes a line. The text is split again when a run is used."""
 
     bodies: Sequence[int]
     raws: Sequence[int]
-    anchors: dict[int, int]  # The first line that has each long body.
+    anchors: dict[int, int]  # Where each anchor first occurs.
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +53,9 @@ def refer(parts: Sequence[Part], context: Context, shown: Sequence[Shown]) -> tu
     text = "".join(part.text for part in parts)
     lines = prefixes.split(text)
     numbers, fixed = _line_numbers(parts)
-    index = _index(lines, fixed, barrier=1)
-    runs = [run for source in _sources(index, shown) for run in _runs(index, lines, source)]
-    runs += _runs(index, lines, None)
+    index, anchors = _index(lines, fixed, _BARRIER)
+    sources = [*_sources(index, shown), *[None] * (len(index.anchors) < len(anchors))]
+    runs = [run for source in sources for run in _runs(index, anchors, lines, source)]
     if not runs:
         return text, ()
     writer = _Writer(lines, numbers, context, shown)
@@ -73,20 +77,22 @@ def _line_numbers(parts: Sequence[Part]) -> tuple[list[int], set[int]]:
     return [*numbers, last.first_line and last.first_line + last.text.count("\n")], fixed
 
 
-def _index(lines: Lines, fixed: set[int], barrier: int) -> _Index:
-    """Wrappers and markers get the hash `barrier`, which differs between the two sides, so no run crosses them."""
-    bodies = array("q", map(hash, lines.bodies))
+def _index(lines: Lines, fixed: set[int], barrier: int) -> tuple[_Index, list[tuple[int, int]]]:
+    """Also every anchor, with its line."""
+    hashes, sizes = list(map(hash, lines.bodies)), list(map(len, lines.bodies))
     for at in fixed.union(lines.marked()):
-        bodies[at] = barrier
-    long = [(bodies[at], at) for at, body in enumerate(lines.bodies) if len(body) >= _ANCHOR]
-    anchors = dict(reversed(long))
-    anchors.pop(barrier, None)
-    return _Index(bodies, array("q", map(hash, lines.raws)), anchors)
+        hashes[at], sizes[at] = barrier, -sys.maxsize
+    triples = zip(hashes, hashes[1:], hashes[2:], strict=False)
+    totals = map(sum, zip(sizes, sizes[1:], sizes[2:], strict=False))
+    anchors = [(hash(key), at) for at, (key, total) in enumerate(zip(triples, totals, strict=True)) if total >= _ANCHOR]
+    if long := [(hashes[at], at) for at, size in enumerate(sizes) if size >= _LONG_LINE]:
+        anchors = sorted(anchors + long, key=itemgetter(1))
+    return _Index(array("q", hashes), array("q", map(hash, lines.raws)), dict(reversed(anchors))), anchors
 
 
 def _index_of(source: Shown) -> _Index:
     if (index := _indexes.get(source)) is None:
-        index = _indexes[source] = _index(prefixes.split(source.view), set(), barrier=2)
+        index = _indexes[source] = _index(prefixes.split(source.view), set(), -_BARRIER)[0]
     return index
 
 
@@ -98,18 +104,20 @@ def _sources(index: _Index, shown: Sequence[Shown]) -> list[Shown]:
     return [shown[at] for at in sorted((at for _, at in best), reverse=True)]
 
 
-def _runs(index: _Index, lines: Lines, source: Shown | None) -> Iterator[_Run]:
+def _runs(index: _Index, anchors: list[tuple[int, int]], lines: Lines, source: Shown | None) -> Iterator[_Run]:
     theirs = index if source is None else _index_of(source)
     here, there, stop = index.bodies, theirs.bodies, 0
-    for at, other in [(at, theirs.anchors[body]) for at, body in enumerate(here) if body in theirs.anchors]:
+    steps = 4 * len(here)  # Runs may reach back over each other, but only so far in all.
+    for at, other in [(at, theirs.anchors[key]) for key, at in anchors if key in theirs.anchors]:
         shift = other - at
-        if at < stop or (source is None and not shift):
+        if at + 1 < stop or (source is None and not shift):
             continue
-        start, floor, stop = at, max(stop, -shift), at + 1
-        while start > floor and here[start - 1] == there[start - 1 + shift] != 1:
+        start, floor, stop = at, max(0, -shift, at - steps), at + 1
+        while start > floor and here[start - 1] == there[start - 1 + shift] != _BARRIER:
             start -= 1
+        steps -= at - start
         end = min(len(here), len(there) - shift)
-        while stop < end and here[stop] == there[stop + shift] != 1:
+        while stop < end and here[stop] == there[stop + shift] != _BARRIER:
             stop += 1
         if lines.size(start, stop) >= _MIN_RUN:
             same = [index.raws[line] == theirs.raws[line + shift] for line in range(start, stop)]
@@ -152,6 +160,7 @@ class _Writer:
         self._labels: dict[Shown, str] = {}
         self._written: list[str] = []
         self._hidden = bytearray(len(lines.raws))
+        self._places = [0] * len(lines.raws)  # Where each line that stays in view is, in the view.
         self._at = 0
         self._last: Shown | None = None
         self.keys: dict[str, None] = {}
@@ -193,6 +202,7 @@ class _Writer:
         marker = markers.marker(self._context.id, self._says(run, start, stop, count, difference))
         if tokens.count("\n".join(here.raws[start:stop])[:2000]) < tokens.count(marker) + MIN_SAVING:
             return
+        self._places[self._at : start] = range(len(self._written), len(self._written) + start - self._at)
         self._written += [*here.raws[self._at : start], marker]
         self._hidden[start:stop] = b"\1" * (stop - start)
         self._at, self._last = stop, run.source
@@ -200,7 +210,10 @@ class _Writer:
             self.keys[run.source.key] = None
 
     def _says(self, run: _Run, start: int, stop: int, count: int, difference: str) -> str:
-        where = self._split[run.source].where(start + run.shift, count)
+        place = first = start + run.shift
+        if run.source is None:
+            place = self._places[first] if first < self._at else len(self._written) + first - self._at
+        where = self._split[run.source].numbers(first, count) or f"text {markers.span(place + 1, place + count)}"
         if run.source is None:
             again = f", over and over for {stop - start} lines" if count < stop - start else ""
             says = f"same as {where} above{again}"
@@ -217,8 +230,9 @@ class _Writer:
             peers = (one for one in self._shown if one.call.name == source.call.name)
             alike = [one.call for one in peers if one.is_argument == source.is_argument and _name_of(one) == name]
             calls = list(dict.fromkeys(map(id, alike)))
-            which = f" #{calls.index(id(source.call)) + 1}" if len(calls) > 1 else ""
-            self._labels[source] = f"{'your input to' if source.is_argument else 'earlier'} {name}{which}"
+            which = calls.index(id(source.call)) + 1
+            label = f"the previous {name}" if which == len(calls) else f"{name} call #{which}"
+            self._labels[source] = f"your input to {label}" if source.is_argument else label
         return self._labels[source]
 
 

@@ -18,7 +18,7 @@ _HEADER = re.compile(
     r"""(?: (?:Chunk[ ]ID|Wall[ ]time|Original[ ]token[ ]count|Total[ ]output[ ]lines|Exit[ ]code)[: ].{0,80}\n
     | (?:Process[ ](?:exited|running)|Script[ ](?:completed|running|failed|terminated)).{0,80}\n
     | (?:Output|OBSERVATION|Initial[ ]output):[ ]?\r?\n? | Stdout:[ ] | Process[ ]started[ ]with[ ]PID.{0,80}\n
-    | Command:[ ](?s:.{0,8000}?)\nDirectory:[ ].*\n
+    | \ACommand:[ ](?s:.{0,8000}?)\n(?:Directory|Chunk[ ]ID):[ ].*\n
     | <(?:untrusted_context|persisted-output|stdout|content|file|output|tool_use_error)>\n?
     | <(?:path|type|status|exit_code|returncode|retrieval_status|task_id|task_type)>.{0,999}\n\n?
     | Warning:[ ]truncated[ ]output.{0,80}\nTotal[ ]output[ ]lines:[ ]\d+\n\n?
