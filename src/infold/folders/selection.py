@@ -7,6 +7,7 @@ from infold.folders.protocol import Section, View
 
 Describe = Callable[[int, int], str]  # Says what `lines[start:stop]` holds, such as "87 passing tests".
 
+LONG_LINE = 1200  # Characters. Longer lines are minified code or payloads, not something to read.
 _SURELY_DEARER = 400  # Characters. Few texts this long are cheaper than a marker, so they are not counted.
 
 
@@ -46,6 +47,16 @@ def select(
             shown += [*lines[at:start], marker]
             at = stop
     return View(join([*shown, *lines[at:]], section.text), "selection")
+
+
+def clip(section: Section, index: int, line: str) -> str:
+    """A very long line's two ends, around a marker for its middle. Other lines come back whole."""
+    if len(line) <= LONG_LINE * section.hint.detail or len(line) <= LONG_LINE:
+        return line
+    head, tail = line[: LONG_LINE // 2], line[-LONG_LINE // 8 :]
+    number = section.first_line + index
+    what = f"the {len(line) - len(head) - len(tail)} characters cut from it here"
+    return f"{head}\n{markers.gap(section.id, number, number, what)}\n{tail}"
 
 
 def _dearer(hidden: str, marker: str) -> bool:

@@ -1,7 +1,7 @@
 """What makes a line worth showing: it reports trouble, its shape is rare, or it has words that were asked for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from infold.folders.protocol import Context
 
@@ -20,9 +20,8 @@ _TROUBLE_ANYWHERE = re.compile(
     "错误|失败|异常|致命|崩溃|超时|拒绝|无法|錯誤|失敗|異常|エラー|例外|障害|오류|에러|실패|예외"
     "|ошибк|сбой|не удалось|исключени|помилк|σφάλμα|خطأ|فشل|خطا|שגיאה|त्रुटि|ผิดพลาด|[✗✘✕✖❌⨯]"
 )
-_SHOUTED = re.compile(
-    r"\b(?:ERROR|FATAL|FAIL|CRITICAL)|(?:Error|Exception)(?::|(?<=\w{6})(?![\w(/.]))|\berror[:\[]|^[EF]\d{4} "
-)
+_SHOUTED = re.compile(r"\b(?:ERROR|FATAL|FAIL|CRITICAL|panic:|error(?:\[\w{1,60}\])?:)|\B(?:Error|Exception):")
+_THROWN = re.compile(r"\B(?:Error|Exception)(?![\w(/.])|^[EF]\d{4} ")
 _NONE_OF_IT = re.compile(
     r"\b(?:0|no|zero|without) (?:errors?|fail(?:ed|ures?|ing)?)\b"
     r"|\b(?:err(?:ors?)?|fail(?:ed|ures?)?)\"? ?[:=] ?(?:0(?![\w.])|null|<?nil|none|false|\"\"|\[\])"
@@ -61,14 +60,44 @@ def is_error(line: str) -> bool:
             return True
     elif not _STEMS.search(lower):
         return False
-    if _SHOUTED.search(line):
+    if is_failure(line) or _THROWN.search(line):
         return True
     return bool(_TROUBLE.search(lower) and _TROUBLE.search(_NONE_OF_IT.sub("", lower)))
+
+
+def is_failure(line: str) -> bool:
+    """Whether a line has an error level or a raised error: past doubt, wherever it stands."""
+    return any(map(line.__contains__, ("rror", "ERROR", "FA", "CRIT", "panic:", "xception:"))) and bool(
+        _SHOUTED.search(line)
+    )
 
 
 def shape(line: str) -> str:
     """The line with `#` for each number, id, time and path, so that lines from one template compare equal."""
     return _RUNS.sub("#", " ".join(_VARIABLE.sub("#", line).split()))
+
+
+def skeletons(lines: Sequence[str]) -> list[str]:
+    """The lines without their digits: a rough `shape`, a hundred times cheaper."""
+    text = "\n".join(lines).encode(errors="replace").translate(None, b"0123456789").decode()
+    return text.split("\n") if lines else []
+
+
+def sample(text: str, each: int = 6) -> list[str]:
+    """A few lines from the start, the end and two places between, to judge a text of any size by."""
+    lines: dict[int, str] = {}
+    last = len(text)
+    for _ in range(each):
+        last = text.rfind("\n", max(0, last - 2000), max(0, last - 1)) + 1 or last
+    for at in (0, len(text) // 3, len(text) * 2 // 3, last):
+        at = at and (text.find("\n", at - 1, at + 4000) + 1 or len(text))
+        for _ in range(each):
+            stop = text.find("\n", at, at + 4000)
+            lines[at] = text[at : min(at + 300, stop) if stop >= 0 else at + 300]
+            if stop < 0:
+                break
+            at = stop + 1
+    return [line for line in lines.values() if line.strip()]
 
 
 def terms(text: str) -> frozenset[str]:

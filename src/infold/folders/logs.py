@@ -1,0 +1,90 @@
+"""Test runs, builds and logs: telling them from each other, and from source code, by a sample of their lines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+
+from infold.folders import linekinds, runs, selection, signals
+from infold.folders.digest import digest
+from infold.folders.linekinds import Kind
+from infold.folders.protocol import Declined, Section, View
+
+_STAMPED = re.compile(
+    r"\d:\d\d:\d\d|\d{4}[-/.年]\d\d?[-/.月]\d\d|^\[ {0,8}\d+\.\d+s?\]|^\W?1\d{9}|\blevel=\w|^[VDIWE]/\w"
+    r"|\b(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|SEVERE)[ \]:|]|^(?:npm|yarn|pnpm) [a-zA-Z]+!? "
+)
+_NUMBERED = re.compile(r" {0,8}\d+(?:\t|→|[:-](?!\d)| ?\| )")
+_OPENING = re.compile(r"(?m)^(?:=+ test session starts|TAP version|bun test v| ?RUN +v\d|-+\n T E S T S)")
+_TESTS = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE, Kind.ROUTINE, Kind.FAILED)
+_BUILD = (Kind.PROGRESS, Kind.DIAGNOSTIC, Kind.LEAD)
+
+
+class _Output:
+    name: str
+
+    def fold(self, section: Section) -> Iterator[View]:
+        kind, why = _judge(tuple(signals.sample(section.text, 8)), bool(_OPENING.search(section.text, 0, 600)))
+        if kind != self.name:
+            raise Declined(why)
+        lines = selection.split(section.text)
+        if section.may_omit and section.hint.detail < 100:
+            yield digest(section, lines)
+        if view := runs.shorten(section, lines):
+            yield view
+
+
+class TestsFolder(_Output):
+    __test__ = False
+    name = "tests"
+
+
+class BuildFolder(_Output):
+    name = "build"
+
+
+class LogFolder(_Output):
+    name = "log"
+
+
+@lru_cache(maxsize=8)  # The three folders ask in turn.
+def _judge(sample: tuple[str, ...], opens_as_tests: bool) -> tuple[str, str]:
+    """Which folder the text is for, and why the others should decline it."""
+    size = len(sample)
+    if size < 3 or sum(bool(_NUMBERED.match(line)) for line in sample) > size * 0.7:
+        return "", "too few lines, or numbered like a file that was read"
+    bodies = [linekinds.body(line) for line in sample]
+    kinds = [linekinds.kind_of(body) for body in bodies]
+    counts = Counter(kinds)
+    plain = [at for at, kind in enumerate(kinds) if kind is Kind.PLAIN]
+    stamped = {at for at in plain if _is_stamped(sample[at], bodies[at])}
+    code = sum(linekinds.is_code(bodies[at]) for at in plain if at not in stamped)
+    tests, build = sum(counts[kind] for kind in _TESTS), sum(counts[kind] for kind in _BUILD)
+    if opens_as_tests or (counts[Kind.TOTAL] and code < size / 2):
+        return "tests", "it is a test run"
+    if code > size / 4:
+        return "", "it looks like source code"
+    if tests >= max(3, build):
+        return "tests", "it is a test run"
+    pointers = sum(bool(linekinds.POINTER.match(body)) for body in bodies)
+    if build + 2 * pointers >= 3 or (build and counts[Kind.SNIPPET] > 2):
+        return "build", "it is a build"
+    if len(stamped) + counts[Kind.FRAME] >= size * 0.3 or (not code and _is_repetitive(sample)):
+        return "log", "it is a log"
+    return "", "no times, levels, verdicts or diagnostics, and its lines are not alike"
+
+
+def _is_stamped(line: str, body: str) -> bool:
+    if len(body) < len(line.rstrip()) and line[:1] != " ":
+        return True
+    found = _STAMPED.search(line, 0, 80)
+    return found is not None and line[:1] not in " \t{" and not re.search(r"[\"'(]", line[: found.start()])
+
+
+def _is_repetitive(sample: tuple[str, ...]) -> bool:
+    """Lines of words and numbers that differ in little but the numbers."""
+    worded = [line for line in sample if line.count(" ") > 1 and re.search(r"\d", line)]
+    if len(worded) < max(12, len(sample) * 0.6):
+        return False
+    shapes = [signals.shape(line) for line in worded]
+    return len(set(shapes)) <= len(shapes) * 0.6 and sum(shape.count(" ") > 0 for shape in shapes) > len(shapes) / 2
