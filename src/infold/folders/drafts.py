@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from infold import markers, tokens
-from infold.folders import reads, sections
+from infold.folders import prefixes, reads, sections, wrappers
 from infold.folders.protocol import Context, Declined, Folder, Section, View
 from infold.folders.wrappers import Part
 
@@ -31,8 +31,8 @@ Drafts = tuple[Draft, Draft | None]  # The best lossless one, and a smaller one 
 
 
 class Drafter:
-    def __init__(self, context: Context, folders: Sequence[Folder], care: reads.Care) -> None:
-        self._context, self._care = context, care
+    def __init__(self, context: Context, folders: Sequence[Folder], care: reads.Care, is_nested: bool = False) -> None:
+        self._context, self._care, self._is_nested = context, care, is_nested
         self._cleaners = [folder for folder in folders if folder.name == _CLEANER]
         self._folders = [folder for folder in folders if folder.name != _CLEANER]
         self.notes: list[str] = []
@@ -49,6 +49,9 @@ class Drafter:
         cleaned: tuple[str, ...] = ()
         if self._care == "mixed":
             pieces = list(sections.around_hits(part.text, reads.search_patterns(self._context.call)))
+        elif reads.numbers_its_lines(self._context.call) and (bare := prefixes.without_numbers(part.text)):
+            yield self._of_numbered(part, bare)
+            return
         else:
             text, cleaned = self._cleaned(part)
             pieces = [(piece, True) for piece in sections.split(text, reads.command_of(self._context.call) or "")]
@@ -58,7 +61,34 @@ class Drafter:
             yield self._of_section(piece) if may_fold and len(text) >= _MIN_SECTION else (piece, None)
             line += text.count("\n")
 
+    def _of_numbered(self, part: Part, bare: str) -> Drafts:
+        """A log or data file from a read tool. Folders do not expect line numbers, and to drop them is to omit."""
+        plain = Draft((part,))
+        if self._context.allowance is None:
+            return plain, None
+        _, brief = self._of_section(Draft((Part(bare, part.first_line),)))
+        notice = Part(markers.marker(self._context.id, "shown without line numbers") + "\n", 0)
+        return plain, Draft((notice, *brief.parts), brief.folders) if brief else None
+
+    def _of_envelope(self, plain: Draft, head: str, inner: str, tail: str) -> Drafts:
+        """A command's output inside one line of JSON. The other fields stay, and the output is folded by its kind."""
+        id, line = self._context.id, plain.parts[0].first_line
+        opening = Part(f"{head}{markers.marker(id, 'this string follows, unescaped')}\n", 0, True)
+        drafter = Drafter(self._context, [*self._cleaners, *self._folders], self._care, is_nested=True)
+        whole, brief = drafter.drafts(wrappers.split(inner))
+        self.notes += [f"inside line {line}, {note}" for note in drafter.notes]
+
+        def enclosed(draft: Draft) -> Draft:
+            ranges = rf"(\[infold {id}: [^]\n]*?unfold )(lines? [\d-]+)|(\(\+\d+, unfold )(lines? [\d-]+)"
+            texts = (re.sub(ranges, rf"\1\3line {line} (its \2\4)", part.text) for part in draft.parts)
+            parts = (Part(text, 0, part.is_wrapper) for text, part in zip(texts, draft.parts, strict=True))
+            return Draft((opening, *parts, Part(tail, 0, True)), (*plain.folders, "envelope", *draft.folders))
+
+        return enclosed(whole), enclosed(brief) if brief else None
+
     def _cleaned(self, part: Part) -> tuple[str, tuple[str, ...]]:
+        if "\r" in part.text and "\x1b" not in part.text and reads.may_be_quoted(part.text):
+            return part.text, ()  # These carriage returns may be the file's own.
         for folder in self._cleaners:
             try:
                 view, _ = self._views(folder, Section(part.text, self._context, part.first_line))
@@ -71,6 +101,8 @@ class Drafter:
 
     def _of_section(self, plain: Draft) -> Drafts:
         part = plain.parts[0]
+        if not self._is_nested and (envelope := wrappers.opened(part.text)):
+            return self._of_envelope(plain, *envelope)
         if reads.looks_like_source(part.text):
             self.notes.append(f"{_lines(part)}: kept exact, since it looks like source code")
             return plain, None
@@ -86,9 +118,8 @@ class Drafter:
                 continue
             self.notes.append(f"{_lines(part)}: taken by {folder.name}")
             names = (*plain.folders, folder.name)
-            return Draft((Part(whole.text, 0),), names) if whole else plain, brief and Draft(
-                (Part(brief.text, 0),), names
-            )
+            lossless, omitting = (Draft((Part(view.text, 0),), names) if view else None for view in (whole, brief))
+            return lossless or plain, omitting
         return plain, None
 
     def _views(self, folder: Folder, section: Section) -> tuple[View | None, View | None]:

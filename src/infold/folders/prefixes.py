@@ -11,6 +11,7 @@ _PREFIX = re.compile(
     r"^( {0,8}\d{1,9}(?:\t|→|\| )|\d{1,9}[:-]|(?=[^\s:.]{0,240}\.)[^\s:]{1,240}?(?::\d{1,9}:|-\d{1,9}-)|)(.*)$",
     re.MULTILINE,
 )
+_FIRST = re.compile(r" {0,8}0{0,8}1(\t|→|: |\| )")
 _NUMBER = re.compile(r"(\d+)\D*$")
 _HUNK = ("@@", "*** Add File", "*** Update File")
 _LANDMARK = 8  # Characters that make a line distinctive enough to be found by.
@@ -83,6 +84,14 @@ def split(text: str) -> Lines:
             else:
                 in_hunk = raw.startswith(_HUNK) or (in_hunk and not raw)
     return Lines(raws, bodies)
+
+
+def without_numbers(text: str) -> str | None:
+    """The text of a file that a read tool has numbered from its first line, or None for any other text."""
+    if not (first := _FIRST.match(text)):
+        return None
+    bare, count = re.subn(rf"(?m)^ {{0,8}}\d{{1,9}}{re.escape(first[1])}", "", text)
+    return bare if count >= text.rstrip("\n").count("\n") and re.match(r".*\n *0*2\D", text) else None
 
 
 def _following(prefix: str) -> str:

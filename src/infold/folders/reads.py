@@ -127,6 +127,12 @@ def care_of(call: Call, size: int) -> tuple[Care, str]:
     return "open", ""
 
 
+def numbers_its_lines(call: Call) -> bool:
+    """Whether numbers that start the lines may be a read tool's, rather than the file's own first column."""
+    command = command_of(call)
+    return bool(files_read(call)) and (command is None or bool(re.search(r"\bnl |\bcat -n", command)))
+
+
 def search_patterns(call: Call) -> tuple[str, ...]:
     return tuple(_use(call).searches)
 
@@ -324,6 +330,10 @@ def looks_like_source(text: str) -> bool:
     sample = [line[:300] for line in lines[:: len(lines) // _SAMPLE + 1] if len(line.strip()) > 3]
     code = sum(bool(_CODE_LINE.match(line, _body(line))) for line in sample)
     return text.startswith("#!") or (code >= 3 and code >= 0.3 * len(sample))
+
+
+def may_be_quoted(text: str) -> bool:
+    return "\n@@ -" in text or looks_like_source(text)
 
 
 def _body(line: str) -> int:

@@ -11,6 +11,7 @@ from infold import markers, tokens
 from infold.folders import reads, repeats, wrappers
 from infold.folders.drafts import Drafter
 from infold.folders.protocol import Context, Folded, Folder, Shown
+from infold.folders.screens import ScreensFolder
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
 MAX_SIZE = 8_000_000  # Characters: several times any model's window.
@@ -20,7 +21,9 @@ _MIN_SHARE = 0.02
 
 def built_in() -> list[Folder]:
     """In the order in which they are asked: strict formats first, since the last ones take almost anything."""
-    return []
+    return [
+        ScreensFolder(),
+    ]
 
 
 def fold(original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder]) -> Folded:

@@ -1,5 +1,6 @@
 """What a client puts around and inside a tool's output. Exit codes, notices and reminders are never folded."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,6 +42,9 @@ _CUT = re.compile(
 )
 _CUT_WORDS = ("truncated", "omitted")
 _REMINDER = re.compile(r"<(system[-_]reminder|bash_metadata|environment_details)>")
+_ENVELOPE = re.compile(
+    r"""(\{(?:"\w{1,40}": ?(?:[\w.+-]{1,40}|"\w{0,40}"), ?){0,8}"output": ?)("(?:[^"\\\n]++|\\.)*+")(.{1,200}\s{0,9})"""
+)
 _MAX_TRAILER_LINES = 16
 _MAX_CUT_LINE = 600  # A longer line that was cut is mostly content, which a folder may still want to shorten.
 
@@ -54,6 +58,16 @@ def split(original: str) -> list[Part]:
                 line += original.count("\n", at, end)
                 at = end
     return parts
+
+
+def opened(text: str) -> tuple[str, str, str] | None:
+    """Codex may return a command's output as a string in a JSON object: what precedes it, it, and what follows."""
+    if not (found := _ENVELOPE.fullmatch(text)) or found[2].count("\\n") < 8:
+        return None
+    try:
+        return found[1], json.loads(found[2]), "\n" + found[3]
+    except ValueError:  # The client cut it in the middle of an escape.
+        return None
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
