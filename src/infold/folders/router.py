@@ -8,7 +8,20 @@ and the second is used only if it beats the first by more than a fetch is expect
 from collections.abc import Sequence
 
 from infold import markers, tokens
-from infold.folders import reads, repeats, wrappers
+from infold.folders import (
+    commits,
+    diffs,
+    listings,
+    logs,
+    paths,
+    polling,
+    reads,
+    repeats,
+    search,
+    terminal,
+    trees,
+    wrappers,
+)
 from infold.folders.drafts import Drafter
 from infold.folders.protocol import Context, Folded, Folder, Shown
 from infold.folders.screens import ScreensFolder
@@ -22,7 +35,18 @@ _MIN_SHARE = 0.02
 def built_in() -> list[Folder]:
     """In the order in which they are asked: strict formats first, since the last ones take almost anything."""
     return [
+        terminal.TerminalFolder(),
+        commits.CommitsFolder(),
+        diffs.DiffFolder(),
+        listings.ListingFolder(),
+        trees.TreeFolder(),
+        polling.PollingFolder(),
         ScreensFolder(),
+        logs.TestsFolder(),
+        logs.BuildFolder(),
+        search.SearchFolder(),
+        paths.PathsFolder(),
+        logs.LogFolder(),
     ]
 
 
