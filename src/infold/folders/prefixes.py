@@ -22,8 +22,11 @@ class Lines:
         self.raws, self.bodies = raws, bodies
         self._offsets: list[int] = []
 
-    def marked(self) -> list[int]:
-        return [at for at, raw in enumerate(self.raws) if "[infold " in raw]
+    def unquotable(self) -> list[int]:
+        """Markers, and the nothing that follows a final line feed."""
+        return [at for at, raw in enumerate(self.raws) if "[infold " in raw] + [len(self.raws) - 1] * (
+            not self.raws[-1]
+        )
 
     def size(self, start: int, stop: int) -> int:
         self._offsets = self._offsets or [0, *accumulate(map(len, self.raws))]
