@@ -1,7 +1,7 @@
 """Answers an unfold query with the records or lines that match it.
 
 A query is words and "quoted phrases", matched anywhere and in any case, and `field:value` or `field=value` pairs.
-`field:*` asks for that field alone. Nothing else is syntax. If nothing has all of a query, what has most of it is given.
+`field:*` asks for that field alone. Nothing else is syntax. Failing a full match, the nearest lines are given.
 """
 
 import re
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from infold.folders import records
+from infold.folders.data import grids
 from infold.folders.records import Node
 
 _TERM = re.compile(r"""(?:"?(?P<field>[^\W\d][\w.%@/-]{0,80}|[%@$][\w.]{1,80})"?(?::(?!//|:) ?|==?))?("[^"]+"|\S+)""")
@@ -70,7 +71,27 @@ def search(text: str, query: str, ranges: Sequence[tuple[int, int]]) -> Found:
         found = [_match(node, bisect_right(starts, node.offset)) for node in _records(nodes, terms, exact)]
         if matches := [match for match in found if wanted(match.line)]:
             return Found(matches, "record")
+    if grid := grids.read(lines):
+        for exact in (True, False):
+            spans = _rows(grid, terms, exact)
+            if matches := [
+                Match(s.start + 1, "\n".join(lines[s.start : s.stop])) for s in spans if wanted(s.start + 1)
+            ]:
+                return Found(matches, "row", [Match(grid.header + 1, lines[grid.header])])
     return _search_lines([(number, line) for number, line in enumerate(lines, 1) if wanted(number)], query, terms)
+
+
+def _rows(grid: grids.Grid, terms: list[Term], exact: bool) -> list[range]:
+    """The lines of each row that meets every term. A column is also known by any one word of its name."""
+
+    def meets(term: Term, row: list[str]) -> bool:
+        if not term.field:
+            return any(term.value in cell.lower() for cell in row)
+        cells = [row[at].lower() for at, known in enumerate(names) if term.field.lower() in known]
+        return any(term.value in (cell, "*") or (not exact and term.value in cell) for cell in cells)
+
+    names = [{name.replace(" ", "_"), *name.split()} for name in map(str.lower, grid.names)]
+    return [span for row, span in zip(grid.rows, grid.spans, strict=True) if all(meets(term, row) for term in terms)]
 
 
 def _match(node: Node, line: int) -> Match:

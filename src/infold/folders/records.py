@@ -65,7 +65,8 @@ def scan(text: str, holder: Node | None = None) -> Iterator[Node]:
         else:
             start = (key or token).start()
             name = _unquote(key["string"]) if key else None
-            node = Node(text, start, len(text), holder.offset if holder else start, (stack or [holder])[-1], name)
+            parent = stack[-1] if stack else holder
+            node = Node(text, start, len(text), holder.offset if holder else start, parent, name)
             if token["open"]:
                 stack.append(node)
                 yield node

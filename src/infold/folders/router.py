@@ -22,7 +22,14 @@ from infold.folders import (
     trees,
     wrappers,
 )
+from infold.folders.blobs import BlobFolder
+from infold.folders.data.json import JsonFolder
+from infold.folders.data.table import TableFolder
+from infold.folders.data.xml import XmlFolder
+from infold.folders.data.yaml import YamlFolder
 from infold.folders.drafts import Drafter
+from infold.folders.html import HtmlFolder
+from infold.folders.prose import ProseFolder
 from infold.folders.protocol import Context, Folded, Folder, Shown
 from infold.folders.screens import ScreensFolder
 
@@ -36,16 +43,23 @@ def built_in() -> list[Folder]:
     """In the order in which they are asked: strict formats first, since the last ones take almost anything."""
     return [
         terminal.TerminalFolder(),
+        JsonFolder(),
+        HtmlFolder(),
+        XmlFolder(),
+        YamlFolder(),
         commits.CommitsFolder(),
         diffs.DiffFolder(),
         listings.ListingFolder(),
         trees.TreeFolder(),
         polling.PollingFolder(),
         ScreensFolder(),
+        TableFolder(),
         logs.TestsFolder(),
         logs.BuildFolder(),
         search.SearchFolder(),
         paths.PathsFolder(),
+        BlobFolder(),
+        ProseFolder(),
         logs.LogFolder(),
     ]
 

@@ -1,0 +1,1 @@
+"""Folders for records and fields: JSON, YAML, XML and tables."""

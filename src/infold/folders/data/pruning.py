@@ -1,0 +1,224 @@
+"""Makes a selection from values: first boilerplate goes, then the bulkiest fields, then routine records.
+
+Room is counted in characters and shared out from the top. It is a guide, not a limit: failures, unusual values and
+what was asked for stay whatever they cost.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate, count
+from typing import Any
+
+from infold import markers
+from infold.folders import blobs, selection, signals
+from infold.folders.data import columns, fields, values
+from infold.folders.data.columns import Column
+from infold.folders.data.notation import ABSENT, Note, Path, Unescaped
+from infold.folders.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
+from infold.folders.protocol import Section
+
+_SMALL = 1500  # A list of scalars this small is never worth a fetch.
+_CLIP = 240
+_SENTENCE = re.compile(r"(?<=[.!?] )|(?<=[。！？])")
+
+
+@dataclass(slots=True)
+class Table:
+    """What was decided for the records of one list. It holds at any depth inside them."""
+
+    hidden: set[Path] = field(default_factory=set)
+    clipped: set[Path] = field(default_factory=set)
+    notable: dict[Path, set[Any]] = field(default_factory=dict)
+    whole: set[Any] = field(default_factory=set)  # Values that were asked for, which are never clipped.
+
+
+def size(value: Any) -> int:
+    """About how many characters a value takes."""
+    items = value.items if type(value) is Run else value
+    if type(items) is list and len(items) > 200:
+        step = len(items) // 50
+        return len(repr(items[::step])) * step
+    return len(repr(items))
+
+
+class Pruner:
+    def __init__(self, section: Section) -> None:
+        self.section = section
+        self.terms = signals.asked(section.context)
+        self.wanted = self.terms | {name.lower().rpartition(".")[2] for name in section.hint.fields}
+        self.omitted = False
+        self._serials = count()
+
+    def pieces(self, pieces: list[Any], room: float, depth: int = 0) -> list[Any]:
+        shares = _share([size(piece) for piece in pieces], room)
+        return [self._value(piece, share, depth) for piece, share in zip(pieces, shares, strict=True)]
+
+    def _note(self, says: str, *, short: bool = False) -> Note:
+        self.omitted = True
+        return Note(f"…{says}" if short else markers.marker(self.section.id, says), next(self._serials))
+
+    def _value(self, value: Any, room: float, depth: int, table: Table | None = None, path: Path = ()) -> Any:
+        kind = type(value)
+        if kind is str and len(value) >= LONG_STRING:
+            clip = table is not None and path in table.clipped and value not in table.whole
+            return self._string(value, room, depth, clip=clip) or value
+        if kind is Quoted:
+            return self._string(value.value, room, depth, cut=value.cut) or value
+        if kind is Run and len(value.items) == 1:
+            return self._value(value.items[0], room, depth)
+        if kind is Run:
+            lines = value.lines if depth == 0 and value.separator == "\n" else None
+            return Run([item for _, item in self._items(value.items, room, depth, lines=lines)], value.separator)
+        if kind is list:
+            return [item for _, item in self._items(value, room, deeper(depth), table, path)]
+        if kind is dict and not table and fields.is_map(value):
+            keys = list(value)
+            kept = self._items(list(value.values()), room, deeper(depth), keys=keys)
+            return {item if at is None else keys[at]: ABSENT if at is None else item for at, item in kept}
+        if kind is dict:
+            return self._record(value, room, deeper(depth), table, path) if table else self._object(value, room, depth)
+        return value
+
+    def _string(self, text: str, room: float, depth: int, *, clip: bool = False, cut: bool = False) -> Any:
+        if what := blobs.describe(text):
+            return Stray(self._note(f"unfold for {what}").text)
+        if clip:
+            return self._clip(text)
+        if '":' in text and values.stray_share(inner := values.pieces(text), text) < 0.3:
+            return Unescaped(self.pieces(inner, room, deeper(depth)), cut=cut)
+        return None
+
+    def _clip(self, text: str) -> Any:
+        """The opening sentences, and any later one that reports trouble."""
+        sentences: list[str] = []
+        kept = {0}
+        for line in text.splitlines(keepends=True):
+            parts = [part for part in _SENTENCE.split(line) if part]
+            if signals.is_error(line):  # A failure's message is its whole line, unless that is a paragraph.
+                whole = len(line) <= 4 * _CLIP
+                kept.update(at for at, part in enumerate(parts, len(sentences)) if whole or signals.is_error(part))
+            sentences += parts
+        kept.update(at for at, length in enumerate(accumulate(map(len, sentences))) if length <= _CLIP)
+        shown: list[str] = []
+        at = 0
+        for start, stop in selection.gaps(kept, len(sentences)):
+            if (length := sum(map(len, sentences[start:stop]))) > 80:
+                shown += [quote("".join(sentences[at:start])), self._note(f"{length} more characters", short=True).text]
+                at = stop
+        rest = "".join(sentences[at:])
+        return Stray(" ".join(shown + [quote(rest)] * bool(rest))) if shown else None
+
+    def _object(self, members: dict[str, Any], room: float, depth: int) -> dict[Any, Any]:
+        """An object that is not one of many."""
+        reasons = {key: why for key, why in fields.boilerplate(members).items() if key.lower() not in self.wanted}
+        kept = {key: value for key, value in members.items() if key not in reasons}
+        sizes = [size(value) for value in kept.values()]
+        if room < 120 and sum(sizes) > 4 * room + 60 and depth > 1:
+            reasons |= {key: "more" for key, value in kept.items() if not self._stands_out(key, value)}
+            sizes = [length for key, length in zip(kept, sizes, strict=True) if key not in reasons]
+            kept = {key: value for key, value in kept.items() if key not in reasons}
+        shares = _share(sizes, room)
+        pruned: dict[Any, Any] = {
+            key: self._value(value, share if key.lower() not in self.wanted else max(share, 4000), deeper(depth))
+            for (key, value), share in zip(kept.items(), shares, strict=True)
+        }
+        if reasons:
+            says = ", ".join(f"{number} {why}" for why, number in Counter(reasons.values()).items())
+            pruned[self._note(f"{says} field{'s' * (len(reasons) > 1)}", short=True)] = ABSENT
+        return pruned
+
+    def _stands_out(self, key: str, value: Any) -> bool:
+        if key.lower() in self.wanted or (fields.identifies(key) and not isinstance(value, dict | list)):
+            return True
+        return any(
+            column.errors or not self.wanted.isdisjoint([*map(str.lower, column.path), *map(str.lower, column.texts)])
+            for column in columns.columns_of([value], path=(key,))
+        )
+
+    def _record(self, members: dict[str, Any], room: float, depth: int, table: Table, path: Path) -> dict[str, Any]:
+        kept = {}
+        for key, value in members.items():
+            inner = (*path, key)
+            if inner not in table.hidden or _holds(value, inner, table):
+                kept[key] = self._value(value, room, depth, table, inner)
+        return kept
+
+    def _items(
+        self,
+        items: list[Any],
+        room: float,
+        depth: int,
+        table: Table | None = None,
+        path: Path = (),
+        *,
+        keys: list[str] | None = None,
+        lines: list[tuple[int, int]] | None = None,
+    ) -> list[tuple[int | None, Any]]:
+        """The items to show, each with its index, and notes between them."""
+        total = len(items)
+        bulk = size(items) + size(keys or [])
+        fits = bulk <= max(room, 300 if total and type(items[0]) is dict else _SMALL)
+        if total < 3 or (fits and (table or type(items[0]) is not dict)):
+            return [(at, self._value(item, room / total, depth, table, path)) for at, item in enumerate(items)]
+        found = columns.columns_of(items, path=path)
+        named = [Column(("(key)",), keys, range(total))] if keys else []
+        afford = int(room * total / bulk)
+        most = int(min(max(afford, 3 if bulk > 2000 * total else 8), 24 * min(self.section.hint.detail, 1e6)))
+        choice = columns.choose(named + found, total, self.terms, most, 60 if bulk < 800 * total else afford // 2)
+        notes = []
+        if table:
+            every = total <= 4
+            kept = choice.failing | {at for at, item in enumerate(items) if _holds(item, path, table)} | {0, total - 1}
+        else:
+            plan = fields.plan(found, total, room - size(keys or []), self.wanted, events=lines is not None)
+            table = Table(
+                plan.hidden,
+                plan.clipped,
+                {at: cells for at, cells in choice.cells.items() if at not in plan.boilerplate},
+                choice.asked,
+            )
+            every = plan.every_row or fits
+            first = int(min(max(room / 4 * total / bulk, 1), 10 * self.section.hint.detail))
+            kept = choice.rows | set(range(min(first, total))) | set(range(total - min(first, 2), total))
+            if plan.hidden:
+                notes.append(self._note(f"left out of each, unless unusual: {plan.says}"))
+            if not every:
+                shown = [column for column in found if column.path not in plan.boilerplate]
+                notes.append(self._note(f"of all {total}: {columns.summaries(shown, total)}"))
+        kept = set(range(total)) if every else kept
+        result: list[tuple[int | None, Any]] = [(None, note) for note in notes]
+        at = 0
+        for start, stop in [*selection.gaps(kept, total), (total, total)]:
+            if start == total or size(items[start : min(stop, start + 20)]) > 100:
+                result += [(n, self._value(items[n], room / len(kept), depth, table, path)) for n in range(at, start)]
+                result += [(None, self._gap(start, stop, lines, bool(path)))] if stop > start else []
+                at = stop
+        return result
+
+    def _gap(self, start: int, stop: int, lines: list[tuple[int, int]] | None, short: bool) -> Note:
+        says = f"{stop - start} more"
+        if lines:
+            first = self.section.first_line
+            says = f"unfold {markers.span(first + lines[start][0], first + lines[stop - 1][1])}"
+        return self._note(says, short=short)
+
+
+def _holds(value: Any, path: Path, table: Table) -> bool:
+    """Whether a value has anything notable in it."""
+    if isinstance(value, dict):
+        return any(_holds(item, (*path, key), table) for key, item in value.items())
+    if isinstance(value, list):
+        return any(_holds(item, path, table) for item in value)
+    return value in table.notable.get(path, ())
+
+
+def _share(sizes: list[int], room: float) -> list[float]:
+    """Small values get what they need, and large ones share the rest equally."""
+    level = room
+    for done, need in enumerate(sorted(sizes)):
+        level = room / (len(sizes) - done)
+        if need > level:
+            break
+        room -= need
+    return [level] * len(sizes)
