@@ -14,6 +14,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "Fold by hand": (
     ),
     "Measure": (
+        "learn",
     ),
     "Look after": (
     ),

@@ -1,0 +1,133 @@
+"""Waste outside loops: a failure whose fix is known, a refusal, a result too large to be of use."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from infold.folders import reads
+from infold.learn import causes, signature
+from infold.learn.finding import Finding, Rule
+from infold.learn.fixes import rule_from_fix
+from infold.learn.polling import LOOP, polls_by_start
+from infold.learn.quoting import code, joined
+from infold.learn.steps import Step
+
+ALLOWANCE = 2000  # Tokens that a narrower call is taken to need. Only the rest of a flood counts as waste.
+_FLOOD = 15_000  # Tokens, for a result that the client did not cut.
+_LATER = 200  # Steps in which a fix is looked for.
+_NO_HITS = re.compile(r"|No (?:matches|files) found.{0,300}|\(\w+ completed with no output\)|\(empty\)")
+_ASKS_ANYWAY = re.compile(r"(?i)plan|ask|question|todo|task|agent")
+_NARROWER = (
+    (
+        r"grep|rg|ag|git grep",
+        "list the files or counts first (`-l`, `-c`), exclude generated folders, then narrow the pattern",
+    ),
+    (r"git (?:diff|show)", "start with `--stat`, then ask for one file at a time, with little context"),
+    (r"git log", "use `--oneline` and `-n`, and name the paths"),
+    (r"find|ls|tree|fd", "limit the depth, match a narrower name, and end with `| head`"),
+    (
+        r"gh api|gh \w+ (?:list|view)|curl|kubectl get.*|aws.*",
+        "save the output to a file and search it, or select fields",
+    ),
+)
+_OTHERWISE = "send the output to a file, then search it or read its end"
+_BATCH = (
+    "When one of several parallel {tool} calls exits with an error, the others are cancelled: "
+    "end a probe that may fail with `|| true`."
+)
+
+
+def find_mistakes(steps: list[Step], in_loops: set[Step]) -> Iterator[Finding]:
+    starts = {poll: start for start, polls in polls_by_start(steps).items() for poll in polls}
+    habits: dict[Rule, list[Step]] = defaultdict(list)
+    for at, step in enumerate(steps):
+        if step in in_loops:
+            continue
+        later = steps[at + 1 : at + _LATER]
+        if rule := _rule(step, later):
+            yield Finding(rule, [step], {step: 1.0})
+        elif rule := _guess(step, later):
+            habits[rule].append(step)
+        elif _is_flood(step) and (rule := _narrower(step, starts.get(step, step), later)):
+            yield Finding(rule, [step], {step: 1 - ALLOWANCE / step.tokens}, needed_calls=True)
+    yield from (Finding(rule, made, dict.fromkeys(made, 1.0)) for rule, made in habits.items() if len(made) >= LOOP)
+
+
+def _guess(step: Step, later: list[Step]) -> Rule | None:
+    """A wrong guess is part of the work. It takes several of a kind to make a lesson."""
+    if step.failed and "://" in step.signature.text and re.search(r"\b404\b", causes.complaint(step)):
+        text = f"Do not guess URLs for {code(step.name)}: take them from a page, a listing or an API's answer."
+        return Rule("guessed-url", step.name, text)
+    if (pattern := _pattern(step)) and _NO_HITS.fullmatch(step.body):
+        looser = (other for other in later[:4] if other.at > step.at and not _NO_HITS.fullmatch(other.body))
+        if any(
+            len(_pattern(other)) > 3 and _pattern(other) in pattern and _pattern(other) != pattern for other in looser
+        ):
+            text = f"{code(step.name)} often finds nothing for a guessed declaration: search for the bare name first."
+            return Rule("guessed-pattern", step.name, text)
+    return None
+
+
+def _pattern(step: Step) -> str:
+    if step.command:
+        return "".join(reads.search_patterns(step.call)[:1]) if len(step.commands) == 1 else ""
+    return str(step.call.arguments.get("pattern", "")) if "grep" in step.name.lower() else ""
+
+
+def _rule(step: Step, later: list[Step]) -> Rule | None:
+    if step.cancelled and step.command:
+        again = any(other.commands[:1] == step.commands[:1] for other in later[:8])
+        return Rule("batch", "", _BATCH.format(tool=code(step.call.name)), one_client=True) if again else None
+    if step.refused:
+        return _refusal(step, later)
+    if not step.failed:
+        return None
+    if rule := causes.known_rule(step) or rule_from_fix(step, later) or causes.unknown_option(step):
+        return rule
+    program = causes.missing_program(step)
+    is_probe = any(words[1:] in (("--version",), ("-v",), ("-V",), ("version",)) for words in step.commands)
+    arrives = any(other.worked and program in (other.command or "").split() for other in later)
+    return causes.not_installed(program) if program and not is_probe and not arrives else None
+
+
+def _refusal(step: Step, later: list[Step]) -> Rule | None:
+    """Only a call that stayed refused teaches anything. One that was soon allowed was just early."""
+    if not step.command:
+        allowed = any(other.worked and other.call.name == step.call.name for other in later)
+        if allowed or step.changed or step.read or _ASKS_ANYWAY.search(step.call.name):
+            return None
+        return Rule("refused", step.name, f"The user refused {code(step.name)}: ask before calling it.")
+    if rule := rule_from_fix(step, later):
+        return rule
+    acts = [
+        words for words in step.commands if signature.head(words) not in signature.LOOKS and words[-1] != "--version"
+    ]
+    allowed_since = {signature.head(words) for other in later if other.worked for words in other.commands}
+    if not acts or signature.head(acts[0]) in allowed_since:
+        return None
+    what = step.signature.text if len(step.commands) == 1 else joined(acts[0])
+    return Rule("refused", what, f"The user refused {code(what)}: ask before running it or anything like it.")
+
+
+def _is_flood(step: Step) -> bool:
+    return len(step.result) >= 2 * ALLOWANCE and step.tokens >= (2 * ALLOWANCE if step.cut else _FLOOD)
+
+
+def _narrower(result: Step, step: Step, later: list[Step]) -> Rule | None:
+    """`step` is the call to blame for the result: itself, or the one that started the process it came from."""
+    if step.read:  # A long file may be just what was needed, unless the agent had to come back for a part of it.
+        is_whole = len(step.read) == 1 and not signature.window(step.command, step.call.arguments)
+        returns = any(other.read == step.read for other in later[:8])
+        return causes.too_large(step.read[0]) if result.cut and is_whole and returns else None
+    if reads.is_exempt(step.call):
+        return None
+    names = list(dict.fromkeys(map(signature.head, step.commands)))
+    for pattern, advice in _NARROWER:
+        if name := next((name for name in names if re.fullmatch(pattern, name)), ""):
+            return Rule("flood", name, f"{code(name)} can print far more than is of use here: {advice}.")
+    if len(names) == 1:
+        return Rule("flood", step.name, f"{code(step.name)} prints far more than is of use: {_OTHERWISE}.")
+    if step.command or re.search("stdin|wait|output", step.call.name.lower()):
+        return None  # No one command can be blamed.
+    advice = "print only the fields you need" if "input" in step.call.arguments else "ask with a filter or a limit"
+    return Rule("flood", step.name, f"{code(step.name)} can return far more than is of use: {advice}.")

@@ -1,0 +1,128 @@
+"""A run's result as JSON, and for a terminal."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from infold.learn.lessons import Outcome
+from infold.learn.quoting import clean
+from infold.learn.run import Result
+from infold.learn.waste import Waste
+
+_SHOWN = 15
+_LEFT_OUT = {
+    "over-cap": "over the block's cap (--max-tokens)",
+    "other-client": "about another client's tools (--target AGENTS.md or GEMINI.md)",
+    "removed": "removed from the file earlier",
+}
+
+
+def as_json(result: Result) -> dict[str, Any]:
+    tally = result.tally
+    return {
+        "files_read": tally.files_read,
+        "files_skipped": len(tally.skipped),
+        "skipped": [{"path": path, "reason": reason} for path, reason in tally.skipped.items()],
+        "torn_lines": tally.torn.total(),
+        "unknown_records": tally.unknown.total(),
+        "conversations": result.study.conversations,
+        "loops": [
+            {"kind": loop.kind, "signature": loop.signature, "occurrences": loop.evidence.count}
+            | _waste(loop.waste)
+            | {"conversation": loop.evidence.conversation, "path": loop.evidence.path, "lesson": loop.lesson}
+            for loop in result.study.loops()
+        ],
+        "lessons": [
+            {"id": lesson.id, "kind": lesson.kind, "rule": lesson.rule, "state": result.states[lesson.id]}
+            | {"confidence": lesson.confidence, "occurrences": lesson.occurrences}
+            | {"conversations": lesson.conversations}
+            | _waste(lesson.waste)
+            | {"evidence": [asdict(evidence) for evidence in lesson.evidence]}
+            for lesson in result.lessons
+        ],
+        "applied_rules": [
+            {"id": outcome.applied.id, "rule": outcome.applied.text, "status": outcome.status}
+            | {"conversations_since": outcome.conversations, "recurrences": outcome.recurrences}
+            | {"wasted_tokens": outcome.waste.tokens, "retire": outcome.retire}
+            for outcome in result.study.outcomes
+        ],
+        "target": str(result.target),
+        "diff": result.diff,
+        "written": result.written,
+        "wording_error": result.wording_error or None,
+    }
+
+
+def _waste(waste: Waste) -> dict[str, Any]:
+    return {
+        "wasted_tokens": waste.tokens,
+        "wasted_dollars": None if waste.dollars is None else round(waste.dollars, 6),
+        "waste": {
+            "output_tokens": waste.output,
+            "resent_tokens": waste.resent,
+            "carried_tokens": waste.carried,
+            "model_calls": round(waste.model_calls, 2),
+        },
+    }
+
+
+def show(result: Result, console: Console) -> None:
+    """The console must have markup and emoji codes off: rules quote the user's commands."""
+    study = result.study
+    console.print(
+        f"Read {_count(study.conversations, 'conversation')} in {_count(result.tally.files_read, 'file')}, "
+        f"skipped {len(result.tally.skipped)}: {_count(len(study.loops()), 'loop')}, "
+        f"{_count(len(result.lessons), 'lesson')}."
+    )
+    if result.lessons:
+        console.print()
+        console.print(_lessons(result))
+    if len(result.lessons) > _SHOWN:
+        console.print(f"... and {len(result.lessons) - _SHOWN} smaller ones, which --json lists.")
+    if study.outcomes:
+        console.print("\nRules applied earlier", style="bold")
+    for outcome in study.outcomes:
+        rule = " ".join("".join(filter(str.isprintable, outcome.applied.text)).split())
+        console.print(f"- {rule}\n  {_verdict(outcome)}", soft_wrap=True)
+    console.print()
+    for line in result.diff.split("\n") if result.diff else ():
+        console.print(line, style={"+": "green", "-": "red"}.get(line[:1]), soft_wrap=True)
+    states = Counter(result.states[lesson.id] for lesson in result.lessons)
+    for state, why in _LEFT_OUT.items():
+        if states[state]:
+            console.print(f"Left out: {_count(states[state], 'lesson')} {why}.")
+    if result.written:
+        console.print(f"Wrote {result.target}.", soft_wrap=True)
+    else:
+        console.print("Nothing was written. Add --apply to make this change." if result.diff else "Nothing to write.")
+
+
+def _lessons(result: Result) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for heading in ("Tokens", "Cost", "Calls", "Confidence"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Lesson", overflow="fold")
+    for lesson in result.lessons[:_SHOWN]:
+        dollars, evidence = lesson.waste.dollars, lesson.evidence[0]
+        cost = "unknown" if dollars is None else f"${dollars:,.2f}" if dollars >= 0.005 else "<$0.01"
+        others = f" and {lesson.conversations - 1} more" if lesson.conversations > 1 else ""
+        text = Text.assemble(lesson.rule, (f"\n{lesson.kind}, in {clean(evidence.conversation)}{others}", "dim"))
+        table.add_row(f"{lesson.waste.tokens:,}", cost, str(lesson.occurrences), f"{lesson.confidence:.2f}", text)
+    return table
+
+
+def _verdict(outcome: Outcome) -> str:
+    since = f"{_count(outcome.conversations, 'conversation')} since"
+    if outcome.recurrences:
+        return f"Did not hold: recurred in {outcome.recurrences} of {since}, wasting {outcome.waste.tokens:,} tokens."
+    if outcome.retire:
+        return f"Its subject never came up in {since}. Retire it with --retire."
+    return f"Held in {since}." if outcome.conversations else "Untested: no conversation since."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,87 @@
+"""One run of `infold learn`: read, study, word, and change the instruction file."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from infold import transcripts
+from infold.errors import InfoldError
+from infold.learn.block import Instructions
+from infold.learn.lessons import Lesson, Study
+from infold.learn.wording import Ask, WordingError, reword
+from infold.transcripts import Tally
+
+# The clients that read a file, by the start of its name. Any client may read a file that is not listed.
+_READERS = {"claude": {"claude-code"}, "gemini": {"gemini"}, "agents": {"codex", "opencode"}}
+_CLIENTS = set().union(*_READERS.values())
+
+
+@dataclass(slots=True)
+class Result:
+    tally: Tally
+    study: Study
+    lessons: list[Lesson]
+    target: Path
+    diff: str = ""
+    written: bool = False
+    wording_error: str = ""
+    # For each lesson: new, applied (by an earlier run), removed (from the file since), over-cap or other-client.
+    states: dict[str, str] = field(default_factory=dict)
+
+
+def learn(
+    paths: Sequence[Path],
+    project: Path,
+    target: Path,
+    *,
+    cap: int,
+    apply: bool = False,
+    retire: bool = False,
+    ask: Ask | None = None,
+    track: Callable[[list[Path]], Iterable[Path]] = iter,
+) -> Result:
+    if not project.is_dir() and (apply or paths):  # A project that has moved can still be looked at.
+        raise InfoldError(f"The project {project} is not a folder")
+    instructions = Instructions(project / target.expanduser())
+    study = Study(instructions.applied())
+    result = Result(_read(paths, project, study, track), study, study.lessons(), instructions.path)
+    if ask:
+        try:
+            reword(result.lessons, ask)
+        except WordingError as error:
+            result.wording_error = str(error)
+
+    suited = [lesson for lesson in result.lessons if _suits(lesson, target)]
+    retired = [outcome.applied.id for outcome in study.outcomes if retire and outcome.retire]
+    text, added = instructions.merged([(lesson.id, lesson.rule) for lesson in suited], time.time(), cap, retired)
+    result.states = (
+        {lesson.id: "other-client" for lesson in result.lessons}
+        | {lesson.id: "over-cap" for lesson in suited}
+        | dict.fromkeys(instructions.written_ids(), "removed")
+        | {outcome.applied.id: "applied" for outcome in study.outcomes}
+        | dict.fromkeys(added, "new")
+    )
+    result.diff = instructions.diff(text)
+    if apply and result.diff and not result.wording_error:
+        instructions.write(text)
+        result.written = True
+    return result
+
+
+def _read(paths: Sequence[Path], project: Path, study: Study, track: Callable[[list[Path]], Iterable[Path]]) -> Tally:
+    found = transcripts.Found(list(paths), list(paths)) if paths else transcripts.find(project)
+    tally = Tally()
+    for path in track(transcripts.files_under(found.paths)):
+        for conversation in transcripts.read([path], tally, None if paths else project):
+            study.add(conversation, conversation.times[0] if conversation.times else path.stat().st_mtime)
+    if not study.conversations:
+        whose = "" if paths else f" of the project {project}"
+        places = "".join(f"\n  {place}" for place in found.searched)
+        raise InfoldError("\n".join([f"No conversation{whose} could be read. Searched:{places}", *tally.warnings()]))
+    return tally
+
+
+def _suits(lesson: Lesson, target: Path) -> bool:
+    readers = _READERS.get(target.name.lower().partition(".")[0], _CLIENTS)
+    return not lesson.clients or bool(lesson.clients & readers or lesson.clients - _CLIENTS)

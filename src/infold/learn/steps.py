@@ -1,0 +1,177 @@
+"""Each call of a conversation with what came of it, in the same terms for every client."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from infold import tokens
+from infold.folders import reads, signals, wrappers
+from infold.learn import signature
+from infold.learn.signature import Signature
+from infold.transcripts import Conversation, text_of
+from infold.wire.model import Call
+
+_EXIT = re.compile(r"(?i)\b(?:exit(?:ed with|_)? ?code|returncode)\"?[:> ]+(-?\d{1,4})\b")
+_REFUSED = re.compile(
+    r"The user (?:doesn't want to proceed|rejected permission)|\[Operation Cancelled\] Reason: User"
+    r"|(?:exec command |patch )?rejected by user|Permission to use .{0,400} has been denied"
+)
+_CANCELLED = re.compile(r"Sibling tool call errored|Cancelled: parallel tool call")
+_STOPPED = re.compile(r"The user doesn't want to take this action|\[Request interrupted|aborted by user")
+# How a failure starts where nothing flags it: a pipe hid the exit code, or the API has no flag.
+_COMPLAINT = re.compile(
+    r"(?i)error\b|fatal:|traceback|\w+(?: \w+){0,2} failed[: ]|(?:/\S+/)?(?:\(eval\)|bash|zsh|sh):"
+    r"|[\w.-]+: .*no such file"
+)
+_CUT = re.compile(
+    r"(?im)^(?:Warning: truncated output|Total output lines: \d|<persisted-output>|(?:Tool o|O)utput.* too large)"
+    r"|(?:…|\.\.\.) ?\[?\d[\d,]* (?:tokens|char\w*|lines) truncated|^IMPORTANT: The file content has been truncated"
+)
+_CHANGES_STATE = re.compile(
+    r"""(?x) ^(?:sudo[ ])?(?:mv|cp|rm|ln|mkdir|touch|chmod|chown|patch|kill|pkill|export|source|black|prettier|gofmt)\b
+    | ^git[ ](?:-C[ ]\S+[ ])?(?:add|commit|checkout|switch|restore|reset|merge|rebase|pull|push|fetch|stash|apply|mv|rm
+      |cherry-pick|revert|read-tree|clean|clone)\b
+    | ^(?!grep|rg|cat|ls|find)\S+(?:[ ]\S+){0,3}[ ](?:install|add|sync|fmt|format|generate|migrate|restart|start|up
+      |apply|tidy|upgrade|update)(?:[ ]|$) | [ ]--(?:fix|write)\b"""
+)
+_EDITORS = ("apply_patch", "edit", "insert", "Task", "Agent", "task")  # They change files without naming them.
+_SCRIPT_WRITES = re.compile(r"""write_text\(|writeFile|open\([^()]{0,200}["'][wa]b?["']""")
+_JAVASCRIPT = re.compile(r"\s*(?:const |await |text\()")  # A Codex script that runs no shell command.
+_MOST_COMPARED = 20_000  # Characters of a command. What follows is data, such as a file being written.
+
+
+@dataclass(eq=False)
+class Step:
+    at: int  # The index of the message that made the call.
+    request: int  # How many times the user has spoken before it.
+    call: Call  # With paths relative to the working directory.
+    result: str
+    flagged: bool
+
+    @cached_property
+    def command(self) -> str | None:
+        command = None if "write_stdin" in self.call.name else reads.command_of(self.call)
+        return command[:_MOST_COMPARED] if command and not _JAVASCRIPT.match(command) else None
+
+    @cached_property
+    def commands(self) -> list[tuple[str, ...]]:
+        return signature.commands(self.command or "")
+
+    @cached_property
+    def name(self) -> str:
+        """What a rule calls it: `go test`, `Read`."""
+        return signature.head(self.commands[-1]) if self.commands else self.call.name
+
+    @cached_property
+    def signature(self) -> Signature:
+        if self.command:
+            plain, folder = signature.of_command(self.command), self.call.arguments.get("workdir") or "."
+            return Signature(plain.text, f"{plain.hidden} {folder}")
+        if self.changed:
+            return signature.of_tool(self.call.name, {"path": " ".join(self.changed)})
+        return signature.of_tool(self.call.name, self.call.arguments)
+
+    @cached_property
+    def read(self) -> tuple[str, ...]:
+        return reads.files_read(self.call)
+
+    @cached_property
+    def changed(self) -> tuple[str, ...]:
+        return reads.files_changed(self.call)
+
+    @cached_property
+    def changes_state(self) -> bool:
+        """Whether the same call might give another answer after this one."""
+        if not self.worked:
+            return False
+        if self.changed or _SCRIPT_WRITES.search(self.command or ""):
+            return True
+        return any(_CHANGES_STATE.search(" ".join(words[:12])) for words in self.commands) or self.name in _EDITORS
+
+    @cached_property
+    def _unwrapped(self) -> tuple[str, int]:
+        parts = wrappers.split(self.result)
+        body = "".join(part.text for part in parts if not part.is_wrapper).strip()
+        wrapper = "".join(part.text for part in parts if part.is_wrapper)
+        if body.startswith("{") and '"output"' in body and isinstance(inner := _parsed(body).get("output"), str):
+            body, wrapper = inner.strip(), json.dumps(_parsed(body) | {"output": ""})
+        codes = _EXIT.findall(wrapper)
+        return body, int(codes[-1]) if codes else int("Script failed" in wrapper)
+
+    @property
+    def body(self) -> str:
+        """The result without what the client put around it."""
+        return self._unwrapped[0]
+
+    @cached_property
+    def refused(self) -> bool:
+        return bool(_REFUSED.match(self.body))
+
+    @cached_property
+    def cancelled(self) -> bool:
+        """Never run, because another call of the same reply failed."""
+        return self.flagged and bool(_CANCELLED.search(self.result[:80]))
+
+    @cached_property
+    def ran(self) -> bool:
+        return not (self.refused or self.cancelled or _STOPPED.match(self.body))
+
+    @cached_property
+    def failed(self) -> bool:
+        if not self.ran:
+            return False
+        if self._unwrapped[1] == 1 and self.body in ("", "(empty)") and re.search(r"grep|\brg ", self.command or ""):
+            return False  # A search that found nothing has answered its question.
+        if self.flagged or self._unwrapped[1]:
+            return True
+        first = self.body[:300].partition("\n")[0]
+        shows_text = self.command and (self.read or reads.search_patterns(self.call))
+        if shows_text or self.read:  # A log's lines may be errors, but they do not start as a shell's or a tool's do.
+            return bool(re.match(r"(?:\(eval\)|zsh|bash):|Error: ", first)) and "\n" not in self.body
+        return bool(_COMPLAINT.match(first)) and (signals.is_error(first) or "no matches found" in first)
+
+    @property
+    def worked(self) -> bool:
+        return self.ran and not self.failed
+
+    @cached_property
+    def cut(self) -> bool:
+        """Whether the client cut the result short."""
+        return bool(_CUT.search(self.result))
+
+    @cached_property
+    def tokens(self) -> int:
+        return tokens.count(self.result)
+
+
+def steps_of(conversation: Conversation) -> list[Step]:
+    steps, calls, request = [], {}, 0
+    cwd = conversation.cwd.rstrip("/\\")
+    here = re.compile(rf"(?<![\w./-]){re.escape(cwd)}(?:[/\\](?=[\w.*])|([/\\]?)(?![\w.-]))") if len(cwd) > 2 else None
+    for at, message in enumerate(conversation.messages):
+        for block in message["content"]:
+            if block["type"] == "tool_use":
+                calls[block["id"]] = block
+            elif block["type"] == "tool_result":
+                use = calls.pop(block["tool_use_id"])
+                call = Call(use["id"], use["name"], {k: _relative(v, here) for k, v in use["input"].items()})
+                steps.append(Step(at - 1, request, call, text_of(block["content"]), "is_error" in block))
+            elif message["role"] == "user" and not block.get("text", "").lstrip().startswith("<"):
+                request += 1
+    return steps
+
+
+def _relative(value: Any, here: re.Pattern[str] | None) -> Any:
+    """The same call in another checkout of the project should compare equal."""
+    if here and isinstance(value, str):
+        return here.sub(lambda found: "" if found[1] is None else ".", value)
+    return value
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text))
+    except (ValueError, RecursionError):
+        return {}
