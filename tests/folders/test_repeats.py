@@ -11,9 +11,9 @@ from infold.wire.model import Call
 LINES = [f"    total_{n} = compute(values[{n}], scale={n * 7})" for n in range(120)]
 READ = Call("1", "Read", {"file_path": "/repo/src/app.py"})
 REFERENCE = re.compile(
-    r"\[infold \w+: same as (?P<text>text )?lines? (?P<first>\d+)(?:-(?P<last>\d+))? "
-    r"(?:above(?:, over and over for (?P<total>\d+) lines)?|of (?:that result|the previous Read (?P<name>\w+)))"
-    r"(?:, here numbered (?P<number>\d+)-\d+|(?P<bare>, without their prefixes))?\]"
+    r"\[infold(?: \w+)?: same as (?P<text>text )?lines? (?P<first>\d+)(?:-(?P<last>\d+))? "
+    r"(?:above(?:, over and over for (?P<total>\d+) lines)?|there|of the previous Read (?P<name>\w+))"
+    r"(?:, here (?P<number>\d+)-\d+|(?P<bare>, without their prefixes))?\]"
 )
 
 
@@ -40,7 +40,7 @@ def decode(view, earlier):
         if not (says := REFERENCE.fullmatch(line)):
             lines.append(line)
             continue
-        source = earlier[says["name"]] if says["name"] else source if "that result" in line else view
+        source = earlier[says["name"]] if says["name"] else source if " there" in line else view
         first, last, there = int(says["first"]), int(says["last"] or says["first"]), source.split("\n")
         by_number = {int(one.split("\t")[0]): one for one in there if re.match(r" *\d+\t", one)}
         run = there[first - 1 : last] if says["text"] else [by_number[n] for n in range(first, last + 1)]
@@ -79,7 +79,7 @@ def test_a_reread_after_an_edit_shows_just_what_changed():
         f"[infold {id}: same as lines 1-50 of the previous Read src/app.py]\n"
         "    51\t    added = 1\n"
         "    52\t    more = 2\n"
-        f"[infold {id}: same as lines 52-120 of that result, here numbered 53-121]\n"
+        "[infold: same as lines 52-120 there, here 53-121]\n"
     )
     assert (folded.refers, folded.omits) == (("k",), False)
 
@@ -93,9 +93,10 @@ def test_unfolding_is_mentioned_only_when_it_is_on_offer():
 @pytest.mark.parametrize("form", ["{:6}→{}", "{}\t{}", "{}:{}", "{}: {}", "{:05}| {}", "src/app.py-{}-{}"])
 def test_any_prefix_is_seen_through_and_the_first_line_stays_to_find_the_place_by(form):
     text = numbered(LINES, 95, form)
-    top, first, reference = fold("top\n" + text, [seen(plain(LINES))]).text.splitlines()
-    assert (top, first) == ("top", text.splitlines()[0])
-    assert "same as text lines 2-120 of the previous Read src/app.py, here numbered 96-214" in reference
+    header = "<content>\n" if ": " in form else "top\n"
+    top, first, reference = fold(header + text, [seen(plain(LINES))]).text.splitlines()
+    assert (top, first) == (header.strip(), text.splitlines()[0])
+    assert "same as text lines 2-120 of the previous Read src/app.py, here 96-214" in reference
 
 
 def test_a_diff_refers_to_what_the_agent_wrote():
@@ -123,7 +124,7 @@ def test_of_several_reads_of_one_file_the_marker_says_which():
     other = Call("2", READ.name, READ.arguments)
     shown = [seen(numbered(LINES[:60])), seen(numbered(LINES[60:], 61), other, "j")]
     folded = fold(numbered(LINES), shown)
-    assert "lines 1-60 of Read src/app.py call #1]" in folded.text
+    assert "lines 1-60 of the first Read src/app.py]" in folded.text
     assert "lines 61-120 of the previous Read src/app.py]" in folded.text
     assert folded.refers == ("k", "j")
 

@@ -14,6 +14,7 @@ _MIN_SECTION = 200  # Characters.
 _MIN_SAVING = 8  # Tokens, for a section's lossless view.
 _MIN_OMITTED = 80  # Tokens, for one section. The router judges the sum.
 _CLEANER = "terminal"  # This folder's view is not an end: it is what the others are given.
+_DIFF_FOLDERS = ("diff", "commits")  # Only these know which files in a diff are generated.
 _GAP = re.compile(r"\[infold \w+: unfold lines? (\d+)(?:-(\d+))?(?: for .*)?\]")
 
 
@@ -128,7 +129,7 @@ class Drafter:
         for view in folder.fold(section):
             if view.fidelity != "lossless" and (brief or not section.may_omit):
                 continue
-            if fault := _fault(view, section):
+            if fault := _fault(view, section, folder):
                 self.notes.append(f"{folder.name}: a view was refused, since {fault}")
             elif view.fidelity == "lossless":
                 whole = _ending_like(view, section)
@@ -160,11 +161,13 @@ def _ending_like(view: View, section: Section) -> View:
     return replace(view, text=view.text + "\n") if lacks_end else view
 
 
-def _fault(view: View, section: Section) -> str:
+def _fault(view: View, section: Section, folder: Folder) -> str:
     if view.fidelity == "lossless":
         return "" if view.restores is not None and view.restores() else "it does not decode to the original"
     if section.id not in markers.ids_in(view.text):
         return "no marker says what it leaves out"
+    if folder.name not in _DIFF_FOLDERS and not sections.changed_lines(section.text) <= set(view.text.split("\n")):
+        return "it leaves out changed lines of a diff"
     if view.fidelity == "selection" and _misquotes(view.text, section):
         return "its lines and gaps do not add up to the original"
     return ""

@@ -11,7 +11,7 @@ from infold.folders import prefixes
 from infold.folders.prefixes import Lines
 from infold.folders.protocol import Shown
 
-MIN_RUN = 140  # Characters. A shorter run cannot pay for its marker.
+MIN_RUN = 120  # Characters. A shorter run cannot pay for its marker.
 
 _ANCHOR = 48  # Characters in three lines. Fewer, such as "return nil", "}" and "", are too common to search from.
 _LONG_LINE = 100  # A line that is an anchor by itself.

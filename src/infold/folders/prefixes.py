@@ -13,6 +13,7 @@ _PREFIX = re.compile(
 )
 _FIRST = re.compile(r" {0,8}0{0,8}1(\t|→|: |\| )")
 _NUMBER = re.compile(r"(\d+)\D*$")
+_NOT_TEXT = re.compile(r"\[infold[ :]|^\[lines? \d")
 _HUNK = ("@@", "*** Add File", "*** Update File")
 _LANDMARK = 8  # Characters that make a line distinctive enough to be found by.
 
@@ -24,9 +25,9 @@ class Lines:
 
     def unquotable(self) -> list[int]:
         """Markers, and the nothing that follows a final line feed."""
-        return [at for at, raw in enumerate(self.raws) if "[infold " in raw] + [len(self.raws) - 1] * (
-            not self.raws[-1]
-        )
+        return [at for at, raw in enumerate(self.raws) if "[" in raw and _NOT_TEXT.search(raw)] + [
+            len(self.raws) - 1
+        ] * (not self.raws[-1])
 
     def size(self, start: int, stop: int) -> int:
         self._offsets = self._offsets or [0, *accumulate(map(len, self.raws))]
@@ -69,7 +70,7 @@ class Lines:
         prefix, number = self.prefix(start), self._number(start)
         if number is not None:
             path = prefix.rstrip("-:").rstrip("0123456789")[:-1] if prefix[-1] in "-:" else ""
-            return f", here numbered {number}-{number + count - 1}" + (f" in {path}" if path else "")
+            return f", here {number}-{number + count - 1}" + (f" in {path}" if path else "")
         return f", here each after {prefix!r}" if prefix else ", without their prefixes"
 
     def _number(self, at: int) -> int | None:
@@ -79,6 +80,11 @@ class Lines:
 def split(text: str) -> Lines:
     raws = text.split("\n")
     bodies = [body for _, body in _PREFIX.findall(text)]
+    if "<content>\n" in text[:2000]:  # OpenCode's "12: ", which elsewhere is a hit on an indented line.
+        bodies = [
+            body[1:] if raw.endswith(f": {body[1:]}") and body != raw else body
+            for raw, body in zip(raws, bodies, strict=True)
+        ]
     if "@@" in text or "*** " in text:
         in_hunk = False
         for at, raw in enumerate(raws):

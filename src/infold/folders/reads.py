@@ -317,7 +317,9 @@ _CODE_LINE = re.compile(
     | (?!\S*:\d|[-+"])\S.*(?:;|\)[ ]?\{)\r?$ )""",
     re.VERBOSE,
 )
-_NOT_SOURCE = re.compile(r"\W{0,99}(?:<!doctype|<html|diff -|commit [0-9a-f]{40}|test session starts)", re.IGNORECASE)
+_NOT_SOURCE = re.compile(
+    r"\W{0,99}(?:<!doctype|<html|diff -|(?<=@@ -)|commit [0-9a-f]{40}|test session starts)", re.IGNORECASE
+)
 _NUMBERED_LINE = re.compile(r" *\d+(?:\t|→)")
 _SAMPLE = 120  # Lines, spread over the text.
 

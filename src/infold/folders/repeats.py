@@ -15,7 +15,7 @@ from infold.folders.protocol import Context, Shown
 from infold.folders.wrappers import Part
 from infold.wire.model import Call
 
-_MIN_SAVING = 20  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
+_MIN_SAVING = 15  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
 _SURELY_DEARER = 1000  # Characters of a run that are enough to count.
 _MAX_LABEL = 64
 
@@ -74,7 +74,8 @@ class _Writer:
             return
         if (difference := here.difference(start, stop, there, run.first, count)) is None:
             return
-        marker = markers.marker(self._context.id, self._says(run, count, difference))
+        says = self._says(run, count, difference)
+        marker = f"[infold: {says}]" if self._written else markers.marker(self._context.id, says)  # An id is dear.
         if tokens.count("\n".join(here.raws[start:stop])[:_SURELY_DEARER]) < tokens.count(marker) + _MIN_SAVING:
             return
         self._places[self._at : start] = range(len(self._written), len(self._written) + start - self._at)
@@ -92,9 +93,9 @@ class _Writer:
         if run.source is None:
             says = f"same as {where} above" + (f", over and over for {run.stop - run.start} lines" * bool(run.period))
         else:
-            says = f"same as {where} of {'that result' if run.source is self._last else self._label(run.source)}"
+            says = f"same as {where} {'there' if run.source is self._last else f'of {self._label(run.source)}'}"
         first, last = self._numbers[run.start], self._numbers[run.stop - 1]
-        can_unfold = self._context.allowance is not None and first and last
+        can_unfold = self._context.allowance is not None and first and last and not self._written  # Once is enough.
         return says + difference + (f"; or unfold {markers.span(first, last)}" if can_unfold else "")
 
     def _label(self, source: Shown) -> str:
@@ -103,9 +104,9 @@ class _Writer:
             name = _name(source.call)
             peers = (one for one in self._shown if one.call.name == source.call.name)
             alike = [one.call for one in peers if one.is_argument == source.is_argument and _name_of(one) == name]
-            calls = list(dict.fromkeys(map(id, alike)))
-            which = calls.index(id(source.call)) + 1
-            label = f"the previous {name}" if which == len(calls) else f"{name} call #{which}"
+            calls = list(map(id, alike))
+            which = "the previous" if calls[-1] == id(source.call) else "an earlier"
+            label = f"{'the first' if calls[0] == id(source.call) != calls[-1] else which} {name}"
             self._labels[source] = f"your input to {label}" if source.is_argument else label
         return self._labels[source]
 

@@ -35,8 +35,9 @@ from infold.folders.screens import ScreensFolder
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
 MAX_SIZE = 8_000_000  # Characters: several times any model's window.
-_MIN_SAVING = 20  # Tokens.
-_MIN_SHARE = 0.02
+_MIN_SAVING = 15  # Tokens.
+_MIN_SHARE = 0.01
+_PAGE = 10_000  # Tokens. A fetch brings no more than one page of a larger original.
 
 
 def built_in() -> list[Folder]:
@@ -86,7 +87,7 @@ def fold(original: str, context: Context, shown: Sequence[Shown], folders: Seque
     if brief is not None and context.allowance is not None:
         brief_text, brief_refers = repeats.refer(brief.parts, context, shown)
         saving = size - tokens.count(brief_text)
-        price = round(context.allowance.tokens + context.allowance.share * full_size)
+        price = round(context.allowance.tokens + context.allowance.share * min(full_size, _PAGE))
         notes += (f"omitting saves {saving} tokens, and a fetch is expected to cost {price}",)
         if saving > price:
             draft, text, refers, size = brief, brief_text, brief_refers, size - saving

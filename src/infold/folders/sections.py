@@ -53,6 +53,12 @@ def around_hits(text: str, patterns: Sequence[str]) -> Iterator[tuple[str, bool]
     yield text[at:], False
 
 
+def changed_lines(section: str) -> set[str]:
+    """Those of a section that is a diff. Other sections have none."""
+    is_diff = section.startswith(("diff -", "commit ", "--- ", "@@ -")) and "@@ -" in section
+    return {line for line in section.split("\n") if line.startswith(("+", "-"))} if is_diff else set()
+
+
 def _titles(text: str, command: str) -> Iterator[int]:
     """Around the lines that the agent echoed between its commands."""
     if "echo" in command or "printf" in command:
