@@ -24,6 +24,12 @@ def id_of(original: str) -> str:
     return "".join(digits)
 
 
+def id_from(given: str) -> str:
+    """The id in what a model or a person passed to unfold, or "" if there is none."""
+    found = re.search(rf"\b{_ID}\b", given[:200].lower())
+    return found[0] if found else ""
+
+
 def marker(id: str, says: str) -> str:
     """`says` tells the model what is not shown there. It must not start with "unfolded" or "unknown id"."""
     return f"[infold {id}: {says}]"

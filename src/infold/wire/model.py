@@ -57,6 +57,15 @@ class Result:
     def tokens(self) -> int:
         return tokens.count(self.text)
 
+    @cached_property
+    def fetched(self) -> list[str]:
+        """The ids of the originals that this result unfolds. It is known by its marker, under any wrapper."""
+        return markers.unfolded_ids(self.text)
+
+    @cached_property
+    def not_found(self) -> list[str]:
+        return markers.unknown_ids(self.text)
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -99,6 +108,14 @@ class Item:
     @cached_property
     def tokens(self) -> int:
         return sum(block.tokens for block in self.blocks)
+
+    @cached_property
+    def mark(self) -> bytes:
+        return bytes.fromhex(self.digest[:4])
+
+    @cached_property
+    def media(self) -> tuple[Media, ...]:
+        return tuple(media for block in self.blocks for media in block.media)
 
     @cached_property
     def spans(self) -> dict[Result, Span]:

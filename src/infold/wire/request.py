@@ -81,7 +81,8 @@ def read(wire: Wire, body: bytes, path: str = "") -> Request | None:
         if history is None:
             return None
         if body[history[0]] == ord('"'):  # Responses takes one user message as a bare string.
-            spans, items = [history], [wire.item({"role": "user", "content": fields[wire.history]})]
+            said = wire.item({"role": "user", "content": fields[wire.history]})
+            spans, items = [history], [replace(said, raw=fields.raw(wire.history))]
         else:
             spans = jsontext.elements(body, history)
             items = _items(wire, body, spans)

@@ -1,0 +1,69 @@
+"""Turns a request and its answer into a row of the ledger."""
+
+from collections import Counter
+
+from infold.engine.lineage import Slot
+from infold.engine.plan import Plan
+from infold.policy import ledger
+from infold.policy.ledger import Act, Facts, Row
+from infold.wire.base import is_unfold
+from infold.wire.model import BLOCK_TOKENS, Answer
+
+_FETCH_CALL_TOKENS = 15 + 2 * BLOCK_TOKENS
+
+
+def own_tokens(plan: Plan) -> int:
+    """The tokens of a request that are there only because of infold."""
+    fetches = [slot for slot in plan.history.slots if _is_fetch(slot)]
+    fetched = sum(slot.result.tokens + _FETCH_CALL_TOKENS for slot in fetches)
+    if plan.held.turn:  # The tools were counted with the conversation's first request.
+        return fetched
+    tools = plan.request.tools.blocks
+    prefixes = [tool.call.name.removesuffix("unfold") for tool in tools if is_unfold(tool.call.name)]
+    ours = {prefix + name for prefix in prefixes for name in (("unfold", "fold", "stats") if prefix else ("unfold",))}
+    return fetched + sum(tool.tokens for tool in tools if tool.call.name in ours)
+
+
+def row_for(id: str, plan: Plan, answer: Answer, project: str) -> Row:
+    request, turn, previous, slots = plan.request, plan.turn, plan.previous, plan.history.slots
+    new = [slot for slot in slots if slot.new]
+    is_fetch = bool(new) and all(map(_is_fetch, new))
+    removed: Counter[str] = Counter()
+    for slot in slots:
+        if slot.pin.view is not None:
+            removed[slot.call.name] += slot.pin.before - slot.pin.after
+    row = Row(
+        id=id,
+        time=turn.time,
+        conversation=turn.conversation,
+        project=project,
+        wire=request.wire.name,
+        model=request.model,
+        purpose="fetch" if is_fetch else "request",
+        held_out=turn.held_out,
+        status=answer.status,
+        finished=answer.finished,
+        usage=answer.usage,
+        tokens_before=turn.tokens,
+        tokens_after=turn.sent,
+        idle=max(0.0, turn.time - previous.time) if previous else None,
+        lifetime=plan.rule.lifetime if plan.rule.caches else 0,
+        gate=plan.gate,
+        acts=tuple(map(_act, plan.decided)),
+        removed=dict(removed),
+    )
+    if answer.usage:
+        facts = Facts(answer.usage, turn, previous, plan.rule, is_fetch)
+        row.baseline = answer.usage if turn.held_out else ledger.baseline(facts)
+        row.miss = ledger.miss(facts, [tool.call.name for tool in request.tools.blocks])
+    return row
+
+
+def _is_fetch(slot: Slot) -> bool:
+    return bool(slot.result.fetched or slot.result.not_found)
+
+
+def _act(slot: Slot) -> Act:
+    pin = slot.pin
+    before = slot.result.tokens
+    return Act(pin.key, pin.original, slot.call.name, pin.folders, before, slot.tokens, pin.omits, pin.reason, pin.aged)

@@ -1,0 +1,161 @@
+"""Request in, request out. The proxy, the library, hooks and replay all call this, from any thread."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from uuid import uuid4
+
+from infold import markers
+from infold.engine import accounts, extensions, outgoing
+from infold.engine.ageing import Ageing
+from infold.engine.events import Exchange, Observer, Stage
+from infold.engine.faults import Faults, Unavailable
+from infold.engine.folding import Folding
+from infold.engine.pins import Pins
+from infold.engine.plan import Options, Parts, Plan
+from infold.engine.turns import Held, Turns
+from infold.errors import StoreError, UnfoldError
+from infold.folders.protocol import Allowance, Context, Folded
+from infold.policy import cache, ledger
+from infold.settings import Settings
+from infold.store import Store, retention
+from infold.wire.base import Wire
+from infold.wire.model import Answer, Call
+from infold.wire.request import Request, read
+
+_RACES = 8  # Each lost race settles at least one pin, and nearly always all of them.
+_EXPIRY_INTERVAL = 3600
+
+
+class Engine:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        observers: Iterable[Observer] = (),
+        clock: Callable[[], float] = lambda: time.time(),
+    ) -> None:
+        self.settings, self.store, self.clock = settings, store, clock
+        self.faults = Faults()
+        self.folding = Folding(extensions.folders(self.faults), settings.exclude_tools, self.faults)
+        self.observers = [*observers, *extensions.observers(self.faults)]
+        ageing = Ageing(settings, store, self.folding)
+        self._parts = Parts(settings, store, Pins(store), Turns(store), self.folding, ageing, self.faults)
+        self._expired = 0.0
+
+    def prepare(self, wire: Wire, body: bytes, path: str = "", options: Options | None = None) -> Exchange | None:
+        """None means that the body is not one that infold reads, and goes as it is."""
+        request = None
+        with self.faults.contained("wire format"):
+            request = read(wire, body, path)
+        if request is None:
+            return None
+        options = options or Options()
+        exchange = Exchange(uuid4().hex, self.clock(), request, body)
+        if not options.counts_only:
+            self._emit("received", exchange)
+        with self.faults.contained("engine"):
+            plan = self._plan(request, options, exchange.time)
+            exchange = replace(exchange, body=outgoing.body(plan), plan=plan)
+        if exchange.plan and not options.counts_only:
+            self._parts.turns.remember(exchange.plan.turn)
+            self._emit("folded", exchange)
+        return exchange
+
+    def sent(self, exchange: Exchange) -> None:
+        self._emit("sent", exchange)
+
+    def answered(self, exchange: Exchange, answer: Answer | None) -> Exchange:
+        """Writes the ledger. `answer` is None for a caller who sends the request itself and does not report back."""
+        if plan := exchange.plan:
+            with self.faults.contained("engine"):
+                exchange = replace(exchange, answer=answer, row=self._close(exchange.request_id, plan, answer))
+        if answer:
+            self._emit("answered", replace(exchange, answer=answer))
+        self.tidy()
+        return exchange
+
+    def fold_result(self, original: str, call: Call | None = None, can_unfold: bool = True, words: str = "") -> Folded:
+        """One result on its own, for hooks and the library: no pin, and no references back."""
+        call, id = call or Call(), markers.id_of(original)
+        allowance = Allowance() if can_unfold and self.settings.mode != "lossless" else None
+        context = Context(id, call, words, allowance=allowance, hint_for=partial(self.folding.hint_for, call.name))
+        folded = self.folding.fold(original, context)
+        if folded.text == original:
+            return folded
+        with self.faults.contained("store"):
+            self.store.save({id: original}, [], self.clock())
+            self.tidy()
+            return folded
+        return Folded(original, reason="the store was down")
+
+    def original(self, id: str) -> str:
+        """Takes an id as a model may write it, with its marker's brackets or in capitals."""
+        bare = markers.id_from(id)
+        text = self.store.original(bare) if bare else None
+        if text is None:
+            raise UnfoldError(markers.unknown(bare or "?"))
+        with self.faults.contained("store"):
+            self.store.save({bare: None}, [], self.clock())
+        return text
+
+    def tidy(self) -> None:
+        with self.faults.contained("store"):
+            if abs((now := self.clock()) - self._expired) > _EXPIRY_INTERVAL:
+                self._expired = now
+                retention.expire(self.store, now)
+            retention.keep_under_cap(self.store, now)
+
+    def _plan(self, request: Request, options: Options, now: float) -> Plan:
+        """Asks less of the store after each fault."""
+        for _ in range(_RACES):
+            plan = None
+            try:
+                plan = Plan(self._parts, request, options, now)
+                if options.counts_only or not options.may_write or self._parts.pins.save(plan.used, now):
+                    break
+            except StoreError as error:
+                self.faults.report("store", error)
+                options = replace(options, may_read=plan is not None, may_write=False)
+        else:
+            options = replace(options, may_write=False)
+            plan = Plan(self._parts, request, options, now)
+        if not options.may_read and self.store.database.shared and any(slot.bound for slot in plan.unknown):
+            raise Unavailable("infold cannot reach its store, which holds this conversation's earlier views")
+        if not options.may_write and not options.counts_only:
+            self._parts.pins.hold(plan.used)
+        return plan
+
+    def _close(self, id: str, plan: Plan, answer: Answer | None) -> ledger.Row | None:
+        turn, previous = plan.turn, plan.previous
+        if answer and answer.usage:
+            turn.usage = answer.usage
+            turn.counted = ledger.calibrated(turn, previous, answer.usage) if previous else turn.counted
+        row = accounts.row_for(id, plan, answer, self.settings.project) if answer else None
+        turns = []
+        if answer is None or answer.status < 300:
+            turns.append(turn)
+            if previous and cache.renews(turn, previous):
+                previous.used = max(previous.used, turn.time)
+                turns.append(previous)
+        else:
+            self._parts.turns.forget(turn)
+        if answer and answer.id and plan.request.wire.name == "responses":
+            self._hold(plan, answer)
+        with self.faults.contained("store"):
+            self.store.record(turns, [row] if row else [])
+        return row
+
+    def _hold(self, plan: Plan, answer: Answer) -> None:
+        """The next request may name this response and leave out everything that led to it."""
+        offered = plan.held.offers_unfold or any(item.offers_unfold for item in plan.request.items)
+        held = Held(plan.turn, {call.id: call for call in answer.calls}, plan.words, offered)
+        size = 2000 + sum(len(text) for call in answer.calls for text in call.strings())
+        follows = plan.request.traits.follows
+        self._parts.turns.held.put(follows if follows.startswith("conv") else answer.id, held, size)
+
+    def _emit(self, stage: Stage, exchange: Exchange) -> None:
+        for observer in self.observers:
+            with self.faults.contained(f"observer {type(observer).__name__}"):
+                observer.observe(stage, exchange)

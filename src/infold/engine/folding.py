@@ -1,0 +1,62 @@
+"""Makes the view of one result: gathers what the router needs to know, and contains its faults."""
+
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+
+from infold.engine.faults import Faults
+from infold.engine.lineage import History, Slot
+from infold.folders import router
+from infold.folders.protocol import Context, Folded, Folder, Hint, Shown
+from infold.memo import Memo
+from infold.wire.model import Call
+
+_SHORTEST_SHOWN = 120  # Characters. A reference to less would be longer than the text.
+
+
+class Folding:
+    def __init__(self, folders: Sequence[Folder], excluded: Sequence[str], faults: Faults) -> None:
+        self.hint_for: Callable[[str, str], Hint] = lambda tool, folder: Hint()
+        self._folders = folders
+        self._excluded = [pattern.lower() for pattern in excluded]
+        self._faults = faults
+        self._shown: Memo[str, tuple[Shown, ...]] = Memo(4 << 20)
+
+    def excludes(self, call: Call) -> bool:
+        name = call.name.lower()
+        return any(fnmatchcase(name, pattern) or name.endswith(f"__{pattern}") for pattern in self._excluded)
+
+    def fold(self, original: str, context: Context, shown: Sequence[Shown] = ()) -> Folded:
+        if self.excludes(context.call):
+            return Folded(original, reason="excluded by name")
+        with self._faults.contained("folders"):
+            return router.fold(original, context, shown, self._folders)
+        return Folded(original, reason="a folder failed")
+
+    def shown_before(self, slot: Slot, history: History) -> list[Shown]:
+        """What the model sees of the calls and results before this one, in order."""
+        entries = [(at, self._arguments(call)) for at, call in history.calls if at < slot.index]
+        for earlier in history.slots:
+            if earlier is slot:
+                break
+            if len(earlier.result.text) >= _SHORTEST_SHOWN:
+                entries.append((earlier.index, self._result(earlier)))
+        entries.sort(key=lambda entry: entry[0])
+        return [each for at, some in entries if at >= history.visible_from for each in some]
+
+    def _result(self, slot: Slot) -> tuple[Shown, ...]:
+        key = slot.pin.shown + slot.call.digest
+        return self._shown.get(key) or self._shown.put(
+            key, (Shown(slot.pin.shown, slot.call, slot.result.text, slot.view),), len(slot.result.text)
+        )
+
+    def _arguments(self, call: Call) -> tuple[Shown, ...]:
+        if (known := self._shown.get(call.digest)) is not None:
+            return known
+        texts = [text for text in call.strings() if len(text) >= _SHORTEST_SHOWN and "\n" in text]
+        shown = tuple(Shown(f"{call.digest}:{n}", call, text, text, is_argument=True) for n, text in enumerate(texts))
+        return self._shown.put(call.digest, shown, 100 + sum(map(len, texts)))
+
+
+def source_of(reference: str) -> str:
+    """The `Pin.shown` or the call's digest that a reference depends on."""
+    return reference.partition(":")[0]

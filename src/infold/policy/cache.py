@@ -1,0 +1,132 @@
+"""The provider's prompt cache: whether a prefix is still in it, and how much of it an edit would rewrite.
+
+| Cache | A hit lands | Lifetime |
+|---|---|---|
+| Anthropic | where an earlier request had a breakpoint, at most 20 blocks before one of today's | stated |
+| OpenAI, gpt-5.6 on | where an earlier request ended | stated |
+| Older OpenAI, Gemini, others | at the end of any shared prefix | unstated, so it decays |
+
+Unknown always means alive, since that is the guess that never causes a rewrite.
+"""
+
+import re
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from infold.wire.model import Usage
+from infold.wire.request import Request
+
+SHORT, LONG = 300, 3600
+LOOK_BACK = 20
+_GRACE = 2  # Seconds. The provider's clock for a request starts a little after ours.
+_NOT_CLAUDE = re.compile(r"deepseek|gemini|glm|gpt|kimi|minimax|qwen", re.IGNORECASE)  # Served in Anthropic's format.
+_MARKED_OPENAI = re.compile(r"gpt-(5\.[6-9]|[6-9])")
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    lifetime: float  # Seconds. If not `stated`, the time for which the cache is sure to last.
+    stated: bool
+    any_prefix: bool = False
+    look_back: int | None = None
+    caches: bool = True  # False for a request to Anthropic with no breakpoint.
+
+
+class Turn(Struct, kw_only=True, omit_defaults=True):
+    """What the next request of a conversation needs to know of this one. Stored: only ever add fields with defaults."""
+
+    key: str  # The messages as the client sent them.
+    head: str  # What precedes them: model, tools and system prompt.
+    tip: str = ""  # The last result, by which it is found after the client has changed an earlier message.
+    conversation: str
+    held_out: bool = False
+    calls: int = 1  # How many the conversation has made, this one included.
+    time: float  # When it was sent.
+    used: float  # When the provider last read this prefix, for any request.
+    lifetime: float  # As sent, which is not the client's own where infold manages the cache.
+    epoch: str = ""  # The ageing batch in force.
+    items: int
+    entries: tuple[tuple[int, float], ...] = ()  # The item count and time of recent requests, this one last.
+    anchor: int | None = None  # How many items lie up to infold's own breakpoint.
+    model: str
+    system: tuple[str, str] = ("", "")  # Its digest, and its digest with the digits left out.
+    tools: bytes = b""  # Two bytes of each tool's digest, and of each item's: enough to say where a change is.
+    marks: bytes = b""
+    tokens: int  # As the client sent it.
+    sent: int
+    own: int = 0  # Tokens that are there only because of infold: its tools, their calls and their results.
+    usage: Usage | None = None
+    counted: tuple[int, int] = (0, 0)  # Tokens added so far by our count and by the provider's, to calibrate ours.
+
+
+@dataclass(frozen=True, slots=True)
+class Cache:
+    """The cache as one request finds it. Positions are counts of history items."""
+
+    rule: Rule
+    alive: float  # P: the chance that the previous request's prefix is still cached.
+    cached: int  # How many items of that prefix this request still has.
+    entries: tuple[int, ...] = ()  # Shorter prefixes on which a hit could land.
+    head_survives: bool = True  # Whether tools and system prompt have an entry of their own.
+    idle: float | None = None
+
+    def kept(self, edited: int) -> int:
+        """How many items are still read from the cache if the item at index `edited` changes."""
+        return edited if self.rule.any_prefix else max((n for n in self.entries if n <= edited), default=0)
+
+
+def rule_for(request: Request) -> Rule:
+    asked = request.traits.ttl
+    marks = (block.ttl for item in reversed(request.items) for block in item.blocks if block.ttl)
+    if "claude" in request.model or (request.wire.provider == "anthropic" and not _NOT_CLAUDE.search(request.model)):
+        ttl = asked or next(marks, None)
+        return Rule(ttl or SHORT, stated=ttl is not None, look_back=LOOK_BACK, caches=ttl is not None)
+    if _MARKED_OPENAI.search(request.model):
+        return Rule(asked or 1800, stated=True)
+    # gpt-5 keeps prefixes for up to a day unless told otherwise.
+    return Rule(asked or (LONG if "gpt-5" in request.model else 2 * SHORT), stated=False, any_prefix=True)
+
+
+def chance_alive(rule: Rule, lifetime: float, idle: float) -> float:
+    """A step at expiry where the lifetime is stated. Elsewhere it halves with every further lifetime."""
+    if idle <= lifetime + _GRACE:
+        return 1.0
+    return 0.0 if rule.stated else float(0.5 ** (idle / lifetime - 1))
+
+
+def state(request: Request, rule: Rule, turn: Turn, previous: Turn | None) -> Cache:
+    head_survives = rule.look_back is None or any(b.ttl for b in (*request.tools.blocks, *request.system.blocks))
+    if previous is None or turn.calls > previous.calls + 1:  # The last call went by unseen.
+        replied = (index for index in reversed(range(turn.items)) if request.items[index].role == "assistant")
+        return Cache(rule, 1.0, next(replied, 0), head_survives=head_survives)
+    idle, lifetime = max(0.0, turn.time - previous.used), previous.lifetime or rule.lifetime
+    changed = first_difference(previous.marks, turn.marks)
+    cached = previous.items if changed is None else changed
+    uncached = not rule.caches and previous.usage is not None and previous.usage.prompt == previous.usage.input
+    alive = 0.0 if uncached or previous.head != turn.head else chance_alive(rule, lifetime, idle)
+    entries = [
+        items
+        for items, time in previous.entries
+        if turn.time - time <= lifetime and _within_reach(request, rule, items)
+    ]
+    if previous.anchor is not None:
+        entries.append(previous.anchor)
+    return Cache(rule, alive, cached, tuple(n for n in entries if n <= cached), head_survives, idle)
+
+
+def renews(turn: Turn, previous: Turn) -> bool:
+    """Whether a request read the previous one's prefix, which keeps it cached for any fork that shares it."""
+    same_prefix = (previous.head, previous.epoch) == (turn.head, turn.epoch) and turn.marks.startswith(previous.marks)
+    return same_prefix and previous.key != turn.key and turn.time - previous.used <= previous.lifetime
+
+
+def first_difference(before: bytes, after: bytes) -> int | None:
+    """The index of the first mark in `before` that `after` does not repeat."""
+    if after.startswith(before):
+        return None
+    return next(at // 2 for at in range(len(before)) if before[at : at + 1] != after[at : at + 1])
+
+
+def _within_reach(request: Request, rule: Rule, items: int) -> bool:
+    return rule.look_back is None or sum(len(item.blocks) for item in request.items[items:]) < rule.look_back

@@ -1,0 +1,178 @@
+"""Promise: the ledger may go negative.
+
+A row holds the provider's own usage beside an estimate of the usage without infold, both as tokens by price tier, so
+that they can be priced later. The estimate carries none of infold's costs: rewrites that it caused, fetches, the unfold
+tool's definition and keep-warm calls. Their difference is therefore net.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from msgspec import Struct
+
+from infold.policy.cache import Rule, Turn, chance_alive, first_difference
+from infold.policy.prices import Prices
+from infold.wire.model import Usage
+
+Cause = Literal["pause", "client", "model", "infold", "unknown"]
+
+_HIT = 0.9  # A request that read this share of the one before it did not miss. Providers round prefixes down.
+_SMALLEST_CACHED = 1024
+_CALIBRATION_PRIOR = 5000
+
+
+class Act(Struct, frozen=True, omit_defaults=True):
+    """What infold decided for one result."""
+
+    pin: str
+    original: str
+    tool: str
+    folders: tuple[str, ...]
+    before: int
+    after: int
+    omits: bool
+    reason: str
+    aged: bool = False
+
+
+class Miss(Struct, frozen=True):
+    cause: Cause
+    where: str
+    tokens: int  # Cached before, and paid for again.
+
+
+class Row(Struct, kw_only=True, omit_defaults=True):
+    """One request. Stored: only ever add fields with defaults."""
+
+    id: str
+    time: float
+    conversation: str
+    project: str = ""
+    wire: str
+    model: str
+    purpose: Literal["request", "fetch", "keep-warm"] = "request"
+    held_out: bool = False
+    status: int
+    finished: bool
+    usage: Usage | None = None  # Measured. None if the provider did not say.
+    baseline: Usage | None = None  # Estimated.
+    tokens_before: int = 0
+    tokens_after: int = 0
+    idle: float | None = None  # Seconds since the conversation's previous request.
+    lifetime: float = 0  # The cache lifetime that the client asked for; 0 if it asked for no caching.
+    miss: Miss | None = None
+    gate: str = ""  # The gate's decision, with its reason.
+    acts: tuple[Act, ...] = ()
+    removed: dict[str, int] = {}  # Tokens not sent, by tool.
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What the estimate for one request rests on."""
+
+    usage: Usage
+    turn: Turn
+    previous: Turn | None
+    rule: Rule  # By the client's own cache settings.
+    is_fetch: bool  # The model's last reply did nothing but unfold.
+
+    @property
+    def edited(self) -> bool:
+        """Whether infold changed history that had been sent."""
+        return self.previous is not None and self.previous.epoch != self.turn.epoch
+
+
+def cost(usage: Usage, prices: Prices) -> float:
+    return (
+        usage.input * prices.input
+        + usage.read * prices.read
+        + usage.write * prices.write
+        + usage.write_long * prices.write_long
+        + usage.output * prices.output
+    )
+
+
+def scale(turn: Turn) -> float:
+    """The provider's tokens for each of ours."""
+    ours, theirs = turn.counted
+    return min(max((theirs + _CALIBRATION_PRIOR) / (ours + _CALIBRATION_PRIOR), 0.7), 1.6)
+
+
+def calibrated(turn: Turn, previous: Turn, usage: Usage) -> tuple[int, int]:
+    """Compares growth rather than totals, since a provider adds text of its own that we never see."""
+    if previous.usage is None or (previous.head, previous.epoch) != (turn.head, turn.epoch):
+        return previous.counted
+    ours, theirs = turn.sent - previous.sent, usage.prompt - previous.usage.prompt
+    # A reply's hidden reasoning also joins the prompt, so only steps that dwarf the reply are evidence.
+    if ours < 10 * previous.usage.output or not ours / 2 < theirs < ours * 2:
+        return previous.counted
+    return previous.counted[0] + ours, previous.counted[1] + theirs
+
+
+def baseline(facts: Facts) -> Usage:
+    """The usage that the same step would have had without infold."""
+    usage, turn, previous = facts.usage, facts.turn, facts.previous
+    if facts.is_fetch:
+        # Without infold the call before this one would have given this reply, and not the fetch.
+        return Usage(output=usage.output - (previous.usage.output if previous and previous.usage else 0))
+    prompt = max(0, usage.prompt + round(scale(turn) * (turn.tokens - turn.sent - turn.own)))
+    if not facts.rule.caches and turn.lifetime:  # Every breakpoint was infold's.
+        return Usage(input=prompt, output=usage.output)
+    read = min(prompt, _baseline_read(facts))
+    writes = usage.write + usage.write_long > 0
+    plain = min(usage.input, prompt - read) if writes else prompt - read
+    unread = Usage(input=plain, read=read, output=usage.output)
+    long = usage.write_long > usage.write and turn.lifetime == facts.rule.lifetime
+    return replace(unread, write_long=prompt - read - plain) if long else replace(unread, write=prompt - read - plain)
+
+
+def _baseline_read(facts: Facts) -> int:
+    usage, turn, previous = facts.usage, facts.turn, facts.previous
+    if previous is None or previous.usage is None:
+        # With nothing to go by, removed text is priced as read, the cheapest tier, if anything was read at all.
+        old = turn.tokens - turn.sent - turn.own if turn.calls > 1 and usage.read > usage.prompt / 2 else 0
+        return max(0, usage.read + round(scale(turn) * old))
+    removed = scale(turn) * (previous.tokens - previous.sent - previous.own)
+    before = previous.usage.prompt
+    alive = chance_alive(facts.rule, facts.rule.lifetime, turn.time - previous.time)
+    if facts.edited:
+        cached = previous.head == turn.head and before > previous.usage.input * facts.rule.stated
+        return max(usage.read, round(alive * cached * (before + removed)))
+    if not alive and usage.read >= _HIT * before and turn.time - previous.used <= previous.lifetime:
+        return 0  # It was infold that kept this prefix cached.
+    # Removed text follows the head, which is all that a miss still reads; so a partial hit earns only its share.
+    share = min(1.0, usage.read / before / _HIT) if usage.read > before / 2 else 0.0
+    return max(0, usage.read + round(removed * share))
+
+
+def miss(facts: Facts, tool_names: list[str]) -> Miss | None:
+    """Why a request paid again for what the one before it had cached."""
+    usage, previous = facts.usage, facts.previous
+    if previous is None or previous.usage is None or not previous.lifetime:
+        return None
+    before = min(previous.usage.prompt - previous.usage.input * (facts.rule.look_back is not None), usage.prompt)
+    if before < _SMALLEST_CACHED or usage.read >= _HIT * before:
+        return None
+    return Miss(*_cause(facts, previous, tool_names), before - usage.read)
+
+
+def _cause(facts: Facts, previous: Turn, tool_names: list[str]) -> tuple[Cause, str]:
+    turn = facts.turn
+    idle = turn.time - previous.used
+    pause: tuple[Cause, str] = "pause", f"{idle / 60:.0f} minutes"
+    if turn.model != previous.model:
+        return "model", f"{previous.model} to {turn.model}"
+    if chance_alive(facts.rule, previous.lifetime, idle) < 0.5:
+        return pause
+    if turn.tools != previous.tools:
+        at = first_difference(previous.tools, turn.tools)
+        at = len(previous.tools) // 2 if at is None else at
+        return "client", f"the tool {tool_names[at]}" if at < len(tool_names) else "a tool was removed"
+    if turn.system != previous.system:
+        timestamp = turn.system[1] == previous.system[1]
+        return "client", "a timestamp or number in the system prompt" if timestamp else "the system prompt"
+    if (at := first_difference(previous.marks, turn.marks)) is not None:
+        return "client", f"an old message, number {at + 1}"
+    if facts.edited:
+        return "infold", "ageing"
+    return pause if idle > 60 and not facts.rule.stated else ("unknown", "the provider dropped it")

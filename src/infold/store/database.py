@@ -1,0 +1,80 @@
+"""The seam between the store and a SQL database, and the schema that every database holds."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+from uuid import uuid4
+
+from infold.errors import StoreError
+
+Run = Callable[[str, Sequence[Any]], list[Any]]  # Runs one statement, with ? for parameters, and returns its rows.
+
+# One entry for each schema version. Never edit a released one: add the next.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE originals (tenant TEXT NOT NULL, id TEXT NOT NULL, used DOUBLE PRECISION NOT NULL,
+           data {blob} NOT NULL, PRIMARY KEY (tenant, id))""",
+        "CREATE INDEX originals_by_use ON originals (used)",
+        """CREATE TABLE pins (tenant TEXT NOT NULL, key TEXT NOT NULL, identity TEXT NOT NULL,
+           used DOUBLE PRECISION NOT NULL, data {blob} NOT NULL, PRIMARY KEY (tenant, key))""",
+        "CREATE INDEX pins_by_identity ON pins (tenant, identity)",
+        """CREATE TABLE turns (tenant TEXT NOT NULL, key TEXT NOT NULL, head TEXT NOT NULL, tip TEXT NOT NULL,
+           used DOUBLE PRECISION NOT NULL, data {blob} NOT NULL, PRIMARY KEY (tenant, key, head))""",
+        "CREATE INDEX turns_by_tip ON turns (tenant, tip)",
+        """CREATE TABLE ledger (tenant TEXT NOT NULL, id TEXT NOT NULL, conversation TEXT NOT NULL,
+           used DOUBLE PRECISION NOT NULL, data {blob} NOT NULL)""",
+        "CREATE INDEX ledger_by_time ON ledger (tenant, used, id)",
+        """CREATE TABLE notes (tenant TEXT NOT NULL, name TEXT NOT NULL, used DOUBLE PRECISION NOT NULL,
+           data {blob} NOT NULL, PRIMARY KEY (tenant, name))""",
+    ),
+)
+
+
+class Database(Protocol):
+    name: str  # For messages. Never holds a password.
+    shared: bool  # Whether other machines use it too.
+
+    def transaction(self, write: bool = False) -> AbstractContextManager[Run]:
+        """Commits unless the block raises. Any fault of the database comes out as StoreError."""
+
+    def size(self) -> int:
+        """Bytes in use."""
+
+    def shrink(self) -> None:
+        """Gives the space of deleted rows back, and leaves no trace of them."""
+
+    def close(self) -> None: ...
+
+
+def is_current(run: Run, name: str) -> bool:
+    """Needs the `meta` table."""
+    return _version(run, name) == len(MIGRATIONS)
+
+
+def migrate(run: Run, name: str, blob: str) -> None:
+    """Call inside a transaction that excludes other writers."""
+    run("CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)", ())
+    for migration in MIGRATIONS[_version(run, name) :]:
+        for statement in migration:
+            run(statement.format(blob=blob), ())
+    _set(run, "version", str(len(MIGRATIONS)))
+    renew_generation(run)
+
+
+def renew_generation(run: Run) -> None:
+    """Tells every process that rows have been deleted, so that each saves again what its conversations still use."""
+    _set(run, "generation", uuid4().hex)
+
+
+def _version(run: Run, name: str) -> int:
+    version = max((int(value) for (value,) in run("SELECT value FROM meta WHERE key = 'version'", ())), default=0)
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{name} was written by a newer infold (store version {version}; this one reads up to {len(MIGRATIONS)}). "
+            "Upgrade infold, or set INFOLD_HOME to another folder"
+        )
+    return version
+
+
+def _set(run: Run, key: str, value: str) -> None:
+    run("INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", (key, value))

@@ -1,0 +1,80 @@
+"""Pins, and the encoding of everything stored. Only ever add fields with defaults: old records must keep opening."""
+
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import zstandard
+from msgspec import Struct
+
+from infold.wire import jsontext
+from infold.wire.model import digest
+
+_PLAIN, _ZSTD = b"p", b"z"
+_WORTH_COMPRESSING = 1000
+
+
+class Pin(Struct, kw_only=True, omit_defaults=True, dict=True, tag="pin"):
+    """The decision "this result is sent as this view"."""
+
+    key: str
+    identity: str  # The call id and content, which outlast a change of lineage.
+    original: str  # Its id.
+    view: bytes | None = None  # The very JSON string that goes out. None: sent unchanged.
+    omits: bool = False
+    refers: tuple[str, ...] = ()  # The `shown` of each result or argument that the view points to.
+    tool: str = ""
+    folders: tuple[str, ...] = ()
+    reason: str = ""
+    before: int = 0  # Tokens, where there is a view.
+    after: int = 0
+    aged: bool = False
+    epoch: str = ""  # The ageing batch in force when it was pinned.
+
+    @cached_property
+    def text(self) -> str | None:
+        return None if self.view is None else str(jsontext.loads(self.view))
+
+    @cached_property
+    def shown(self) -> str:
+        """Names this result as seen through this view, so that a reference to it fails if either changes."""
+        return digest(self.identity, self.text or "")
+
+
+class Batch(Struct, kw_only=True, omit_defaults=True, tag="batch"):
+    """The decision to age, with every earlier one of its conversation."""
+
+    key: str
+    aged: dict[str, str]  # The key of the aged pin, by identity.
+    anchor: str = ""  # The identity of the result that carries infold's breakpoint.
+    reason: str = ""
+
+
+Decision = Pin | Batch
+
+
+def pack(record: Any) -> bytes:
+    try:
+        return squeeze(msgspec.msgpack.encode(record))
+    except UnicodeEncodeError:  # A lone surrogate in a label. Views and originals are bytes, and never come here.
+        return pack(_scrubbed(msgspec.to_builtins(record, builtin_types=(bytes,))))
+
+
+def unpack(data: bytes, kind: Any) -> Any:
+    return msgspec.msgpack.decode(expand(data), type=kind)
+
+
+def squeeze(data: bytes) -> bytes:
+    return _PLAIN + data if len(data) < _WORTH_COMPRESSING else _ZSTD + zstandard.compress(data, 1)
+
+
+def expand(data: bytes) -> bytes:
+    return zstandard.decompress(data[1:]) if data[:1] == _ZSTD else data[1:]
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_scrubbed(key): _scrubbed(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_scrubbed(entry) for entry in value]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
