@@ -81,7 +81,7 @@ def test_gaps_count_the_originals_lines_through_wrappers_colours_cuts_and_remind
 
 def test_several_commands_output_is_folded_section_by_section():
     folded = fold("On branch main\n" + ROWS + HITS + DIFF + "=== log ===\n" + LOG, command="a; echo '=== log ==='; b")
-    assert {"json", "search", "logs"} <= set(folded.folders)
+    assert {"json", "search", "log"} <= set(folded.folders)
     assert folded.text.startswith("On branch main\n")
     assert DIFF + "=== log ===\n" in folded.text
     assert any("declined" in note for note in folded.notes)
@@ -116,7 +116,7 @@ def test_omitting_needs_an_allowance_that_it_beats_and_no_hint_against_it():
     plugin = [Plugin(ends)]
     assert fold(LOG, plugin).omits
     assert fold(LOG, plugin, allowance=None).text == LOG
-    assert fold(LOG, plugin, allowance=Allowance(tokens=0, share=1)).text == LOG
+    assert fold(LOG, plugin, allowance=Allowance(tokens=10**5)).text == LOG
     assert fold(LOG, plugin, hint_for=lambda name: Hint(math.inf if name == "plugin" else 1)).text == LOG
 
 
@@ -182,7 +182,7 @@ def test_past_the_stated_size_a_result_passes():
 
 def test_timestamps_are_not_taken_for_hits():
     log = "".join(f"Jan  5 09:0{n % 10}:{n:02} host cron[{n}]: session opened for user {n}\n" for n in range(50))
-    kept = [line for line in fold(log).text.splitlines() if "[infold" not in line]
+    kept = [line.partition(" [×")[0] for line in fold(log).text.splitlines() if not line.startswith("[")]
     assert kept
     assert set(kept) <= set(log.splitlines())
 

@@ -32,12 +32,12 @@ from infold.folders.html import HtmlFolder
 from infold.folders.prose import ProseFolder
 from infold.folders.protocol import Context, Folded, Folder, Shown
 from infold.folders.screens import ScreensFolder
+from infold.folders.unfolding import PAGE_TOKENS
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
 MAX_SIZE = 8_000_000  # Characters: several times any model's window.
 _MIN_SAVING = 15  # Tokens.
 _MIN_SHARE = 0.01
-_PAGE = 10_000  # Tokens. A fetch brings no more than one page of a larger original.
 
 
 def built_in() -> list[Folder]:
@@ -87,7 +87,8 @@ def fold(original: str, context: Context, shown: Sequence[Shown], folders: Seque
     if brief is not None and context.allowance is not None:
         brief_text, brief_refers = repeats.refer(brief.parts, context, shown)
         saving = size - tokens.count(brief_text)
-        price = round(context.allowance.tokens + context.allowance.share * min(full_size, _PAGE))
+        fetched = min(full_size, PAGE_TOKENS)  # A larger original comes back a page at a time.
+        price = round(context.allowance.tokens + context.allowance.share * fetched)
         notes += (f"omitting saves {saving} tokens, and a fetch is expected to cost {price}",)
         if saving > price:
             draft, text, refers, size = brief, brief_text, brief_refers, size - saving
