@@ -220,6 +220,8 @@ def test_json_keeps_duplicate_keys_and_the_inside_of_strings():
         " ",
         "\n",
         "{\n",
+        "\r",
+        "\x1b[0m",
         "a/",
         "1",
         "1-",
@@ -234,4 +236,4 @@ def test_json_keeps_duplicate_keys_and_the_inside_of_strings():
 )
 def test_degenerate_input_is_answered(unit):
     text = unit * (100_000 // len(unit))
-    assert len(fold(text, shown=[Shown("k", Call(), text, text)]).text) <= len(text)
+    assert 0 < len(fold(text, shown=[Shown("k", Call(), text, text)]).text) <= len(text)

@@ -95,7 +95,7 @@ class Drafter:
                 view, _ = self._views(folder, Section(part.text, self._context, part.first_line))
             except Declined:
                 continue
-            if view is not None:
+            if view is not None and view.text.strip():  # Providers refuse an empty result.
                 self.notes.append(f"{_lines(part)}: cleaned by {folder.name}")
                 return view.text, (folder.name,)
         return part.text, ()
