@@ -17,7 +17,7 @@ _EDITS = (
     ),
     (
         "ambiguous-edit",
-        r"Found \d+ matches|multiple (?:matches|occurrences)|expected \d+ occurrences? but found",
+        r"Found \d+ matches|[Mm]ultiple (?:matches|occurrences)|expected \d+ occurrences? but found",
         "{tool} needs text that occurs once: include the neighbouring lines, or ask it to replace all.",
     ),
     (
@@ -71,14 +71,14 @@ def complaint(step: Step) -> str:
 
 def known_rule(step: Step) -> Rule | None:
     """The rule for a failed call whose message says all that is needed."""
-    text, tool = complaint(step), code(step.call.name)
+    text, tool = complaint(step), step.call.name.removeprefix("Multi")  # MultiEdit fails as Edit does.
     if step.read and _TOO_LARGE.search(text[:400]):
         return too_large(step.read[0])
-    is_edit = not step.command or step.changed
+    is_edit = step.changed or not (step.command or step.read)
     for topic, pattern, advice in (*(_EDITS if is_edit else ()), *(_SHELL if step.command else ())):
-        if re.search(pattern, text[:400] if is_edit and not step.command else text):
+        if re.search(pattern, text):
             names_tool = "{tool}" in advice
-            return Rule(topic, step.call.name * names_tool, advice.format(tool=tool), one_client=names_tool)
+            return Rule(topic, tool * names_tool, advice.format(tool=code(tool)), one_client=names_tool)
     return None
 
 

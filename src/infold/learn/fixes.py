@@ -57,7 +57,8 @@ def _right_path(step: Step, near: list[Step]) -> Rule | None:
             if any(PureWindowsPath(path).name == PureWindowsPath(wrong).name for path in _created(other)):
                 break
             for right in _paths(other):
-                if right not in _paths(step) and _is_meant(wrong, right) and not _UNSAFE.search(right):
+                is_after_cd = step.command and wrong.endswith(f"/{right}")  # The shell was in another folder.
+                if right not in _paths(step) and _is_meant(wrong, right) and not (is_after_cd or _UNSAFE.search(right)):
                     return Rule("path", wrong, f"{code(wrong)} does not exist: use {code(right)}.", proven=True)
     return None
 
@@ -95,9 +96,8 @@ def _right_command(step: Step, other: Step) -> Rule | None:
             continue
         if _is_fix(step, old, new, gone) and not any(" " in word for word in added):
             # The words after the last change are this call's own, and no part of the lesson.
-            same = min(len(old) - changes[-1][2], len(old) - 1)
-            same -= same > 0 and len(old) == 2 and step.refused  # A refusal is of the action, not of the program.
-            same -= same > 0 and old[-same - 1] == "-m"
+            named = 2 if step.refused else len(signature.head(old).split()) if old[0] in new else 1
+            same = max(len(old) - max(changes[-1][2], named), 0)
             wrong, right = joined(old[: len(old) - same]), joined(new[: len(new) - same])
             text = f"The user refused {code(wrong)}" if step.refused else f"{code(wrong)} fails here"
             return Rule("refused" if step.refused else "command", wrong, f"{text}: use {code(right)}.", proven=True)
@@ -121,13 +121,13 @@ def _rewritten(step: Step, other: Step) -> Iterator[tuple[tuple[str, ...], tuple
 def _is_fix(step: Step, old: tuple[str, ...], new: tuple[str, ...], gone: list[str]) -> bool:
     """A test that fails and another that passes are not a mistake and its fix."""
     text = causes.complaint(step)
-    if new[0] in ("which", "command", "type", "man", "ls", "cat") or {"--help", "-h", "install"} & (
+    if new[0] in (*signature.LOOKS - {"grep", "rg"}, "command", "type", "man") or {"--help", "-h", "install"} & (
         set(new) - set(old)
     ):
         return False  # It is looking into the failure, or removing its cause.
     if old[0] != new[0]:
         is_wrapped = new[-len(old) :] == old
-        is_alike = old[0] in new[0] or new[0] in old[0] or any(old[0] in word for word in new[1:3])
+        is_alike = old[0] in new[0] or new[0] in old[0] or any(word.startswith(old[0]) for word in new[1:3])
         same_job = len(old) > 1 and old[1:] == new[1 - len(old) :] and old[1] not in ("--version", "-v", "-V")
         return is_wrapped or ((is_alike or same_job) and (step.refused or bool(causes.MISUSE.search(text))))
     if step.refused or not causes.MISUSE.search(text):

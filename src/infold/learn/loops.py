@@ -23,6 +23,7 @@ from infold.learn.steps import Step
 _MOSTLY = 0.6
 _COMPARED = 20  # Earlier calls of a run that each one is compared with.
 _SLEEPS = re.compile(r"(?i)(?<![\w-])(?:start-)?sleep [\d-]")
+_SCRIPT = re.compile(r"(?:python[\d.]*|node|ruby|perl|bash|sh|make)$|\./")
 _STATUS = re.compile(
     r"(?i)^(?:gh (?:run|pr checks)|kubectl (?:get|rollout|logs)|docker (?:compose )?(?:ps|logs|inspect)|p(?:s|grep)\b"
     r"|squeue|qstat|systemctl (?:status|is-)|curl .*(?:health|status|ready)|(?!git )\S*(?:status|wait|poll|output))"
@@ -47,7 +48,8 @@ def find_loops(steps: list[Step]) -> list[Finding]:
             loops.append(loop)
             continue
         failures = [step for step in run if step.failed]
-        if len(failures) >= LOOP:
+        retries = sum(not _ran_script(steps[place[one] + 1 : place[other]]) for one, other in pairwise(failures))
+        if retries >= LOOP - 1:
             loops.append(_error_loop(failures, steps[place[failures[-1]] + 1 :]))
         if loop := _refetch_loop([step for step in run if step.worked and not (step.changed and not step.command)]):
             loops.append(loop)
@@ -78,6 +80,11 @@ def _runs(steps: list[Step]) -> Iterator[list[Step]]:
     yield from (run for run in runs.values() if len(run) >= LOOP)
 
 
+def _ran_script(steps: list[Step]) -> bool:
+    """A script may have been an attempt at a fix: there is no telling what it changed."""
+    return any(step.worked and _SCRIPT.match(words[0]) for step in steps for words in step.commands)
+
+
 def _waiting(run: list[Step], between: list[Step]) -> Finding | None:
     """The same call until something outside changes: it sleeps between tries, or it asks for a status."""
     text = run[0].signature.text
@@ -101,7 +108,8 @@ def _shapes(step: Step) -> set[str]:
 
 def _error_loop(failures: list[Step], later: list[Step]) -> Finding:
     last, text = failures[-1], failures[-1].signature.text
-    rule = causes.known_rule(last) or rule_from_fix(last, later) or causes.unknown_option(last)
+    known = filter(None, map(causes.known_rule, reversed(failures)))
+    rule = next(known, None) or rule_from_fix(last, later) or causes.unknown_option(last)
     if not rule and (program := causes.missing_program(last)):
         rule = causes.not_installed(program)
     if not rule:

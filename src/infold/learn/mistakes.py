@@ -23,6 +23,7 @@ _NARROWER = (
         "list the files or counts first (`-l`, `-c`), exclude generated folders, then narrow the pattern",
     ),
     (r"git (?:diff|show)", "start with `--stat`, then ask for one file at a time, with little context"),
+    (r"gh pr diff", "start with `--name-only`, then diff one file at a time"),
     (r"git log", "use `--oneline` and `-n`, and name the paths"),
     (r"find|ls|tree|fd", "limit the depth, match a narrower name, and end with `| head`"),
     (

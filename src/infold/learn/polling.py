@@ -14,7 +14,9 @@ _POLL_TOOL = re.compile(r"(?i)(?:^|_)(?:write_stdin|wait|(?:bash|task|process|co
 _HANDLE_KEYS = ("session_id", "cell_id", "bash_id", "shell_id", "task_id", "pid", "id")
 _NESTED_POLL = re.compile(r"""tools\.write_stdin\(\{[^{}]{0,200}?session_id"?: ?(\d+)""")
 _TYPES = re.compile(r"""chars"?: ?["'][^"']""")
-_RUNNING = re.compile(r'(?:running (?:with (?:session|cell) ID|in background with ID:)|"session_id":) ?([\w-]+)')
+_RUNNING = re.compile(
+    r'(?:running (?:with (?:session|cell) ID|in background with ID:)|"session_id":|SESSION_ID=) ?([\w-]+)'
+)
 _YIELD = re.compile(r'yield_time_ms"?: ?(\d{1,9})')
 _SHORT_WAIT = 10_000  # Milliseconds.
 
@@ -44,7 +46,7 @@ def polls_by_start(steps: list[Step]) -> dict[Step, list[Step]]:
         if handle := _handle(step):
             start = starts.setdefault(handle, step)
             polls[start].append(step)
-        for handle in _RUNNING.findall(step.result[:1000]):
+        for handle in _RUNNING.findall(f"{step.result[:1000]}\n{step.result[-100:]}"):
             starts[handle] = start
     return polls
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Any
 
 from infold.folders import shell
@@ -11,6 +13,7 @@ from infold.learn.quoting import joined
 
 LOOKS = frozenset({"which", "ls", "cat", "pwd", "grep", "rg", "head", "find", "git status", "git log", "git diff"})
 
+_LAUNCHERS = frozenset({"env", "time", "timeout", "nice", "nohup"})
 _PAGERS = frozenset({"head", "tail", "less", "more"})
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "ack"})
 _SCENERY = frozenset(
@@ -65,6 +68,8 @@ def commands(script: str) -> list[tuple[str, ...]]:
 
 def head(words: Sequence[str]) -> str:
     """A command's program and subcommands: `go test`, `gh run view`."""
+    while len(words) > 1 and shell.program_of(words[0]) in _LAUNCHERS:
+        words = list(dropwhile(lambda word: re.match(r"[-\d]|\w+=", word), words[1:])) or words[:1]
     program, rest = shell.program_of(words[0]), words[3:] if words[1:2] == ("-C",) else words[1:]
     if rest and rest[0] == "-m" and program.startswith("python"):
         return " ".join([program, *rest[:2]])
@@ -82,6 +87,9 @@ def window(script: str | None, arguments: Mapping[str, Any]) -> range | None:
     """The lines or the page that a call asks for, where it names them."""
     if script and (found := re.search(r"\bsed -n ['\"]?(\d{1,9}),(\d{1,9})p", script)):
         return range(int(found[1]), int(found[2]) + 1)
+    match arguments.get("view_range"):
+        case [int(first), int(last)]:
+            return range(first, last + 1 if last > 0 else sys.maxsize)
     numbers = {key: value for key, value in arguments.items() if isinstance(value, int)}
     options = re.findall(r"[-?&](offset|limit|page)[= ](\d{1,9})", script or "")
     numbers |= {key: int(value) for key, value in options}

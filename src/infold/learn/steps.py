@@ -37,6 +37,7 @@ _CHANGES_STATE = re.compile(
       |apply|tidy|upgrade|update)(?:[ ]|$) | [ ]--(?:fix|write)\b"""
 )
 _EDITORS = ("apply_patch", "edit", "insert", "Task", "Agent", "task")  # They change files without naming them.
+_CHORES = signature.LOOKS | {"tail", "sed", "wc", "rm", "mkdir", "cp", "mv", "jq"}
 _SCRIPT_WRITES = re.compile(r"""write_text\(|writeFile|open\([^()]{0,200}["'][wa]b?["']""")
 _JAVASCRIPT = re.compile(r"\s*(?:const |await |text\()")  # A Codex script that runs no shell command.
 _MOST_COMPARED = 20_000  # Characters of a command. What follows is data, such as a file being written.
@@ -62,7 +63,8 @@ class Step:
     @cached_property
     def name(self) -> str:
         """What a rule calls it: `go test`, `Read`."""
-        return signature.head(self.commands[-1]) if self.commands else self.call.name
+        names = [signature.head(words) for words in self.commands] or [self.call.name]
+        return next((name for name in reversed(names) if name not in _CHORES), names[-1])
 
     @cached_property
     def signature(self) -> Signature:
