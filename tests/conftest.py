@@ -2,6 +2,8 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.dialects import DIALECTS
+from support.loopback import providing, proxying
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -21,3 +23,20 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("INFOLD_HOME", str(folder / "infold"))
     return folder / "infold"
+
+
+@pytest.fixture
+async def provider(home):
+    async with providing() as provider:
+        yield provider
+
+
+@pytest.fixture
+async def rig(provider):
+    async with proxying(provider) as rig:
+        yield rig
+
+
+@pytest.fixture(params=DIALECTS, ids=lambda dialect: dialect.name)
+def dialect(request):
+    return request.param

@@ -10,14 +10,16 @@ from infold.errors import InfoldError
 # In the order that `--help` lists them, under its headings.
 COMMANDS: dict[str, tuple[str, ...]] = {
     "Run": (
+        "wrap",
+        "proxy",
+        "mcp",
     ),
     "Fold by hand": (
+        "fold",
+        "unfold",
     ),
-    "Measure": (
-        "learn",
-    ),
-    "Look after": (
-    ),
+    "Measure": ("learn",),
+    "Look after": ("purge",),
 }
 
 

@@ -32,12 +32,16 @@ def hear(wire: Wire, event: dict[str, Any], answer: Answer) -> None:
         answer.usage = None  # Zeros are a gateway's placeholder, not a free request.
 
 
+def is_telling(event: bytes) -> bool:
+    return bool(_TELLING.search(event))
+
+
 def _events(body: bytes) -> Iterator[Any]:
     body = body.removeprefix(b"\xef\xbb\xbf")
     if body.lstrip()[:1] in (b"{", b"["):
         whole = _parsed(body)
         return iter(whole if isinstance(whole, list) else [whole])
-    return map(_parsed, filter(_TELLING.search, _frames(body) if body[:1] == b"\0" else _data(body)))
+    return map(_parsed, filter(is_telling, _frames(body) if body[:1] == b"\0" else _data(body)))
 
 
 def _data(stream: bytes) -> Iterator[bytes]:

@@ -1,0 +1,31 @@
+"""What several commands share."""
+
+import logging
+import sys
+from pathlib import Path
+
+from infold.errors import InfoldError
+
+
+def read_text(file: Path | None) -> str:
+    """A file, or standard input. Bytes that are not UTF-8 come back unchanged from `write_text`."""
+    try:
+        data = sys.stdin.buffer.read() if file is None or str(file) == "-" else file.read_bytes()
+    except OSError as error:
+        raise InfoldError(f"cannot read {file}: {error.strerror}") from None
+    return data.decode(errors="surrogateescape")
+
+
+def write_text(text: str) -> None:
+    """Byte for byte: no newline is added or translated."""
+    try:
+        data = text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        data = text.encode(errors="surrogatepass")
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def log_to_stderr() -> None:
+    logging.basicConfig(format="infold: %(message)s", level=logging.WARNING)
+    logging.getLogger("infold").setLevel(logging.INFO)

@@ -1,0 +1,29 @@
+"""`infold fold`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    file: Annotated[Path | None, typer.Argument(help="Default: standard input.", show_default=False)] = None,
+    lossless: Annotated[bool, typer.Option("--lossless", help="Omit nothing.")] = False,
+    request: Annotated[str, typer.Option(metavar="WORDS", help="What to keep in view.", show_default=False)] = "",
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Say on standard error which folder took each section, and why.")
+    ] = False,
+) -> None:
+    """Print the view of a tool's output. `infold unfold` gets back what it omits."""
+    from infold import library, tokens
+    from infold.cli.common import log_to_stderr, read_text, write_text
+
+    log_to_stderr()
+    original = read_text(file)
+    folded = library.engine().fold_result(original, can_unfold=not lossless, words=request)
+    write_text(folded.text)
+    if explain:
+        outcome = f"{tokens.count(original):,} tokens to {tokens.count(folded.text):,}; {folded.reason}"
+        print("" if folded.text.endswith("\n") else "\n", end="", file=sys.stderr)
+        print(*folded.notes, outcome, sep="\n", file=sys.stderr)

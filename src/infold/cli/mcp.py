@@ -1,0 +1,11 @@
+"""`infold mcp`."""
+
+
+def command() -> None:
+    """Serve the tools unfold, fold and stats over MCP, on standard input and output."""
+    import asyncio
+
+    from infold import library
+    from infold.serve.mcp import serve_stdio
+
+    asyncio.run(serve_stdio(library.engine()))

@@ -1,0 +1,49 @@
+"""The process's own engine, and folding one text at a time."""
+
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from infold import settings
+from infold.engine import Engine
+from infold.folders import unfolding
+from infold.store import open_store
+from infold.wire.model import Call
+
+
+def engine() -> Engine:
+    """The engine for the settings now in force."""
+    return _engine(settings.load(), os.getpid())
+
+
+@lru_cache(maxsize=4)
+def _engine(chosen: settings.Settings, pid: int) -> Engine:
+    """One for each process: a database connection does not survive a fork."""
+    return Engine(chosen, open_store(chosen))
+
+
+def fold(
+    text: str,
+    *,
+    tool: str = "",
+    arguments: Mapping[str, Any] | None = None,
+    request: str = "",
+    lossless: bool = False,
+) -> str:
+    """Returns the view of one tool result, or `text` itself if no view is clearly smaller.
+
+    `tool` and `arguments` name the call that gave it, so that a file read stays exact. `request` is what the user
+    asked for, so that what matches it stays in view. Unless `lossless`, the view may omit text behind markers.
+    """
+    if not isinstance(text, str):
+        raise TypeError(f"fold takes text, not {type(text).__name__}")
+    return engine().fold_result(text, Call("", tool, arguments or {}), not lossless, request).text
+
+
+def unfold(id: str, lines: str | None = None, query: str | None = None) -> str:
+    """Returns the original behind a marker: all of it, the `lines` ("A-B"), or what matches `query`.
+
+    Raises `UnfoldError` for an id that is not in the store.
+    """
+    return unfolding.select(engine().original(id), lines, query)

@@ -1,0 +1,38 @@
+"""Tells a user, once, what the unfold tool would save them."""
+
+from infold import tokens
+from infold.engine.events import Exchange, Stage
+from infold.engine.faults import log
+from infold.engine.folding import Folding
+from infold.folders.protocol import Allowance, Context
+
+_PATIENCE = 30  # Results to try before saying it without a figure.
+_HOW = (
+    "To add it, start the agent with `infold wrap`, register `infold mcp` as an MCP server, "
+    "or list `infold.unfold_tool()` among your tools."
+)
+
+
+class UnfoldAdvice:
+    def __init__(self, folding: Folding) -> None:
+        self._folding = folding
+        self._left = _PATIENCE
+
+    def observe(self, stage: Stage, exchange: Exchange) -> None:
+        plan = exchange.plan
+        if stage != "answered" or self._left <= 0 or not plan or plan.offers_unfold or not plan.decided:
+            return
+        saving = 0
+        for slot in plan.decided:
+            context = Context(slot.result.id, slot.call, plan.words, slot.block.is_error, Allowance())
+            if (folded := self._folding.fold(slot.result.text, context)).omits:
+                saving += max(0, slot.tokens - tokens.count(folded.text))
+        self._left = 0 if saving else self._left - len(plan.decided)
+        if self._left <= 0:
+            worth = (
+                f"With it, the last request would have been about {saving:,} tokens smaller "
+                f"({saving / exchange.tokens_after:.0%}), and so would every later one."
+                if saving
+                else "It would have saved nothing so far, but lets infold fold large logs, data and old results."
+            )
+            log.warning("requests offer no unfold tool, so views are lossless. %s %s", worth, _HOW)

@@ -1,0 +1,102 @@
+"""Request and response bodies: size limits and content encodings."""
+
+import gzip
+import io
+import tempfile
+import zlib
+from collections.abc import Iterator
+
+import zstandard
+from aiohttp import web
+
+from infold.wire.base import Provider
+
+MB = 1 << 20
+# Above each provider's own limit, so that infold never refuses what the provider would take.
+LIMITS: dict[Provider, int] = {"anthropic": 64 * MB, "gemini": 128 * MB, "openai": 576 * MB}
+_HELD = 32 * MB  # No more than this is kept in memory until a body is known to be within its limit.
+
+
+class TooLarge(Exception):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"the request body is larger than infold's limit of {limit // MB} MiB for this API")
+
+
+async def receive(request: web.Request, limit: int) -> bytes:
+    if (length := request.content_length) is not None:
+        if length > limit:
+            raise TooLarge(limit)
+        return await request.content.read()
+    with tempfile.SpooledTemporaryFile(_HELD) as spool:
+        async for chunk in request.content.iter_any():
+            spool.write(chunk)
+            if spool.tell() > limit:
+                raise TooLarge(limit)
+        spool.seek(0)
+        return spool.read()
+
+
+def decode(body: bytes, encoding: str, limit: int) -> bytes | None:
+    """None for an unknown encoding or a damaged body, which are the upstream's to judge."""
+    if encoding in ("", "identity"):
+        return body
+    try:
+        pieces, size = [], 0
+        for piece in _pieces(body, encoding):
+            size += len(piece)
+            if size > limit:
+                raise TooLarge(limit)
+            if size <= _HELD:
+                pieces.append(piece)
+        return b"".join(pieces if size <= _HELD else _pieces(body, encoding))
+    except (ValueError, OSError, EOFError, zlib.error, zstandard.ZstdError):
+        return None
+
+
+def encode(body: bytes, encoding: str) -> bytes:
+    match encoding:
+        case "gzip" | "x-gzip":
+            return gzip.compress(body, 1, mtime=0)
+        case "deflate":
+            return zlib.compress(body, 1)
+        case "zstd":
+            return zstandard.compress(body, 1)
+        case "br":
+            import brotli
+
+            return bytes(brotli.compress(body, quality=1))
+    return body
+
+
+def _pieces(body: bytes, encoding: str) -> Iterator[bytes]:
+    match encoding:
+        case "gzip" | "x-gzip":
+            file = gzip.GzipFile(fileobj=io.BytesIO(body))
+            return iter(lambda: file.read(MB), b"")
+        case "zstd":
+            reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
+            return iter(lambda: reader.read(MB), b"")
+        case "deflate":
+            return _inflated(body)
+        case "br":
+            return _unbrotlied(body)
+    raise ValueError(encoding)
+
+
+def _inflated(body: bytes) -> Iterator[bytes]:
+    decoder = zlib.decompressobj()
+    while piece := decoder.decompress(body, MB):
+        body = decoder.unconsumed_tail
+        yield piece
+
+
+def _unbrotlied(body: bytes) -> Iterator[bytes]:
+    import brotli
+
+    decoder = brotli.Decompressor()
+    try:
+        while piece := decoder.process(body, output_buffer_limit=MB):
+            body = b""
+            yield piece
+    except brotli.error as error:
+        raise ValueError("damaged brotli data") from error

@@ -1,0 +1,70 @@
+"""The MCP server, which gives any client the unfold tool.
+
+Tools are declared by hand, not derived from signatures: their bytes are part of every request's cached prefix, and must
+not change with the SDK's version.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from infold import __version__
+from infold.engine import Engine
+from infold.errors import InfoldError
+from infold.library import tool
+
+Context = ServerRequestContext[Any]
+
+_READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+TOOLS = [
+    types.Tool(
+        name=tool.NAME,
+        description=tool.DESCRIPTION,
+        input_schema=tool.SCHEMA,
+        annotations=_READ_ONLY,
+        # Claude Code would otherwise hide the tool behind a search, and requests would not offer it.
+        _meta={"anthropic/alwaysLoad": True},
+    ),
+    types.Tool(
+        name="fold",
+        description="Folds bulky text into a smaller view that unfold can restore.",
+        input_schema={"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+        annotations=_READ_ONLY,
+    ),
+]
+
+
+def server(engine_for: Callable[[Context], Engine]) -> Server[Any]:
+    async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=TOOLS)
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            text, is_error = await asyncio.to_thread(_call, engine_for(context), params.name, params.arguments or {})
+        except InfoldError as error:
+            text, is_error = str(error), True
+        text = text.encode(errors="replace").decode()  # MCP cannot carry a lone surrogate.
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
+
+    return Server("infold", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+async def serve_stdio(engine: Engine) -> None:
+    mcp = server(lambda context: engine)
+    async with stdio_server() as (incoming, outgoing):
+        await mcp.run(incoming, outgoing, mcp.create_initialization_options())
+
+
+def _call(engine: Engine, name: str, arguments: Mapping[str, Any]) -> tuple[str, bool]:
+    if name == tool.NAME:
+        return tool.answer(engine, arguments)
+    if name != "fold":
+        return f"There is no tool {name!r}.", True
+    if not isinstance(text := arguments.get("text"), str):
+        return "fold needs text.", True
+    return engine.fold_result(text).text, False

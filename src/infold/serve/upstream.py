@@ -1,0 +1,152 @@
+"""Where requests go and how they get there. Destinations are fixed at start-up: no request can name another host."""
+
+import os
+import re
+import ssl
+from dataclasses import dataclass
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict, MultiMapping
+from yarl import URL
+
+from infold.errors import SettingError
+from infold.settings import Settings
+from infold.wire.base import Provider
+
+VENDORS: dict[Provider, str] = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+}
+_CHATGPT = "https://chatgpt.com/backend-api/codex"
+_CLOUD_PATH = re.compile(r"^/model/|/projects/[^/]+/locations/|^/openai/|^/anthropic/|^/v1internal")
+_HOP_BY_HOP = frozenset(
+    {"connection", "expect", "host", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
+    | {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
+)
+_CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_CONNECT_SECONDS = 30
+
+
+class NoUpstream(Exception):
+    """A cloud platform's request has no default host, and its credentials must not go to a vendor's."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    base: URL
+    proxy: str | None
+    serves_v1: bool  # The base URL stands for a client's "/v1".
+
+    def __str__(self) -> str:
+        return str(self.base.with_user(None).with_query(None))
+
+    def url(self, target: str) -> URL:
+        """`target` is the request's own path and query, which are passed on as they were spelled."""
+        if self.serves_v1 and target.startswith("/v1/"):
+            target = target[3:]
+        if query := self.base.raw_query_string:
+            target += ("&" if "?" in target else "?") + query
+        return URL(str(self.base.with_query(None)).rstrip("/") + target, encoded=True)
+
+
+class Upstreams:
+    def __init__(self, settings: Settings) -> None:
+        own: dict[Provider, str | None] = {
+            "anthropic": settings.anthropic_upstream,
+            "openai": settings.openai_upstream,
+            "gemini": settings.gemini_upstream,
+        }
+        chosen = {provider: url for provider in VENDORS if (url := own[provider] or settings.upstream)}
+        self._chosen = chosen.keys()
+        self.by_provider = {provider: _destination(chosen.get(provider, url)) for provider, url in VENDORS.items()}
+        self._chatgpt = _destination(_CHATGPT)
+        self._only = None if settings.upstream or len(chosen) != 1 else next(iter(chosen))
+        self._shared = _destination(settings.upstream) if settings.upstream else None
+        secure = any(each.base.scheme == "https" for each in self.by_provider.values())
+        self._connector = aiohttp.TCPConnector(limit=0, ssl=_trust() if secure else True)
+        self.session = self.new_session()
+
+    def new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
+        """A client that adds nothing, decodes nothing, remembers nothing and never gives up on a slow model."""
+        return aiohttp.ClientSession(
+            connector=self._connector,
+            connector_owner=False,
+            auto_decompress=False,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+            max_field_size=1 << 16,
+            middlewares=middlewares,
+        )
+
+    async def close(self) -> None:
+        await self.session.close()
+        await self._connector.close()
+
+    def choose(self, request: web.Request, provider: Provider | None) -> Destination:
+        """`provider` is None for a path and headers that name no API."""
+        if provider is None and self._shared:
+            return self._shared
+        provider = provider or self._only or "openai"
+        if provider not in self._chosen:
+            if _CLOUD_PATH.search(request.path):
+                raise NoUpstream(
+                    "this looks like a cloud platform's path; start infold with --upstream set to its host"
+                )
+            if provider == "openai" and "ChatGPT-Account-ID" in request.headers:
+                return self._chatgpt
+        return self.by_provider[provider]
+
+
+def provider_of(request: web.Request) -> Provider | None:
+    """Whose API a request on an unknown path is for."""
+    headers = request.headers
+    signs = "anthropic-version" in headers or "anthropic-beta" in headers or "x-api-key" in headers
+    if signs or "sk-ant-" in headers.get("Authorization", "") or request.path.startswith("/api/"):
+        return "anthropic"
+    if "x-goog-api-key" in headers or "key" in request.query or request.path.startswith(("/v1beta", "/upload/v1")):
+        return "gemini"
+    return "openai" if headers.get("Authorization", "").startswith("Bearer sk-") else None
+
+
+def target_of(request: web.Request) -> str:
+    return request.raw_path if request.raw_path.startswith("/") else request.rel_url.raw_path_qs
+
+
+def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
+    """All but the headers that describe one connection, in their order."""
+    named = {name.strip().lower() for value in headers.getall("Connection", ()) for name in value.split(",")}
+    dropped = _HOP_BY_HOP | named
+    return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in dropped)
+
+
+def is_signed(request: web.Request) -> bool:
+    return request.headers.get("Authorization", "").startswith("AWS4-") or "X-Amz-Signature=" in request.raw_path
+
+
+def _destination(url: str) -> Destination:
+    # Not aiohttp's trust_env: that also reads .netrc and adds its credentials, on every request.
+    base, proxies = URL(url), getproxies()
+    proxy = proxies.get(base.scheme) or proxies.get("all")
+    if proxy and (proxy_bypass(f"{base.host}:{base.port}") or proxy_bypass(base.host or "")):
+        proxy = None
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
+    return Destination(base, proxy, url == _CHATGPT or base.path.rstrip("/").endswith(("/v1", "/backend-api/codex")))
+
+
+def _trust() -> ssl.SSLContext:
+    """The system's certificates, and any that the user has told other tools to trust."""
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for file, name in {os.environ.get(name): name for name in _CA_FILES}.items():
+        try:
+            if file:
+                context.load_verify_locations(file)
+        except OSError as error:
+            raise SettingError(f"{name}: cannot load certificates from {file}: {error}") from None
+    return context
