@@ -51,6 +51,7 @@ _CONFIG_JSON = _pattern(r"(^|/)\.|package|config|settings|manifest|composer|sche
 _SOURCE_URL = _pattern(r"^https?://raw\.|/raw/|\.(py|[jt]sx?|go|rs|java|[ch](pp)?|rb|sh|toml|ya?ml|patch)$")
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n]+)")
 _SCRIPT_READ = re.compile(r"\bopen\(|read_text\(|readFile|File\.read|getsource|ReadAllText|file_get_contents")
+_JAVASCRIPT = re.compile(r"\btools\.\w+\(|\btext\(")
 _COMMAND_KEY = re.compile(r"""\b(cmd|command|chars)["']?\s*:\s*$""")
 
 # For each program that prints files: how many operands come before the files, and the options that take a value.
@@ -114,7 +115,7 @@ def command_of(call: Call) -> str | None:
     script = arguments.get("input")
     if not isinstance(script, str) or not _SHELL_TOOL.search(name):
         return None
-    return _nested_commands(script) if "tools." in script else script
+    return _nested_commands(script) if _JAVASCRIPT.search(script) else script
 
 
 def care_of(call: Call, size: int) -> tuple[Care, str]:

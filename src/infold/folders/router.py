@@ -38,6 +38,7 @@ MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
 MAX_SIZE = 8_000_000  # Characters: several times any model's window.
 _MIN_SAVING = 15  # Tokens.
 _MIN_SHARE = 0.01
+_UNMARKED = 1000  # Characters. A longer view needs a marker, or it could be taken for an original and folded again.
 
 
 def built_in() -> list[Folder]:
@@ -92,8 +93,12 @@ def fold(original: str, context: Context, shown: Sequence[Shown], folders: Seque
         notes += (f"omitting saves {saving} tokens, and a fetch is expected to cost {price}",)
         if saving > price:
             draft, text, refers, size = brief, brief_text, brief_refers, size - saving
+    names = draft.folders + ("repeats",) * (text != draft.text)
+    if len(text) > _UNMARKED and not markers.ids_in(text):
+        head = len(draft.parts[0].text) if draft.parts[0].is_wrapper else 0
+        notice = markers.marker(context.id, "compacted, nothing omitted") + "\n"
+        text, size = text[:head] + notice + text[head:], size + tokens.count(notice)
     if full_size - size < max(_MIN_SAVING, _MIN_SHARE * full_size):
         return Folded(original, reason="no view is clearly smaller", notes=notes)
-    names = draft.folders + ("repeats",) * (text != draft.text)
     reason = f"{'omitted' if draft is brief else 'lossless'}: {', '.join(names)}"
     return Folded(text, draft is brief, names, refers, reason, notes)
