@@ -1,0 +1,177 @@
+"""One run of an agent, as each agent's module shapes it, and what those modules share."""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from infold.errors import InfoldError
+from infold.serve.upstream import VENDORS
+from infold.settings import Settings
+from infold.wire.base import Provider
+
+SERVER = "infold"
+# -P keeps the agent's project off the import path: it may well have a module named `mcp` or `json`.
+PYTHON = (sys.executable, "-P", "-m")
+MCP_COMMAND = (*PYTHON, "infold", "mcp")
+UNWANTED = ("fold", "stats")  # The server's other tools, which would only add to every request.
+ANSWER_SECONDS = 60
+
+
+@dataclass
+class Launch:
+    program: str
+    args: list[str]
+    env: dict[str, str]
+    cwd: Path
+    settings: Settings
+    scratch: Path
+    """A private folder that lasts as long as the run."""
+    route: Callable[[str], Awaitable[str]]
+    """Starts a proxy in front of a base URL, and gives the base URL to use in its place.
+
+    Without a URL, the proxy sends each login to its own backend, as `infold proxy` does.
+    """
+    notes: list[str] = field(default_factory=list)
+    """What the user should know of this run."""
+
+    @property
+    def home(self) -> Path:
+        return Path(self.env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
+
+    def upstream(self, provider: Provider) -> str:
+        """Where a provider's requests go when the agent has no base URL of its own. It has no final /v1."""
+        url: str = getattr(self.settings, f"{provider}_upstream") or self.settings.upstream or VENDORS[provider]
+        return url.rstrip("/").removesuffix("/v1")
+
+    async def redirect(self, variable: str, default: str, *, dotenv: Sequence[Path] = ()) -> None:
+        """Point a base-URL variable at a proxy in front of its present value."""
+        if self.env.get(variable) or not self.left_to_dotenv(variable, dotenv):
+            self.env[variable] = await self.route(self.env.get(variable) or default)
+
+    def left_to_dotenv(self, variable: str, files: Sequence[Path]) -> bool:
+        """Whether a .env file sets the variable, which is then left alone, with a note.
+
+        Only the program knows if it trusts that file. A wrong guess either way would send a key to the wrong host.
+        """
+        file = next((path for path in files if _sets(path, variable)), None)
+        if file:
+            self.notes.append(f"{file} sets {variable}, so that traffic goes around infold. Export it to include it.")
+        return file is not None
+
+    @staticmethod
+    def no_proxy(env: Mapping[str, str]) -> dict[str, str]:
+        """The variables that keep requests for infold away from a company's HTTP proxy, if there is one."""
+        if not any(env.get(name) for name in env if name.lower() in ("http_proxy", "https_proxy", "all_proxy")):
+            return {}
+        hosts = env.get("no_proxy") or env.get("NO_PROXY") or ""
+        if hosts != "*" and "127.0.0.1" not in hosts:
+            hosts = f"{hosts},127.0.0.1".lstrip(",")
+        return {"no_proxy": hosts, "NO_PROXY": hosts}
+
+    def upwards(self, *names: str) -> list[Path]:
+        """These names in the working folder, in each folder above it, and in the home folder."""
+        return [folder / name for folder in (self.cwd, *self.cwd.parents, self.home) for name in names]
+
+    def write(self, name: str, value: object) -> str:
+        """JSON goes to the agent in a file: arguments are visible to other users, and cmd.exe mangles quotes."""
+        path = self.scratch / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(value), encoding="utf-8")
+        return str(path)
+
+    async def ask(self, *args: str, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+        """Run one of the agent's own commands, for what only the agent can tell."""
+        try:
+            return await asyncio.to_thread(
+                subprocess.run,
+                [self.program, *args],
+                env=dict(self.env),
+                cwd=cwd or self.cwd,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=ANSWER_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise InfoldError(f"`{shell_line([self.program, *args])}` did not answer: {error}") from error
+
+    async def version(self) -> tuple[int, ...]:
+        """Empty if the agent does not say."""
+        found = re.search(r"\d+(?:\.\d+)+", (await self.ask("--version")).stdout)
+        return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def split_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
+    """The values given for an option, in any of its spellings, and the other arguments."""
+    values, others = [], []
+    rest = iter(args)
+    for arg in rest:
+        name, equals, value = arg.partition("=")
+        if arg == "--":
+            others += [arg, *rest]
+        elif name in names and equals:
+            values.append(value)
+        elif arg in names and (following := next(rest, None)) is not None:
+            values.append(following)
+        elif arg[:2] in names and len(arg) > 2:
+            values.append(arg[2:])
+        else:
+            others.append(arg)
+    return values, others
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return parse_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except OSError:
+        return {}
+
+
+def parse_json(text: str) -> dict[str, Any]:
+    """An agent's settings, perhaps with comments and trailing commas. What is not an object counts as empty."""
+    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
+        text = re.sub(rf'("(?:[^"\\]|\\.)*")|{extra}', r"\1", text, flags=re.DOTALL)
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables merge and lists add up, so that nothing of the user's is displaced."""
+    result = dict(base)
+    for key, value in over.items():
+        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
+            value = merged(base[key], value)
+        elif isinstance(value, list) and isinstance(base.get(key), list):
+            value = base[key] + value
+        result[key] = value
+    return result
+
+
+def shell_line(words: Sequence[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _sets(dotenv: Path, variable: str) -> bool:
+    try:
+        text = dotenv.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return False
+    return bool(re.search(rf"^[ \t]*(?:export[ \t]+)?{variable}[ \t]*[=:]", text, re.MULTILINE))

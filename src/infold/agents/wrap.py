@@ -1,0 +1,97 @@
+"""One wrapped run: private listeners on free ports, the agent between them and its providers, then a summary."""
+
+import logging
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+
+from infold.agents import hook, process
+from infold.agents.catalogue import AGENTS, ANY_COMMAND, CLAUDE_BY_HOOK, Agent
+from infold.agents.launch import Launch, shell_line
+from infold.agents.summary import Summary
+from infold.errors import InfoldError
+from infold.serve.proxy import running
+from infold.settings import Settings
+
+
+async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False, flags: Sequence[str] = ()) -> int:
+    """The agent's exit code, or minus the signal that ended it. `flags` are infold's own, to repeat on resuming."""
+    agent, program = _find(command[0], by_hook)
+    summary = Summary()
+    logging.getLogger().addHandler(summary)
+    try:
+        async with prepared(agent, program, command[1:], settings, summary) as launch:
+            _say(launch.notes)
+            status = await process.run([launch.program, *launch.args], launch.env)
+    finally:
+        logging.getLogger().removeHandler(summary)
+    lines = summary.lines()
+    if not summary.heard:
+        lines += [f"No request arrived: {agent.silence}.", *launch.notes]
+    elif agent.resume:
+        resume = shell_line(["infold", "wrap", command[0], *flags, "--", *agent.resume(command[1:], summary.session)])
+        if not by_hook:
+            lines.append("Resuming without infold rewrites the prompt cache and may cost the model's thinking, once.")
+        lines.append(f"Resume with: {resume}")
+    _say(lines)
+    return status
+
+
+@asynccontextmanager
+async def prepared(
+    agent: Agent, program: str, args: Sequence[str], settings: Settings, summary: Summary
+) -> AsyncIterator[Launch]:
+    """The agent's command and environment, while the listeners that they name are up."""
+    settings = replace(settings, port=0, project=settings.project or Path.cwd().name)
+    async with AsyncExitStack() as stack:
+        listeners: dict[str, str] = {}
+
+        async def route(url: str) -> str:
+            origin, rest = split_base(url) if url else ("", "")
+            if origin not in listeners:
+                fixed = replace(settings, upstream=origin, anthropic_upstream=None, openai_upstream=None)
+                chosen = replace(fixed, gemini_upstream=None) if origin else settings
+                listeners[origin] = (await stack.enter_async_context(running(chosen, [summary]))).url
+            return listeners[origin] + rest
+
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="infold-", ignore_cleanup_errors=True)))
+        env = {**os.environ, "INFOLD_HOME": str(settings.home), **Launch.no_proxy(os.environ)}
+        if agent is CLAUDE_BY_HOOK:
+            env["INFOLD_HOOK_URL"] = await stack.enter_async_context(hook.listening(settings, summary))
+        launch = Launch(program, list(args), env, Path.cwd(), settings, scratch, route)
+        await agent.prepare(launch)
+        yield launch
+
+
+def split_base(url: str) -> tuple[str, str]:
+    """Only the origin is swapped for the proxy's, so the agent builds the very paths that it would have."""
+    with suppress(ValueError):
+        parts = urlsplit(url := url.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            origin = f"{parts.scheme}://{parts.netloc}"
+            return origin, url[len(origin) :]
+    raise InfoldError("a base URL in the agent's environment or settings is not a valid http:// or https:// URL")
+
+
+def _find(name: str, by_hook: bool) -> tuple[Agent, str]:
+    agent = AGENTS.get(Path(name).stem.lower() if os.name == "nt" else Path(name).name, ANY_COMMAND)
+    if by_hook and agent is not AGENTS["claude"]:
+        raise InfoldError("--via hook works only with claude")
+    program = shutil.which(name)
+    if program is None:
+        advice = f"Install it with `{agent.package}`" if agent.package else f"The known agents are {', '.join(AGENTS)}"
+        raise InfoldError(f"there is no program {name!r} to run. {advice}")
+    return CLAUDE_BY_HOOK if by_hook else agent, program
+
+
+def _say(lines: Iterable[str]) -> None:
+    """On standard error, since the agent's output may be piped. The terminal may be gone by now."""
+    with suppress(OSError):
+        for line in lines:
+            print(f"infold: {line}", file=sys.stderr, flush=True)

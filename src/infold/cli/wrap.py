@@ -1,0 +1,64 @@
+"""`infold wrap`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from infold.errors import SettingError
+
+# So that `infold wrap claude --resume` needs no `--`.
+CONTEXT_SETTINGS = {"ignore_unknown_options": True}
+
+
+def _option(help: str, metavar: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+def command(
+    context: typer.Context,
+    agent: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="AGENT [-- ARGS]",
+            help="`claude`, `codex`, `gemini`, `opencode` or `aider`; or, after `--`, any command that reads the "
+            "usual base-URL variables.",
+        ),
+    ],
+    via: Annotated[
+        str | None, _option("`proxy`, the default, or `hook`: a Claude Code plugin, no proxy.", "WAY")
+    ] = None,
+    mode: Annotated[str | None, _option("`lossless`, `append` or `auto`, as for `infold proxy`.", "MODE")] = None,
+    upstream: Annotated[
+        str | None, _option("Where requests go if the agent has no base URL of its own.", "URL")
+    ] = None,
+    exclude_tools: Annotated[str | None, _option("Tools whose results are never folded.", "NAME,...")] = None,
+    project: Annotated[str | None, _option("A label in the ledger. Default: this folder's name.", "NAME")] = None,
+    record_dir: Annotated[
+        Path | None, _option("Record requests for `infold probe`. DIR holds them in plain text.", "DIR", "--record")
+    ] = None,
+) -> None:
+    """Run a coding agent through infold, with the unfold tool. None of its settings files change."""
+    import asyncio
+
+    from infold import settings
+    from infold.agents import process
+    from infold.agents.wrap import wrap
+
+    if via not in (None, "proxy", "hook"):
+        raise SettingError(f"--via: expected proxy or hook, not {via!r}")
+    if agent[0].startswith("-"):
+        raise SettingError(f"there is no option {agent[0]}. The agent's own options go after its name")
+    given = {name: value for name, value in context.params.items() if name != "agent" and value is not None}
+    chosen = settings.load(**{name: value for name, value in given.items() if name != "via"})
+    flags = [word for name, value in given.items() for word in (_flag(name), _shown(name, str(value)))]
+    process.exit_like(asyncio.run(wrap(agent, chosen, via == "hook", flags)))
+
+
+def _flag(name: str) -> str:
+    return "--" + name.removesuffix("_dir").replace("_", "-")
+
+
+def _shown(name: str, value: str) -> str:
+    """A URL may hold a password or a key, which must not be printed."""
+    return "URL" if name == "upstream" and any(sign in value for sign in "@?") else value
