@@ -24,7 +24,7 @@ _QUOTED = re.compile(r"'[^']{0,200}+'|`[^`]{0,200}+`|‘[^’]{0,200}+’|\"[^\"
 _WORD = re.compile(r"(?<![^\s:])[^\s:/\\]*+[/\\][^\s:]*+|([^\W\d_]{4,})")
 _VOLATILE = re.compile(rf"{TIME.pattern}|(?:0x|@)[0-9a-f]{{5,}}|(?<![\d.])[\d.]{{1,12}}+ ?[mµn]?s\b|\[\d+\]:")
 _COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE)
-_VERDICTS = (*_COUNTED, Kind.ROUTINE, Kind.FAILED, Kind.TOTAL)
+_VERDICTS = (*_COUNTED, Kind.START, Kind.FAILED, Kind.TOTAL)
 _GROUPED = frozenset({Kind.PLAIN, Kind.ERROR})
 
 
@@ -42,6 +42,7 @@ class _Digest:
         for index, kind in enumerate(self.kinds):
             self.at[kind].append(index)
         self.shapes: dict[str, str] = {}  # By skeleton.
+        self.shown: dict[str, int] = {}  # Where each text is first shown.
         self.kept: set[int] = set()
         self.notes: dict[int, str] = {}
 
@@ -59,8 +60,9 @@ class _Digest:
         self._diagnostics()
         self._traces()
         kept = sparse.fill(self.lines, self.kept)
+        self.shown = {self.bodies[at]: at for at in sorted(kept, reverse=True)}
         for group in groups:
-            if len(group) > 2 and len(self.bodies[group[0]].strip()) > 12 and not kept.issuperset(group):
+            if sum(at not in kept for at in group) > 2 and len(_LETTERS.findall(self.lines[group[0]][:200])) > 1:
                 times = TIME.findall(self.lines[group[-1]][:200])
                 self.notes.setdefault(group[0], f"×{len(group)}" + (f", last at {times[0]}" if times else ""))
         return sparse.show(self.section, self.lines, kept, self._describe, self.notes)
@@ -68,9 +70,11 @@ class _Digest:
     def _describe(self, start: int, stop: int) -> str:
         kinds = self.kinds[start:stop]
         counts = [f"{count} {kind.value}" for kind in _COUNTED if (count := kinds.count(kind))]
-        if counts or set(kinds) - {Kind.BLANK} != {Kind.FRAME}:
+        if counts:
             return ", ".join(counts)
-        return "stack frames"
+        if all(self.shown.get(text, stop) < start for text in self.bodies[start:stop] if text):
+            return "as above"
+        return "stack frames" if set(kinds) - {Kind.BLANK} == {Kind.FRAME} else ""
 
     def _groups(self, kind: Kind) -> list[list[int]]:
         examples = {self.skeletons[at]: at for at in reversed(self.at[kind])}
@@ -93,7 +97,8 @@ class _Digest:
         return [group[at] for at in templates.unusual([self.bodies[at] for at in group])] if len(group) > 10 else []
 
     def _examples(self, groups: list[list[int]]) -> None:
-        pools = defaultdict(list)  # A value can be rare among lines that start alike, though its own group is small.
+        # A value can be rare among lines that start alike, though its own group is small.
+        pools: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for group in groups:
             if len(group) == 1 or len(group) <= self._few(group[0]) * self.detail:
                 self.kept.update({self.bodies[at]: at for at in reversed(group)}.values())
@@ -240,19 +245,30 @@ class _Digest:
     def _traces(self) -> None:
         """Each distinct stack trace: both ends, and the frames between that are not a library's."""
         seen: set[tuple[str, ...]] = set()
+        reach = int(2 * self.detail)
         for _, run in groupby(enumerate(self.at[Kind.FRAME]), lambda pair: pair[1] - pair[0]):
-            frames = [at for _, at in run]
-            own, library = [], False
-            for at in frames:
-                if not self.bodies[at].startswith("    ") or self.bodies[at].lstrip().startswith(("at ", "File ")):
-                    library = bool(_LIBRARY.search(self.bodies[at]))
-                own += [at] * (not library)
-            reach = int(3 * self.detail)
-            kept = sorted({*frames[:reach], *own[: 4 * reach], *own[-2 * reach :], *frames[-2:]})
+            frames = self._frames([at for _, at in run])
+            own = [frame for frame in frames if not any(_LIBRARY.search(self.bodies[at]) for at in frame)]
+            chosen = (*frames[: reach + 1], *own[: 6 * reach], *own[-3 * reach :], frames[-1])
+            kept = sorted({at for frame in chosen for at in frame})
             if (key := tuple(self.bodies[at] for at in kept)) not in seen:
                 seen.add(key)
-                around = (*range(max(0, frames[0] - 3), frames[0]), frames[-1] + 1)
+                around = (*range(max(0, kept[0] - 3), kept[0]), kept[-1] + 1)
                 self.kept.update(kept, (at for at in around if self.kinds[at : at + 1] == [Kind.ERROR]))
+
+    def _frames(self, trace: list[int]) -> list[list[int]]:
+        """In Python, Go and Rust a frame goes on in a line that is indented further."""
+        frames: list[list[int]] = []
+        margin = 0
+        for at in trace:
+            text = self.bodies[at]
+            indent = len(text) - len(text.lstrip())
+            if frames and indent > margin:
+                frames[-1].append(at)
+            else:
+                frames.append([at])
+                margin = indent
+        return frames
 
 
 def _briefly(places: list[str]) -> Iterator[str]:

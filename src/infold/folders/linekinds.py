@@ -18,12 +18,13 @@ _PREFIX = re.compile(
 class Kind(Enum):
     PASSED = "passed"
     SKIPPED = "skipped"
-    SUITE = "suites ok"
-    ROUTINE = "routine"  # A test starts, or a row of dots.
+    SUITE = "suite(s) ok"
+    START = "start"
+    ROUTINE = "routine"  # Such as a row of dots.
     FAILED = "failed"
     TOTAL = "total"
     PROGRESS = "progress"
-    LEAD = "lead"  # "In file included from", before a diagnostic.
+    LEAD = "lead"  # "In file included from", before a diagnostic, or source far above a failing line.
     SNIPPET = "snippet"  # Source, carets and notes under a diagnostic.
     FRAME = "frame"
     DIAGNOSTIC = "diagnostic"
@@ -40,34 +41,49 @@ DIAGNOSTIC = re.compile(rf"\s{{0,40}}+(?:[ew]: (?:file://)?)?({_LOCATION}|\d+:\d
 POINTER = re.compile(r"\s{0,40}+(?:-->|┌─|╭─\[) ?([^\s\]]+:\d+)")
 _PYTEST = r"[^\s:]{1,300}+::.{1,500}? "
 _PATTERNS = {  # Matched against a line less its prefix and indentation. The first to match wins.
-    Kind.TOTAL: r"test result: |Tests run: \d|Ran \d+ tests?|(?:OK|FAILED)(?: \(\w+=|$)|(?:=+ )?\d+ (?:passed|failed)\b"
-    r"|(?:Tests|Test Suites|Test Files|Snapshots):? +\d|\d+ (?:pass|fail|skip)(?:ing|ped)?\b|\d+ tests? completed"
-    r"|[#ℹ] (?:tests|pass|fail|skip\w*) +\d|1\.\.\d+$|BUILD (?:SUCCESS|FAIL)|\d+ (?:examples|tests|runs), \d",
-    Kind.FAILED: rf"--- FAIL: |not ok\b|(?:FAILED|ERROR) [^\s:]{{1,300}}+::|{_PYTEST}(?:FAILED|ERROR)\b|(?:FAIL|ERROR): \w+ \("
-    r"|[✗✘✕×●] \S|\(fail\) |FAIL {1,2}\S"
-    r"|_{3,200}+ .{1,300} _{3}|---- .{1,300} std(?:out|err) ----|\d{1,3}\) \w",
-    Kind.PASSED: rf"--- PASS: |ok \d+\b(?!.{{0,300}}# (?i:skip))|PASSED \S|{_PYTEST}(?:PASSED|XFAIL)\b|[✓✔√] |\(pass\) "
-    r"|PASS \[ *[\d.]+s\]",
+    Kind.TOTAL: (
+        r"test result: |Tests run: \d|Ran \d+ tests?|(?:OK|FAILED)(?: \(\w+=|$)|(?:=++ )?\d++ (?:passed|failed)\b"
+        r"|(?:Tests|Test Suites|Test Files|Snapshots):? ++\d|\d++ (?:pass|fail|skip)(?:ing|ped)?\b"
+        r"|\d++ tests? completed|[#ℹ] (?:tests|pass|fail|skip\w*) +\d|1\.\.\d+$|BUILD (?:SUCCESS|FAIL)"
+        r"|\d++ (?:examples|tests|runs), \d"
+    ),
+    Kind.FAILED: (
+        rf"--- FAIL: |not ok\b|(?:FAILED|ERROR) [^\s:]{{1,300}}+::|{_PYTEST}(?:FAILED|ERROR)\b|(?:FAIL|ERROR): \w+ \("
+        r"|[✗✘✕✖×●] \S|\(fail\) |FAIL {1,2}\S|_{3,200}+ .{1,300} _{3}|---- .{1,300} std(?:out|err) ----|\d{1,3}\) \w"
+    ),
+    Kind.PASSED: (
+        rf"--- PASS: |ok \d+\b(?!.{{0,300}}# (?i:skip))|PASSED \S|{_PYTEST}(?:PASSED|XFAIL)\b|[✓✔√] |\(pass\) "
+        r"|PASS \[ *[\d.]+s\]|\[gw\d+\] \[ *\d+%\] PASSED "
+    ),
     Kind.SKIPPED: rf"--- SKIP: |ok \d|{_PYTEST}SKIPPED\b|SKIPPED \S|[○↓﹣] |\((?:skip|todo)\) ",
     Kind.SUITE: r"ok {1,2}\t|PASS {1,2}\S",
-    Kind.ROUTINE: r"=== (?:RUN|PAUSE|CONT|NAME) |\? {1,3}\t|PASS$|running \d+ tests?$|# Subtest: "
-    r"|(?:\S{1,300}+ )?[.sx]{1,200}+ *+\[ *\d+%\]$|[^\s:]{1,300}+::\S++ ?$|duration_ms: [\d.]+$",
-    Kind.PROGRESS: r"(?:\[ *\d+(?:%|/\d+)\] |go: (?:downloading|finding|extracting) |\+\+++ [^/]|[+-] [\w.-]++==\d"
-    r"|(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Adding|Installing|Unpacking|Fetching) [\w@./-]++ (?:v?\d|\(|from )"
-    r"|Download(?:ing|ed) (?:from |http|\S+\.(?:whl|gz|metadata))|Collecting [\w.-]++(?:$|[<>=!~\[]| \()"
-    r"|Requirement already satisfied: |Using cached |(?:Get|Hit):\d+ |Selecting previously |Preparing to unpack "
-    r"|Setting up \S+ \(|g?make(?:\[\d+\])?: (?:Entering|Leaving|Nothing)|Making \w+ in |npm http |Progress \(\d"
-    r"|(?:CC|CXX|CCLD|CXXLD|AR|LD|GEN|FC|PPFC|CPPAS)  +\S|libtool: (?:compile|link|install|relink|finish): "
-    r"|checking (?:for|whether|if|how) .{1,200}\.\.\. |-- (?:Looking for|Performing Test|Detecting|Installing:|Up-to-date:) "
-    r"|> Task :\S++(?: (?:UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE))?$|Copying file from |copying \S+ -> "
-    r"|[0-9a-f]{12}: (?:Pull|Wait|Download|Verify|Already|Extract)|Doc-tests \w+$"
-    r"|(?:\S{0,200}[/\\])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|(?i:csc|cl|vbc)\.exe) [-/].{100})",
-    Kind.FRAME: r"at \S.{0,400}?(?:[:(]\d+(?::\d+)?\)?|\((?:Native Method|Unknown Source|<anonymous>)\)|:line \d+)(?: ~?\[.*)?$"
-    r"|File \".{1,400}?\", line \d|#\d{1,3} {1,2}(?:0x|/|\{main|\[internal|[A-Z]:\\|\S{1,300}\(\d+\))|\.\.\. \d+ (?:more|common)"
-    r"|\S{1,300}\.go:\d+ \+0x|\d{1,3}: (?: *0x|<?\w+::)|from \S{1,300}:\d+:in |❯ .{0,200}:\d+:\d+$",
-    Kind.LEAD: r"In file included from |from \S{1,300}:\d+[,:]$|\S{1,300}: (?:In (?:\w+ ){0,2}(?:function|constructor)|At top)",
-    Kind.SNIPPET: r"(?:>? ?\d+ {0,3}|\.\.\. {0,9})?[|│](?: |$)|\d+ [~+-](?: |$)|= (?:help|note)|help: |-->|::: |\.\.\.$|[~^][~^ ]*+$"
-    rf"|{_LOCATION}: note: ",
+    Kind.START: r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$",
+    Kind.ROUTINE: r"\? {1,3}\t|PASS$|duration_ms: [\d.]+$|---$|(?:\S{1,300}+ )?[.sx]{1,200}+ *+\[ *\d+%\]$",
+    Kind.PROGRESS: (
+        r"\[ *\d+(?:%|/\d+)\] |go: (?:downloading|finding|extracting) |\+\+\+ [^/]|[+-] [\w.-]++==\d"
+        r"|(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Adding|Installing|Unpacking|Fetching) [\w@./:+-]++ [v(\d]"
+        r"|Download(?:ing|ed) (?:from |http|\S+\.(?:whl|gz|metadata))|Collecting [\w.-]++(?:$|[<>=!~\[]| \()"
+        r"|Requirement already satisfied: |Using cached |(?:Get|Hit):\d+ |Selecting previously |Preparing to unpack "
+        r"|Setting up \S+ \(|g?make(?:\[\d+\])?: (?:Entering|Leaving|Nothing)|Making \w+ in |npm http |Progress \(\d"
+        r"|(?:CC|CXX|CCLD|CXXLD|AR|LD|GEN|FC|PPFC|CPPAS)  +\S|libtool: (?:compile|link|install|relink|finish): "
+        r"|checking (?:for|whether|if|how) .{1,200}\.\.\. |-- (?:Looking for|Performing Test|Detecting|Installing:)"
+        r"|> Task :\S++(?: (?:UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE))?$|Copying file from |copying \S+ -> "
+        r"|[0-9a-f]{12}: (?:Pull|Wait|Download|Verify|Already|Extract)|Doc-tests \w+$"
+        r"|(?:\S{0,200}[/\\])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|(?i:csc|cl|vbc)\.exe) [-/].{100}"
+    ),
+    Kind.FRAME: (
+        r"at \S.{0,400}?(?:[:(]\d++(?::\d++)?\)?|\((?:Native M|Unknown S|<anon)[\w>]++\)|:line \d++)(?:$| ~?\[)"
+        r"|File \".{1,400}?\", line \d|#\d{1,3} {1,2}(?:0x|/|\{main|\[internal|[A-Z]:\\|\S{1,300}\(\d+\))"
+        r"|\.\.\. \d+ (?:more|common)|\S{1,300}\.go:\d+ \+0x|\d{1,3}: (?: *0x|<|\w+::)|from \S{1,300}:\d+:in "
+        r"|❯ .{0,200}:\d++:\d++$"
+    ),
+    Kind.LEAD: (
+        r"In file included from |from \S{1,300}:\d+[,:]$|\S{1,300}: (?:In (?:\w+ ){0,2}(?:function|constructor)|At top)"
+    ),
+    Kind.SNIPPET: (
+        r"(?:>? ?\d++ {0,3}|\.\.\. {0,9})?[|│](?: |$)|\d++ [~+-](?: |$)|= (?:help|note)|help: |-->|::: |\.\.\.$"
+        rf"|[~^][~^ ]*+$|{_LOCATION}: note: "
+    ),
 }
 _KINDS = re.compile("|".join(f"(?P<{kind.name}>{pattern})" for kind, pattern in _PATTERNS.items()))
 _VERDICT = re.compile(  # Runners that give it after the test's name.
@@ -79,6 +95,7 @@ _CODE = re.compile(
     r"[;{}(,\[]\s{0,9}$|^\s{0,80}+(?:(?:def|class|import|from|return|if|elif|for|while|func|fn|let|const|var|use|pub|assert"
     r"|export|#include|#define)\b[ (]|// |/\*|\* |[\w.\[\]]{1,80}+ [-+:]?= |[\w.]{1,80}+\(.{0,200}\)$)"
 )
+_LISTED = 10
 _NOT_FAILURES = frozenset({Kind.TOTAL, Kind.FAILED, Kind.DIAGNOSTIC, Kind.EXACT})
 
 
@@ -118,6 +135,7 @@ def classify(lines: Sequence[str], bodies: Sequence[str], skeletons: Sequence[st
                 known[skeleton] = kind  # Otherwise it may say "0 errors", and the next one like it may not.
         kinds.append(kind)
     _correct(kinds, lines, bodies)
+    _shorten_listings(kinds, lines, bodies)
     return kinds
 
 
@@ -126,8 +144,10 @@ def _correct(kinds: list[Kind], lines: Sequence[str], bodies: Sequence[str]) -> 
     in_diff = False
     for at, text in enumerate(bodies):
         in_diff = text.startswith(("@@ ", "diff --git ", "Diff in ")) or (in_diff and text[:1] in " +-\\")
-        if in_diff and not text.startswith("--- FAIL"):
+        if in_diff and not text.startswith("--- FAIL") and (text[:1] != " " or kinds[at] is not Kind.PROGRESS):
             kinds[at] = Kind.EXACT
+        elif at > 1 and kinds[at - 2] is Kind.DIAGNOSTIC and bodies[at - 2].endswith("━"):
+            kinds[at] = Kind.ERROR if signals.is_failure(lines[at]) else Kind.SNIPPET  # Biome's message.
         if not at or kinds[at - 1] not in (Kind.PLAIN, Kind.ERROR, Kind.FRAME):
             continue
         if kinds[at] is Kind.SNIPPET and POINTER.match(text):
@@ -140,3 +160,14 @@ def _correct(kinds: list[Kind], lines: Sequence[str], bodies: Sequence[str]) -> 
             kinds[at - 1] = Kind.SNIPPET
         elif kinds[at] is Kind.FRAME and kinds[at - 1] is Kind.PLAIN and " +0x" in text:
             kinds[at - 1] = Kind.FRAME  # Go gives the function a line of its own.
+
+
+def _shorten_listings(kinds: list[Kind], lines: Sequence[str], bodies: Sequence[str]) -> None:
+    """pytest prints a function from its start down to the line that failed. The start and the last lines are enough."""
+    for failing in (at for at, text in enumerate(bodies) if text.startswith(">   ")):
+        start = failing
+        while start and (bodies[start - 1].startswith("    ") or not bodies[start - 1]):
+            start -= 1
+        for at in range(start + 2, failing - _LISTED):
+            if kinds[at] in (Kind.PLAIN, Kind.ERROR) and not signals.is_failure(lines[at]):
+                kinds[at] = Kind.LEAD

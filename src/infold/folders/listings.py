@@ -9,7 +9,8 @@ from infold.folders.paths import Entry
 from infold.folders.protocol import Declined, Section, View
 
 _LONG = re.compile(
-    r"\ufeff?(?P<mode>[-dlbcps][-rwxsStT]{9})[@+.]? +\d+ +(?P<owner>\S++ ++(?:\S++ ++)??)(?P<size>\d[\d.,]*+[BKMGTP]?) ++"
+    r"\ufeff?(?P<mode>[-dlbcps][-rwxsStT]{9})[@+.]? ++\d++ ++(?P<owner>\S++ ++(?:\S++ ++)??)"
+    r"(?P<size>\d[\d.,]*+[BKMGTP]?) ++"
     r"(?:\d{4}-\d\d-\d\d [\d:.]++(?: [-+]\d{4})?|\S++ ++\S++ ++[\d:]{4,8}) (?P<name>.+?)\r?"
 )
 _HEADING = re.compile(r"\ufeff?((?:[A-Za-z]:)?[^\s:][^:]{0,500}+):\r?")

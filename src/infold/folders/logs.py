@@ -16,7 +16,11 @@ _STAMPED = re.compile(
 )
 _NUMBERED = re.compile(r" {0,8}\d+(?:\t|→|[:-](?!\d)| ?\| )")
 _OPENING = re.compile(r"(?m)^(?:=+ test session starts|TAP version|bun test v| ?RUN +v\d|-+\n T E S T S)")
-_TESTS = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE, Kind.ROUTINE, Kind.FAILED)
+_RUNNER = re.compile(
+    r"(?<![\w./-])(?:(test|pytest|unittest|jest|vitest|tox|rspec|bats)|build|lint|check|clippy|install|make|ninja|tsc"
+    r"|mypy|ruff|eslint|mvn|gradle)(?![\w./-])"
+)
+_TESTS = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE, Kind.START, Kind.FAILED)
 _BUILD = (Kind.PROGRESS, Kind.DIAGNOSTIC, Kind.LEAD)
 
 
@@ -24,7 +28,9 @@ class _Output:
     name: str
 
     def fold(self, section: Section) -> Iterator[View]:
-        kind, why = _judge(tuple(signals.sample(section.text, 8)), bool(_OPENING.search(section.text, 0, 600)))
+        arguments = section.context.call.arguments
+        command = str(arguments.get("command") or arguments.get("cmd") or "")[:500]
+        kind, why = _judge(tuple(signals.sample(section.text, 8)), section.text[:600], command)
         if kind != self.name:
             raise Declined(why)
         lines = selection.split(section.text)
@@ -48,7 +54,7 @@ class LogFolder(_Output):
 
 
 @lru_cache(maxsize=8)  # The three folders ask in turn.
-def _judge(sample: tuple[str, ...], opens_as_tests: bool) -> tuple[str, str]:
+def _judge(sample: tuple[str, ...], opening: str, command: str) -> tuple[str, str]:
     """Which folder the text is for, and why the others should decline it."""
     size = len(sample)
     if size < 3 or sum(bool(_NUMBERED.match(line)) for line in sample) > size * 0.7:
@@ -60,7 +66,7 @@ def _judge(sample: tuple[str, ...], opens_as_tests: bool) -> tuple[str, str]:
     stamped = {at for at in plain if _is_stamped(sample[at], bodies[at])}
     code = sum(linekinds.is_code(bodies[at]) for at in plain if at not in stamped)
     tests, build = sum(counts[kind] for kind in _TESTS), sum(counts[kind] for kind in _BUILD)
-    if opens_as_tests or (counts[Kind.TOTAL] and code < size / 2):
+    if _OPENING.search(opening) or (counts[Kind.TOTAL] and code < size / 2):
         return "tests", "it is a test run"
     if code > size / 4:
         return "", "it looks like source code"
@@ -71,6 +77,8 @@ def _judge(sample: tuple[str, ...], opens_as_tests: bool) -> tuple[str, str]:
         return "build", "it is a build"
     if len(stamped) + counts[Kind.FRAME] >= size * 0.3 or (not code and _is_repetitive(sample)):
         return "log", "it is a log"
+    if code <= size / 10 and (tests or build) and (runner := _RUNNER.search(command)):
+        return ("tests", "it is a test run") if runner[1] else ("build", "it is a build")
     return "", "no times, levels, verdicts or diagnostics, and its lines are not alike"
 
 
@@ -86,5 +94,5 @@ def _is_repetitive(sample: tuple[str, ...]) -> bool:
     worded = [line for line in sample if line.count(" ") > 1 and re.search(r"\d", line)]
     if len(worded) < max(12, len(sample) * 0.6):
         return False
-    shapes = [signals.shape(line) for line in worded]
+    shapes = [" ".join(signals.shape(line).split()[:5]) for line in worded]
     return len(set(shapes)) <= len(shapes) * 0.6 and sum(shape.count(" ") > 0 for shape in shapes) > len(shapes) / 2

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import pairwise
+from statistics import mode
 
 from infold import markers
 from infold.folders import selection
+from infold.folders.digest import digest
+from infold.folders.linekinds import Kind, kind_of
 from infold.folders.protocol import Declined, Section, View
 from infold.folders.screens import ScreensFolder
 
@@ -21,8 +23,10 @@ class PollingFolder:
         lines, starts = _screens(section.text)
         screens = [lines[start:stop] for start, stop in pairwise([*starts, len(lines)])]
         if section.may_omit:
-            with suppress(Declined):
+            try:
                 yield from ScreensFolder().fold(section)
+            except Declined:  # Too much changes for the last screen to stand for the others.
+                yield digest(section, lines)
         shown = [*screens[0], markers.marker(section.id, _SAYS)]
         for before, after in pairwise(screens):
             shown += ["@@", *_changes(before, after)]
@@ -39,7 +43,10 @@ def _screens(text: str) -> tuple[list[str], list[int]]:
     recurring = [found for found in counts if found[0] > 1]
     if not recurring:
         raise Declined("no opening line comes back")
-    offset = min(recurring)[1]
+    usual = mode(count for count, _ in recurring)  # Others tick, or stand more than once in a screen.
+    offset = next(at for count, at in recurring if count == usual)
+    if any(kind_of(line) is Kind.FRAME for line in opening):
+        raise Declined("what comes back is a stack trace")
     lines = selection.split(text)
     starts = [0, *(at - offset for at, line in enumerate(lines) if line == opening[offset] and at > offset)]
     screens = [set(lines[start:stop]) for start, stop in pairwise([*starts, len(lines)])]

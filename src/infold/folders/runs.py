@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from infold import markers
 from infold.folders import selection, signals
@@ -15,12 +16,12 @@ _SHORTEST_START = 16
 _TIMES = re.compile(r"\[infold \w+: the (?:line|(\d{1,9}) lines) above, (\d{1,9}) more times?\]")
 _AGAIN = re.compile(r"\[infold \w+: lines (\d{1,9})-(\d{1,9}) again, from ")
 _TO_BREAK = re.compile(r".*[\s:/\\]", re.DOTALL)
-_WORDING = re.compile(r"(?<![^\s:])[^\s:/\\]*+[/\\][^\s:]*+|\b(?:ERROR|FAILED|FAIL|FATAL)\b|([^\W\d]{4})")
+_TEST_FILE = re.compile(r"(?:(?:FAILED|ERROR) )?[^\s:/]*+/[^\s:]*+:{0,2}")
 
 
-def shorten(section: Section, lines: Sequence[str]) -> View | None:
+def shorten(section: Section, lines: Sequence[str], may_hoist: bool = True) -> View | None:
     shown = _without_repeats(section, lines)
-    hoisted = hoist(shown)
+    hoisted = hoist(shown) if may_hoist else shown
     if hoisted != shown:
         hoisted.insert(0, markers.marker(section.id, f"all lines; {DITTO_SAYS}"))
     elif len(shown) == len(lines):
@@ -91,17 +92,18 @@ def _repeat(section: Section, block: Sequence[str], source: int, times: int) -> 
     return markers.marker(section.id, says)
 
 
-def hoist(lines: Sequence[str]) -> list[str]:
+def hoist(lines: Sequence[str], shortest: int = _SHORTEST_START) -> list[str]:
     """States a start that the next lines share once. It ends at a space, colon or slash, never inside a word."""
     if any(line.startswith(DITTO) for line in lines):
         return list(lines)
     shown: list[str] = []
-    start, saved = "", 0
+    start, saved, used = "", 0, 0
     for at, line in enumerate(lines):
-        if len(line) > _SHORTEST_START and not line.startswith(("[infold ", "[lines ")):
-            fits = bool(start) and line.startswith(start)
-            if (not fits or at % 8 == 0) and (better := _start(lines[at : at + 12], len(start) * fits)):
-                start, fits = better, True
+        if _is_text(line):
+            fits = bool(start) and line.startswith(start) and at - used < 8  # Further back, it is out of sight.
+            used = at if fits else used
+            if (not fits or at % 4 == 0) and (better := _start(lines[at : at + 12], len(start) * fits, shortest)):
+                start, fits, used = better, True, at
                 shown.append(f"{DITTO}={start}")
                 saved -= len(start) + 8
             if fits and line[len(start) : len(start) + 1] != "=" and not _splits_error(line, start):
@@ -111,20 +113,26 @@ def hoist(lines: Sequence[str]) -> list[str]:
     return shown if saved > 200 + sum(map(len, lines)) // 20 else list(lines)
 
 
-def _start(lines: Sequence[str], known: int) -> str:
+def _is_text(line: str) -> bool:
+    return len(line) > _SHORTEST_START and not line.startswith(("[infold ", "[line"))
+
+
+def _start(lines: Sequence[str], known: int, shortest: int) -> str:
     """The start of the first line that saves most over these lines, where `known` characters are saved already."""
-    head = lines[0][: max(known + 8, _SHORTEST_START)]
-    alike = [line for line in lines if line.startswith(head)]
+    head = lines[0][: max(known + 8, shortest)]
+    if len(lines) < 3 or (_is_text(lines[1]) and not lines[1].startswith(head)):
+        return ""
+    alike = list(takewhile(lambda line: line.startswith(head), filter(_is_text, lines)))
     best, most = "", 0
     for count in {3, 6, len(alike)} if len(alike) >= 3 else ():
         found = _TO_BREAK.match(os.path.commonprefix([line[:300] for line in alike[:count]]))  # noqa: RUF071
         start = found[0].removesuffix(" ") if found else ""  # A space is free at the start of the next word.
         saving = min(count, len(alike)) * (len(start) - max(known, 4)) - len(start) - 24
-        if saving > most and len(start.strip()) >= _SHORTEST_START - 2:
+        if saving > most and len(start.strip()) >= shortest - 2:
             best, most = start, saving
     return best
 
 
 def _splits_error(line: str, start: str) -> bool:
-    """A failure stays one sentence: only its level, time and path may be stated apart."""
-    return signals.is_failure(line) and any(_WORDING.findall(start))
+    """A failure stays whole, unless all that is stated apart is a verdict and the file that a test is in."""
+    return signals.is_failure(line) and not _TEST_FILE.fullmatch(start)

@@ -11,8 +11,8 @@ from infold.folders.hits import File, Search
 from infold.folders.paths import common_folder
 from infold.folders.protocol import Declined, Section, View
 
-_ALWAYS_SHOWN = 5000  # Characters of hits. An agent reads a search this small to the end.
-_SHARE_SHOWN = 0.2  # Of the hits beyond that.
+_ALWAYS_SHOWN = 4000  # Characters of hits. An agent reads a search this small to the end.
+_SHARE_SHOWN = 0.15  # Of the hits beyond that.
 _SAYS = re.compile(r"\[infold \w+: all hits by file(?:, (under|working in) (.*))?\]")
 _ROW = re.compile(r"(?:[1-9]\d{0,8})?[:-]")
 _NUMBER = re.compile(r"\D{0,12}(\d{1,9})")
@@ -133,17 +133,19 @@ def _ranked(files: list[File], found: dict[Place, str], section: Section) -> lis
     spread = Counter(word for each in words.values() for word in each)
     asked = {word for term in signals.asked(section.context) for word in _WORD.findall(term)}
     weight = {word: 1 / count + (4 / count**0.5 if word in asked else 0) for word, count in spread.items()}
-    scores, seen = {}, set()
+    scores = {}
+    seen: dict[frozenset[str], int] = {}  # The last file with a hit of these words.
     for place, row in found.items():
         key = frozenset(words[place])
         score = sum(map(weight.__getitem__, key)) / (len(key) + 2) ** 0.5
-        scores[place] = (score + 2 * bool(_DEFINITION.match(row))) * (0.1 if key in seen else 1)
-        seen.add(key)
+        likeness = 1 if key not in seen else 0.1 if seen[key] == place[0] else 0.6
+        scores[place] = (score + 2 * bool(_DEFINITION.match(row))) * likeness
+        seen[key] = place[0]
     worth = [0.7 if _SECONDARY.search(file.path) else 1.0 for file in files]
     taken = [0] * len(files)
     for place in sorted(scores, key=scores.__getitem__, reverse=True):
         taken[place[0]] += 1
-        scores[place] *= worth[place[0]] / taken[place[0]] ** 0.3
+        scores[place] *= worth[place[0]] / taken[place[0]] ** 0.4
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 

@@ -45,10 +45,10 @@ _TERMS_READ = 4000  # A pasted document is not a question; its two ends usually 
 _COMMON = frozenset(
     """about after again all also and any are bash because been before being both but can cat check could does doing
     done each echo else file files find first for from get give going good grep had has have head help here how into its
-    just know let like list look make many may more most much need next not now off okay once one only other our out over
-    please run same see sed should show some step such sure tail tell than thanks that the their them then there these
-    they this those through too try use used using very want was way well went were what when where which while who why
-    will with would yes you your""".split()  # noqa: SIM905
+    just know let like list look make many may more most much need next not now off okay once one only other our out
+    over please run same see sed should show some step such sure tail tell than thanks that the their them then there
+    these they this those through too try use used using very want was way well went were what when where which while
+    who why will with would yes you your""".split()  # noqa: SIM905
 )
 
 

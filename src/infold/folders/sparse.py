@@ -7,6 +7,7 @@ from infold.folders import runs, selection
 from infold.folders.protocol import Section, View
 
 _WORTH_A_GAP = 48  # Characters, indentation apart.
+_LONG_START = 32  # Few lines are left, so a time or a level is not worth stating apart.
 
 
 def fill(lines: Sequence[str], kept: Iterable[int]) -> set[int]:
@@ -24,6 +25,7 @@ def show(
     kept: set[int],
     describe: selection.Describe | None = None,
     notes: Mapping[int, str] | None = None,
+    may_hoist: bool = True,
 ) -> View:
     """A note, such as a count, goes in brackets at the end of its line."""
     notes = {index: note for index, note in (notes or {}).items() if index in kept}
@@ -37,7 +39,7 @@ def show(
         else:
             line = selection.clip(section, index, lines[index])
             shown.append(f"{line.rstrip()} [{notes[index]}]" if index in notes else line)
-    hoisted = runs.hoist(shown)
+    hoisted = runs.hoist(shown, _LONG_START) if may_hoist else shown
     says = (
         [f"{len(kept)} of {len(lines)} lines; unfold shows each [lines A-B]"] if gaps else ["very long lines are cut"]
     )

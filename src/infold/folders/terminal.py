@@ -17,6 +17,7 @@ _STYLE = re.compile(
 _CONTROL = re.compile(r"(\x1b\[[0-9;]{0,20}+[A-Za-z]|[\r\n\x08])")
 _WIDEST = 2000  # No terminal is wider. Without a limit, each redraw of a huge line would copy it.
 _TALLEST = 200
+_MOST_CODES = 100_000  # Past this many moves and lines, only colour is removed.
 
 
 class TerminalFolder:
@@ -37,8 +38,11 @@ def clean(text: str) -> str:
     text = _STYLE.sub("", text).replace("\r\n", "\n")
     if "\x1b" not in text and "\r" not in text and "\x08" not in text:
         return text
+    pieces = _CONTROL.split(text, _MOST_CODES)
+    if len(pieces) > 2 * _MOST_CODES:
+        return text
     screen = _Screen()
-    for index, piece in enumerate(_CONTROL.split(text)):
+    for index, piece in enumerate(pieces):
         if index % 2:
             screen.obey(piece)
         elif piece:
@@ -63,12 +67,13 @@ class _Screen:
         self.rows = [""]
         self.drawn_on = [0]  # For each row, the input line that last wrote to it.
         self.errors: dict[int, dict[str, str]] = {}  # For each row, errors that were drawn over, by their shape.
+        self.wrapped: dict[int, list[str]] = {}  # For each row, what ran off the screen and cannot be drawn over.
         self.row = self.column = self.line = 0
 
     def write(self, text: str) -> None:
         old = self.rows[self.row]
         if len(old) > _WIDEST:
-            self.errors.setdefault(self.row, {})[old] = old
+            self.wrapped.setdefault(self.row, []).append(old + " " * (self.column < len(old)))
             old, self.column = "", 0
         elif self.column < len(old):
             self._spare()
@@ -102,17 +107,17 @@ class _Screen:
 
     def _erase(self, digits: str, below: bool) -> None:
         old, row = self.rows[self.row], self.row
-        if digits in ("1", "2") or self.column < len(old):
-            self._spare()
+        if (digits in ("1", "2") or self.column < len(old)) and len(old) <= _WIDEST:
+            self._spare(whole=digits == "2")
             self.rows[row] = {"1": old[self.column :].rjust(len(old)), "2": ""}.get(digits, old[: self.column])
         for self.row in range(row + 1, len(self.rows) if below else 0):  # noqa: B020
-            self._spare()
+            self._spare(whole=True)
             self.rows[self.row] = ""
         self.row = row
 
-    def _spare(self) -> None:
+    def _spare(self, whole: bool = False) -> None:
         old = self.rows[self.row]
-        if old and (len(old) > _WIDEST or (self.column == 0 and signals.is_error(old)) or signals.is_failure(old)):
+        if (whole or self.column == 0) and old and signals.is_error(old[:300]):
             self.errors.setdefault(self.row, {})[signals.shape(old)] = old
 
     def text(self) -> str:
@@ -122,5 +127,5 @@ class _Screen:
         for row in reversed(range(len(self.rows))):
             at = min(self.drawn_on[row], at - 1)
             lost = [old for shape, old in self.errors.get(row, {}).items() if shape not in shown]
-            lines[at] = " ".join([*lost, self.rows[row]])
+            lines[at] = " ".join([*lost, "".join([*self.wrapped.get(row, ()), self.rows[row]])])
         return "\n".join(lines)

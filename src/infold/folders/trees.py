@@ -12,7 +12,7 @@ _BRANCH = re.compile(
 )
 _VERSION = re.compile(r"[:@=]\d+\.\d| v\d+\.\d|installed: ")
 _SEEN_BEFORE = re.compile(r" (?:\([*cn]\)|deduped)\s*$")
-_TROUBLE = re.compile(r"UNMET|MISSING|extraneous|conflict|invalid|FAILED|\[error")
+_TROUBLE = re.compile(r"UNMET (?!OPT)|MISSING|extraneous|conflict|invalid|FAILED|\[error")
 _SHARE_SHOWN = 0.1
 
 
@@ -31,7 +31,7 @@ class TreeFolder:
         lines = selection.split(section.text)
         if section.may_omit and len(section.text) > paths.ALWAYS_SHOWN * 1.5 * section.hint.detail:
             yield _prune(section, lines)
-        if view := runs.shorten(section, lines):
+        if view := runs.shorten(section, lines, may_hoist=False):  # The start of a line is its place in the tree.
             yield view
 
 
@@ -51,7 +51,7 @@ def _prune(section: Section, lines: list[str]) -> View:
         wanted += signals.matching(names, signals.asked(section.context), 20)
     else:
         wanted += [nodes[at] for at in paths.telling([names[at] for at in nodes], section)]
-    budget = (paths.ALWAYS_SHOWN + _SHARE_SHOWN * len(section.text)) * section.hint.detail
+    budget = (paths.ALWAYS_SHOWN + _SHARE_SHOWN * sum(map(len, names))) * section.hint.detail
     for at in _in_turn(nodes, parents):
         if (budget := budget - len(names[at]) - 12) < 0:
             break
@@ -61,7 +61,7 @@ def _prune(section: Section, lines: list[str]) -> View:
         while at >= 0 and at not in kept:
             kept.add(at)
             at = parents[at]
-    return sparse.show(section, lines, sparse.fill(lines, kept))
+    return sparse.show(section, lines, sparse.fill(lines, kept), may_hoist=False)
 
 
 def _parents(depths: list[int]) -> list[int]:

@@ -1,0 +1,132 @@
+import pytest
+from support.line_outputs import ID, LOG, NAMES, RUNS, SAMPLES, brief, clock, lines, section, views
+
+from infold.folders import selection, signals, terminal
+
+
+def amid(*rows, text=LOG):
+    log = text.split("\n")
+    return "\n".join([*log[:150], *rows, *log[150:]])
+
+
+@pytest.mark.parametrize("runner", RUNS)
+def test_a_run_keeps_its_failure_and_totals_and_not_its_passes(runner):
+    view = brief("tests", RUNS[runner])
+    assert "refunds_twice" in view
+    assert "balance went negative" in view
+    assert RUNS[runner].splitlines()[-1] in view
+    assert "stores_orders" not in view
+
+
+def test_passing_tests_are_counted():
+    assert "[lines 2-51: 50 passed]" in brief("tests", RUNS["tap"])
+
+
+def test_every_failing_test_is_named():
+    failures = [f"--- FAIL: Test_{name}_{n} (0.00s)\n    a_test.go:9: no such row" for name in NAMES for n in range(3)]
+    view = brief("tests", lines(failures))
+    assert all(f"Test_{name}_{n} " in view for name in NAMES for n in range(3))
+
+
+def test_a_passing_test_that_was_asked_about_stays():
+    assert "stores_orders ... ok" in brief("tests", RUNS["cargo"], request="Does stores_orders run now?")
+
+
+def test_each_shape_has_an_example_a_count_and_a_time_span():
+    assert f"{LOG.splitlines()[0]} [×400, last at 09:06:39]" in brief("log", LOG)
+
+
+@pytest.mark.parametrize("odd", ["status=500 took=21ms", "status=200 took=9100ms", "status=200 took=4.2s"])
+def test_a_rare_value_in_a_common_line_stays(odd):
+    assert odd in brief("log", amid(f"2026-03-01 09:02:30 INFO api: GET /items/7 {odd}"))
+
+
+@pytest.mark.parametrize("point", [".", ","])
+def test_a_decimal_comma_finds_the_same_slow_call(point):
+    log = lines(f"{clock(n)} job {n} took {95 if n == 77 else 1}{point}{n * 7 % 1000:03} s" for n in range(200))
+    assert "job 77 took" in brief("log", log)
+
+
+@pytest.mark.parametrize("error", ["ERROR job {n} gave code E{n}", "ERROR {name} is broken", "任务 {n} 执行失败"])
+def test_thirty_distinct_errors_all_stay(error):
+    errors = [error.format(n=n, name=NAMES[n]) for n in range(30)]
+    view = brief("log", amid(*(f"2026-03-01 09:02:30 {text}" for text in errors)))
+    assert all(text in view for text in errors)
+
+
+def test_an_error_keeps_its_neighbours_and_its_own_frames_once():
+    library = [f"\tat org.framework.Chain.step{n}(Chain.java:{n})" for n in range(30)]
+    trace = ["2026-03-01 09:02:30 ERROR refund failed", *library[:15], "\tat shop.Refund.run(Refund.java:9)", *library]
+    view = brief("log", amid(*trace * 5))
+    assert view.count("Refund.java:9") == 1
+    assert "/items/149 " in view
+    assert "step20" not in view
+
+
+def test_source_inside_a_log_is_not_thinned():
+    code = [f"limit_{n} = load({n});" for n in range(30)]
+    assert lines(code) in brief("log", amid(*code))
+
+
+def test_a_repeated_diagnostic_is_shown_once_with_every_place():
+    view = brief("build", SAMPLES["gcc"][1])
+    assert view.count("unused variable") == 1
+    assert all(f"src/{name}.c:{n}:9" in view for n, name in enumerate(NAMES, 1))
+
+
+def test_a_hint_shows_more():
+    assert len(brief("log", LOG, detail=4)) > len(brief("log", LOG))
+
+
+def test_a_shared_start_is_stated_once_but_a_failure_stays_whole():
+    rows = [f"build (ubuntu-latest)\tRun the tests\t2026-03-01T{clock(n)}Z step {n}" for n in range(40)]
+    rows[20] += " ERROR disk is full"
+    view = views("log", lines(rows), omit=False)[0].text
+    assert view.count("ubuntu-latest") < 5
+    assert rows[20] in view
+
+
+def test_polling_shows_what_changed():
+    view = views("polling", SAMPLES["watch"][1], omit=False)[0].text
+    assert view.count("JOBS") == 1
+    assert "-  running for 3s\n+  running for 6s" in view
+
+
+@pytest.mark.parametrize(
+    ("raw", "shown"),
+    [
+        ("\x1b[1;31mred\x1b[0m\r\n", "red\n"),
+        ("get 10%\rget 100%\nnext", "get 100%\nnext"),
+        ("long line\r\x1b[Kok\n", "ok\n"),
+        ("wait -\x08\\\x08done\n", "wait done\n"),
+        ("a 1%\nb 1%\n\x1b[2A\x1b[2Ka 9%\n\x1b[2Kb 9%\nend", "\n\na 9%\nb 9%\nend"),
+        ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\", "link"),
+        ("error: no disk\r\x1b[Kretrying\n", "error: no disk retrying\n"),
+        ("first screen\n\x1b[H\x1b[2Jsecond\n", "first screen\nsecond\n"),
+        ("old mac\rline ends\rstay here\r", "old mac\rline ends\rstay here\r"),
+        ("x" * 3000 + "\x1b[Ky\x1b[Kz", "x" * 3000 + "yz"),
+    ],
+    ids=range(10),
+)
+def test_clean_gives_what_a_terminal_shows_on_as_many_lines(raw, shown):
+    assert terminal.clean(raw) == shown
+
+
+@pytest.mark.parametrize("line", ["KeyError: 'a'", "npm ERR! 404", "Ошибка чтения", "接続エラー", "2 failed, 0 errors"])
+def test_errors_are_known_in_any_language(line):
+    assert signals.is_error(line)
+
+
+@pytest.mark.parametrize("line", ["0 errors", "src/errors.go", "test_error_paths ok", '"error": null', "terror"])
+def test_a_mention_is_not_an_error(line):
+    assert not signals.is_error(line)
+
+
+def test_terms_skip_common_words_and_pair_cjk():
+    assert signals.terms("Why does the load_cart 连接池 fail?") == {"load_cart", "连接", "接池", "fail"}
+
+
+def test_a_marker_never_costs_more_than_it_hides():
+    text = lines(["keep", "a\rb", "keep", *NAMES, "keep"])
+    view = selection.select(section(text, first_line=5), [0, 2, 103])
+    assert view.text == f"keep\na\rb\nkeep\n[infold {ID}: unfold lines 8-107]\nkeep\n"
