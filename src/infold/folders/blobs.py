@@ -71,8 +71,8 @@ class BlobFolder:
             raise Declined("no long unbroken text")
         shown = [_minified(line, at, section) if _is_minified(line) else line for at, line in enumerate(lines)]
         view = _without_encoded(selection.join(shown, text), section)
-        if view == text:
-            raise Declined("no encoded or minified text")
+        if len(view) > len(text) * 0.8:
+            raise Declined("little or no encoded or minified text")
         yield View(view, "rendering")
 
 

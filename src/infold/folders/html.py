@@ -1,6 +1,7 @@
 """The folder for fetched pages: their headings, text, tables, code and links as Markdown."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -12,14 +13,13 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 _MIN_SIZE = 4000
-_WHOLE = 20_000  # Characters of Markdown. A longer page is cut down as any long document is.
+_WHOLE = 20_000  # Bytes of Markdown. A longer page is cut down as any long document is.
 _PAGE = re.compile(r"<(?:!doctype html|html[\s>]|head>|body[\s>])", re.IGNORECASE)
 _NESTING = re.compile(
-    r"<(/?)(?!(?:area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|param|path|source|t[dhr]|track|wbr)\b)"
-    r"[a-z]([^<>]*+)",
-    re.IGNORECASE,
+    r"<(/?)(?!(?:area|br|circle|col|d[dt]|hr|img|input|li|link|meta|option|p|path|rect|source|t[dhr]|use|wbr)\b)"
+    r"([a-z][\w-]*+)([^<>]*+)"
 )
-_MAX_OPEN = 1000  # An HTML parser's work for each tag grows with the tags that are still open.
+_MAX_OPEN = 2000  # An HTML parser's work for each tag grows with the tags that are still open.
 _MAX_DEPTH = 120
 _UNSEEN = ["script", "style", "template", "svg", "iframe", "noscript", "canvas", "link", "meta"]
 _FURNITURE = (
@@ -51,7 +51,7 @@ class HtmlFolder:
         end = len(text) if closing < start.start() else closing + len("</html>")
         page = to_markdown(text[start.start() : end])
         says = "HTML shown as Markdown, without scripts, styles or menus"
-        if len(page) > _WHOLE * section.hint.detail:
+        if len(page.encode()) > _WHOLE * section.hint.detail:
             page = prose.shorten(page, 0.8 * _WHOLE * section.hint.detail, signals.asked(section.context))
             says += ", and in part. Unfold with a query for passages not shown"
         before = text[: start.start()].lstrip("\ufeff").lstrip()
@@ -59,10 +59,13 @@ class HtmlFolder:
 
 
 def _check_nesting(text: str) -> None:
+    still_open: Counter[str] = Counter()
     depth = 0
-    for closes, rest in _NESTING.findall(text):
-        depth = max(depth - 1, 0) if closes else depth + (not rest.endswith("/"))
-        if depth > _MAX_OPEN or rest.count(" ") > 5000:
+    for closes, tag, rest in _NESTING.findall(text.lower()):
+        step = -(still_open[tag] > 0) if closes else 1
+        still_open[tag] += step
+        depth += step
+        if depth > _MAX_OPEN or rest.count("=") > _MAX_OPEN:
             raise Declined("nested too deeply")
 
 

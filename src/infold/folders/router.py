@@ -58,9 +58,9 @@ def built_in() -> list[Folder]:
         TableFolder(),
         logs.TestsFolder(),
         logs.BuildFolder(),
+        BlobFolder(),
         search.SearchFolder(),
         paths.PathsFolder(),
-        BlobFolder(),
         ProseFolder(),
         logs.LogFolder(),
     ]

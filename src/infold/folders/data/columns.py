@@ -1,10 +1,11 @@
-"""Which rows of a table are worth showing, and what can be said of the rest. JSON, YAML, XML and text tables share it."""
+"""Which rows of a table are worth showing, and what can be said of the rest. All the data folders share it."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, count
 from math import isfinite
 from typing import Any
 
@@ -24,6 +25,7 @@ _NO_ERROR = (None, False, "", b"0", "0", "-", "none", "null", "false")
 _MESSAGE_KEY = re.compile(r"msg|message|err|reason|exception|event|type|code", re.I)
 _ERRORS_ALL = 30  # Up to this many failing rows are all shown; past it, one of each distinct failure.
 _ERRORS_DISTINCT = 500
+_MAX_TERMS = 64
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Column:
         numeric = sum(type(v) is bytes or (type(v) is str and bool(_NUMBER.fullmatch(v))) for v in sample)
         if numeric <= len(sample) * 0.8:
             return {}
-        found = {value: float(value) for value in self.counts if type(value) is bytes}
+        found: dict[Any, float] = {value: float(value) for value in self.counts if type(value) is bytes}
         found |= _read_numbers([value for value in self.counts if type(value) is str])
         return {value: number for value, number in found.items() if isfinite(number)}
 
@@ -59,7 +61,8 @@ class Column:
 
     @cached_property
     def texts(self) -> list[str]:
-        return [value for value in self.counts if type(value) is str and value not in self.numbers]
+        numbers = self.numbers
+        return [value for value in self.counts if type(value) is str and value not in numbers]
 
     @cached_property
     def outlines(self) -> list[list[bytes]]:
@@ -78,6 +81,8 @@ class Column:
         if not self.texts:
             return set()
         plain_words, no_hex, no_letters = self.outlines
+        if no_hex == no_letters:  # Ids and times.
+            return set()
         worded = [
             (kind, text) for kind, a, b, text in zip(plain_words, no_hex, no_letters, self.texts, strict=True) if a != b
         ]
@@ -85,8 +90,8 @@ class Column:
         return {text for kind, text in worded if kind in failing}
 
     def rows_with(self, wanted: set[Any] | dict[Any, Any]) -> Iterator[tuple[int, Any]]:
-        pairs = zip(self.rows, self.values, strict=True) if wanted else ()
-        return ((row, value) for row, value in pairs if value in wanted)
+        places = compress(count(), map(wanted.__contains__, self.values)) if wanted else ()
+        return ((self.rows[at], self.values[at]) for at in places)
 
     def oddities(self, total: int) -> dict[Any, float]:
         """Unusual values, each with a rank: the fewer its like, and the fewer oddities here, the lower."""
@@ -94,7 +99,8 @@ class Column:
         if len(self.values) <= _rare(total):  # A field that few rows have.
             found = dict.fromkeys(list(self.counts)[:3], len(self.values))
         kinds: list[tuple[Sequence[Any], Sequence[Any]]] = [(list(self.counts), list(self.counts))]
-        kinds.append((list(self.counts), [value in self.numbers or type(value) for value in self.counts]))
+        if len(self.counts) not in (len(self.numbers), len(self.texts)):
+            kinds.append((list(self.counts), [value in self.numbers or type(value) for value in self.counts]))
         if len(self.texts) > 3:
             kinds += [(self.texts, outline) for outline in self.outlines]
             kinds.append((self.texts, [text.partition(b" ")[0] for text in self.outlines[1]]))
@@ -145,9 +151,7 @@ class Column:
             spelling = {number: value for value, number in self.numbers.items()}
             low, middle, high = (_bare(spelling[self.ordered[at]]) for at in (0, len(self.ordered) // 2, -1))
             says = f"{low} to {high}, median {middle}"
-        elif shown := [
-            f"{plain(v)} ×{count}" for v, count in common[: 12 if len(self.counts) <= 12 else 6] if _short(v)
-        ]:
+        elif shown := [f"{plain(v)} ×{n}" for v, n in common[: 12 if len(self.counts) <= 12 else 6] if _short(v)]:
             others = len(self.counts) - len(shown)
             says = ", ".join(shown) + f" and {others} more" * bool(others)
         else:
@@ -218,7 +222,7 @@ class Choice:
 
 
 def choose(columns: Sequence[Column], total: int, terms: Iterable[str], room: int, kinds: int = 60) -> Choice:
-    """Every distinct failure, `room` rows each that were asked for or are unusual, and one for each of so many `kinds`."""
+    """Every distinct failure, `room` rows that were asked for, as many unusual ones, and examples of `kinds` kinds."""
     failing = _failures(columns)
     terms = sorted(terms)
     asked = _best(
@@ -249,7 +253,8 @@ def _examples(columns: Sequence[Column], shown: set[int], room: int) -> set[int]
     added: set[int] = set()
     for column in columns:
         missing = column.examples()
-        missing -= {value for row, value in column.rows_with(missing) if row in shown or row in added}
+        places = compress(count(), map((shown | added).__contains__, column.rows)) if missing else ()
+        missing -= {column.values[at] for at in places}
         for row, value in column.rows_with(missing):
             if len(added) < room:
                 added.add(row)
@@ -261,20 +266,18 @@ def _asked(column: Column, terms: list[str], most: int) -> dict[Any, float]:
     """Values that hold a term. A term that many rows hold singles out nothing."""
     if not terms:
         return {}
-    distinct = [value for value in column.counts if isinstance(value, str | bytes)]
-    lowered = [value.lower() if type(value) is str else value.decode() for value in distinct]
-    everything = "\n".join(lowered)
+    words = [value for value in column.counts if type(value) is bytes] if column.numbers else []
+    spelt = b"\n".join(words).decode()
+    texts = [value for value in column.counts if type(value) is str] if column.numbers else column.texts
+    everything = "\n".join([*texts, spelt]).lower()
+    present = [term for term in terms if 0 < everything.count(term) <= 4 * most][:_MAX_TERMS]
+    lowered = dict(zip([*texts, *words], [*map(str.lower, texts), *spelt.split()], strict=True)) if present else {}
     ranks: dict[Any, float] = {}
-    for term in terms:
-        if term in everything and everything.count(term) <= 4 * most:
-            word = re.compile(rf"(?<![a-z\d]){re.escape(term)}" + r"(?!\d)" * term[-1].isdigit())
-            hits = [
-                v
-                for v, low in zip(distinct, lowered, strict=True)
-                if term in low and (not term.isascii() or word.search(low))
-            ]
-            if (count := sum(column.counts[value] for value in hits)) <= most:
-                ranks |= {value: min(count, ranks.get(value, count)) for value in hits}
+    for term in present:
+        word = re.compile(r"(?<![a-z\d])" * term.isascii() + re.escape(term) + r"(?!\d)" * term[-1].isdigit())
+        hits = [value for value, low in lowered.items() if term in low and word.search(low)]
+        if (rows := sum(column.counts[value] for value in hits)) <= most:
+            ranks |= {value: min(rows, ranks.get(value, rows)) for value in hits}
     return ranks
 
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-import msgspec
-
-from infold.folders.data import values
-from infold.folders.data.notation import KEY_COLUMN, OTHER, VARIES, Place, plain, restyle
+from infold.folders.data import spacing, values
+from infold.folders.data.notation import KEY_COLUMN, OTHER, VARIES, Place, plain
 from infold.folders.data.values import DECODER, quote
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _TAG = re.compile(r"<unescaped(?: json ([\w= -]+))?>|</unescaped( cut off)?>")
-_HEADING = re.compile(r"(?<!\d)(\d{1,9}) JSON (objects|lines|members)( like \{.*+|, shown as rows:)\n")
+_HEADING = re.compile(r"(?<!\d)(\d{1,9}) JSON (objects|lists|lines|members)( like [{\[].*+|, shown as rows:)(?:\n|\Z)")
 _NAME = re.compile(rf'(?:\[(\d+)\]|({_STRING}|[^.,"\[]+))([.,]?)')
+_SCALARS = re.compile(rf'(?:{_STRING}|[^"{{\[]++)*+')
+_SCALAR = re.compile(rf"({_STRING}|[^,]*+),")
 _BLANK = re.compile(rf"{_STRING}|…")
 # A blank is read as -Infinity. A template that has a real one fails the check, and so is not used.
 _BLANKS = values.decoder(constant=lambda word: VARIES if word == "-Infinity" else word.encode())
@@ -26,8 +26,12 @@ def restores(view: str, original: list[Any]) -> bool:
     try:
         # Dicts compare equal in any order, and their reprs do not.
         return repr(values.pieces(decode(view))) == repr(original)
-    except (ValueError, LookupError, AttributeError, TypeError, msgspec.DecodeError):  # Stray text that mimics a view.
+    except (ValueError, LookupError, AttributeError, TypeError):  # Stray text that mimics a view.
         return False
+
+
+def is_view(text: str) -> bool:
+    return "</unescaped" in text or ", shown as rows:\n" in text or ", shown by what differs:\n" in text
 
 
 def decode(view: str) -> str:
@@ -40,7 +44,7 @@ def decode(view: str) -> str:
             open_strings.append((tag[1], []))
         else:
             style, parts = open_strings.pop()
-            text = restyle(_without_rows("".join(parts)), style) if style else "".join(parts)
+            text = spacing.apply(_without_rows("".join(parts)), style) if style else "".join(parts)
             open_strings[-1][1].append(quote(text)[: -1 if tag[2] else None])
     return _without_rows("".join(open_strings[0][1]) + view[position:])
 
@@ -86,7 +90,7 @@ def _items(template: Frame, lines: list[str], *, keyed: bool, wide: bool) -> Ite
             yield key + (cells[0] if len(cells) == 1 else _fill(template, cells[::-1]))
 
 
-def _template(like: str, header: str | None) -> Frame:
+def _template(like: str, header: str | None) -> Any:
     if like:
         return _frame(_BLANKS.decode(_BLANK.sub(lambda token: "-Infinity" if token[0] == "…" else token[0], like)))
     root: dict[Any, Any] = {}
@@ -102,7 +106,7 @@ def _template(like: str, header: str | None) -> Frame:
 def _frame(value: Any) -> Any:
     if not isinstance(value, dict | list):
         return value if value is VARIES else plain(value)
-    members = list(value.items() if isinstance(value, dict) else enumerate(value))
+    members: list[tuple[Any, Any]] = list(value.items() if isinstance(value, dict) else enumerate(value))
     parts = [(key, "" if type(key) is int else f"{quote(key)}:", _frame(item)) for key, item in members]
     if all(type(part) is str for _, _, part in parts):
         return plain(value)
@@ -110,6 +114,8 @@ def _frame(value: Any) -> Any:
 
 
 def _cells(line: str, position: int) -> list[str]:
+    if _SCALARS.fullmatch(line, position):
+        return _SCALAR.findall(line + ",", position)
     cells = []
     while position <= len(line):
         end = position if line[position : position + 1] in ("", ",") else DECODER.raw_decode(line, position)[1]

@@ -35,7 +35,7 @@ def is_map(members: dict[str, Any]) -> bool:
 
 def boilerplate(members: dict[str, Any]) -> dict[str, str]:
     """The keys of one object that can go, each with a word for why."""
-    urls = [(key,) for key, value in members.items() if _is_url(value)]
+    urls: list[Path] = [(key,) for key, value in members.items() if _is_url(value)]
     reasons = {path[0]: "URL" for path in _spare_urls(urls)}
     for why, blanks in (("empty", (None, "", [], {})), ("zero", (b"0", b"0.0"))):
         keys = [key for key, value in members.items() if value in blanks and not _PAGING.search(key)]
@@ -71,7 +71,8 @@ def plan(columns: Sequence[Column], total: int, room: float, wanted: frozenset[s
 
     `events` are lines of a log, which are better shown few and whole.
     """
-    free = [column for column in columns if column.path and column.path[-1].lower() not in wanted]
+    patches = {c.path for c in columns if any(text.startswith(("@@ -", "diff --git")) for text in c.texts[:20])}
+    free = [c for c in columns if c.path and c.path[-1].lower() not in wanted and c.path not in patches]
     urls = _spare_urls([c.path for c in free if _is_url(next((value for value in c.values if value), None))])
     spare = urls | {column.path for column in free if any(map(_OPAQUE.fullmatch, column.path))}
     rest = [column for column in columns if column.path not in spare]
@@ -84,6 +85,7 @@ def plan(columns: Sequence[Column], total: int, room: float, wanted: frozenset[s
         bulk = [] if events else _bulk(costs, {column.path for column in free}, room)
     every_row = sum(costs.values()) - sum(costs[path] for path in bulk) <= room * (1 if events else 1.5)
     hidden = spare | set(bulk if every_row else ())
+    every_row |= bool(patches)  # Changed lines stay exact.
     shown = {
         column.path[:end] for column in columns if column.path not in hidden for end in range(len(column.path) + 1)
     }

@@ -101,8 +101,13 @@ def _aligned(lines: list[str]) -> Grid | None:
     full = (
         sum(all(len(row[:cut].split()) == words for cut, words in cuts.items()) for row in sample) > len(sample) * 0.7
     )
-    rows = [_cells(lines[n], cuts, full=full) for n in numbers]
-    return Grid(_cells(lines[header], cuts, full=False), header, rows, [range(n, n + 1) for n in numbers])
+    names = lines[header].split()
+    if full and len(names) > len(cuts) + 1 and all(len(row.split(None, len(names))) >= len(names) for row in sample):
+        # Some columns are too ragged to cut by position, but every cell is one word, up to the last.
+        rows = [(lines[n].rstrip().split(None, len(names) - 1) + [""] * len(names))[: len(names)] for n in numbers]
+    else:
+        names, rows = _cells(lines[header], cuts, full=False), [_cells(lines[n], cuts, full=full) for n in numbers]
+    return Grid(names, header, rows, [range(n, n + 1) for n in numbers])
 
 
 def _may_head(line: str, below: str) -> bool:

@@ -15,7 +15,7 @@ _SIGN = re.compile(r"""\{\s{0,80}+\\*+["']|=["'][^\n]{0,200}?\\n""")
 _LIST = re.compile(r"""\ufeff?\s*+\[\s*+(?:["'\[]|-?\d[\d.]*+\s*+,)""")
 _OPENS = re.compile(r"""[ \t]*+(?:["'{}\]]|\[\W|[\d.-]++,?$|.{1000})""", re.MULTILINE)
 _PYTHON = re.compile(r"\s*+(?:\[\s*+)?\{\s*+'")
-_PYTHON_NOTE = "Python values, spelt as JSON"
+_MARKED = 3000  # A smaller lossless view goes without a marker, which would cost much of what it saves.
 _HOW = 'Unfold with query="field:value" for whole records, or "field:*" for one field of all'
 _LARGE = 100_000  # From here on, a lossless view is not built only to lose against a far smaller selection.
 _FAR_TOO_BIG = 16  # Times the room. Past this, dropping boilerplate alone is not worth trying.
@@ -26,21 +26,25 @@ class JsonFolder:
 
     def fold(self, section: Section) -> Iterator[View]:
         text = section.text
+        if len(text) < 2 * _MARKED and decoding.is_view(text):
+            return
         if not _LIST.match(text) and not (_SIGN.search(text, 0, 3000) and _is_dense(text)):
             raise Declined("no JSON near the start, or too little of it")
         is_python = bool(_PYTHON.match(text))
+        kind = "Python values shown as JSON" if is_python else "JSON"
         source = values.from_python(text) if is_python else text
         pieces = values.pieces(source)
         if values.stray_share(pieces, source) > (0 if is_python else 0.5):
             raise Declined("mostly not JSON")
-        heading = markers.marker(section.id, _PYTHON_NOTE) + "\n" if is_python else ""
         if section.may_omit and gotest.recognises(pieces):
             yield gotest.view(pieces, section)
-        elif section.may_omit and (view := selected(pieces, section, _PYTHON_NOTE if is_python else "JSON")):
+        elif section.may_omit and (view := selected(pieces, section, kind)):
             yield view
             if len(text) > max(_LARGE, 8 * len(view.text)):
                 return
         lossless = notation.write(pieces)
+        marked = is_python or (len(lossless) > _MARKED and decoding.is_view(lossless))
+        heading = markers.marker(section.id, f"{kind}, complete") + "\n" if marked else ""
         yield View(heading + lossless, "lossless", partial(decoding.restores, lossless, pieces))
 
 
@@ -55,7 +59,7 @@ def selected(pieces: list[Any], section: Section, kind: str, *, always: bool = F
     """A view that omits, if there is anything to omit. `kind` tells the model what it is looking at."""
     pieces = _one_log(pieces)
     is_log = any(isinstance(piece, Run) and piece.separator == "\n" and len(piece.items) > 8 for piece in pieces)
-    room = min(len(section.text) / 8, 12_000) + 1000 if is_log else min(max(len(section.text) / 4, 8000), 16_000)
+    room = min(len(section.text) / 8, 12_000) + 1000 if is_log else min(max(len(section.text) / 6, 7000), 16_000)
     room *= min(section.hint.detail, 1e6)
     bulk = sum(map(size, pieces))
     for attempt in (bulk * 2, room) if room < bulk < room * _FAR_TOO_BIG else (room,):

@@ -13,16 +13,13 @@ An empty cell is an absent field. Nobody can count along a very wide row, so the
 A string full of escapes becomes `<unescaped>its text</unescaped>`. `decoding` reverses all of this.
 """
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
-from infold.folders.data import values
+from infold.folders.data import spacing, values
 from infold.folders.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
 
 Path = tuple[str, ...]
@@ -32,7 +29,6 @@ ABSENT = Stray("")
 VARIES = Stray("…")
 KEY_COLUMN = "(key)"
 OTHER = "of another shape: "
-INDENTS = {"compact": -1, "one-line": 0, "indent=2": 2, "indent=4": 4}
 _WORDS = {True: "true", False: "false", None: "null"}
 _BARE = re.compile(r"[^\W\d][\w-]*")
 _UNPRINTABLE = re.compile("[\0-\b\v-\x1f\ud800-\udfff]|</?unescaped")
@@ -85,12 +81,6 @@ def plain(value: Any, depth: int = 0) -> str:
     return str(value.text) if kind in (Stray, Note) else _WORDS[value]
 
 
-def restyle(compact: str, style: str) -> str:
-    indent, _, only_ascii = style.partition(" ")
-    text = msgspec.json.format(compact, indent=INDENTS[indent])
-    return re.sub(r"[^\0-~]+", lambda run: json.dumps(run[0])[1:-1], text) if only_ascii else text
-
-
 def _key(key: str | Note) -> str:
     return key.text if isinstance(key, Note) else quote(key) + ":"
 
@@ -116,14 +106,11 @@ def unescape(text: str, cut: bool = False) -> Unescaped | None:
     """A form of the string that gives it back exactly, if it has escapes enough to pay for the tags."""
     if text.count('"') + text.count("\n") + text.count("\\") < 16 or _UNPRINTABLE.search(text):
         return None
-    if text[0] in "[{" and len(whole := values.pieces(text)) == 1 and not isinstance(whole[0], Stray):
-        compact = plain(whole[0])
-        for style in (*INDENTS, *(f"{indent} ascii" for indent in INDENTS if "\\u" in text)):
-            try:
-                if restyle(compact, style) == text:
-                    return Unescaped(whole, style, cut)
-            except (msgspec.DecodeError, UnicodeError):  # Not strict JSON, so it has no style.
-                break
+    if text[0] in "[{":
+        style = spacing.style_of(text)
+        inner = values.pieces(spacing.apply(text, "compact"))
+        if spacing.apply("".join(map(plain, inner)), style) == text:
+            return Unescaped(inner, style, cut)
     inner = values.pieces(text, strings_only=True)
     return Unescaped(inner if "".join(map(plain, inner)) == text else [Stray(text)], "", cut)
 
@@ -151,12 +138,15 @@ def _series(items: list[Any], separator: str, depth: int, keys: list[Any] | None
 def _as_rows(items: list[Any], separator: str, depth: int, keys: list[Any] | None) -> str | None:
     shapes = [tuple(item) if type(item) is dict else () for item in items]
     order, fitting = _order(Counter(shapes))
-    fits = [shape in fitting for shape in shapes]
+    positions = _positions(items)
+    fits = [bool(positions) or shape in fitting for shape in shapes]
     count = sum(type(item) not in (Note, Stray) for item in items)
     if sum(fits) < max(_MIN_ROWS, count / 2):
         return None
     rows = [item for item, fit in zip(items, fits, strict=True) if fit]
-    columns = {place: [plain(cell, depth) for cell in cells] for place, cells in _columns(rows, order, (), depth)}
+    columns = {
+        place: [plain(cell, depth) for cell in cells] for place, cells in _columns(rows, positions or order, (), depth)
+    }
     same = _constants(columns, len(rows))
     varying = {place: cells for place, cells in columns.items() if place not in same}
     wide = sum(map(_effort, varying.values())) > _MAX_COLUMNS
@@ -173,7 +163,7 @@ def _as_rows(items: list[Any], separator: str, depth: int, keys: list[Any] | Non
         lines = [k.text if type(k) is Note else f"{quote(k)},{line}" for k, line in zip(keys, lines, strict=True)]
     template = {place: Stray(same[place]) if place in same else VARIES for place in columns}
     like = f" like {plain(_nested(template))}" if same else ""
-    noun = "members" if keys else "objects" if separator == "," else "lines"
+    noun = "members" if keys else "lists" if positions else "objects" if separator == "," else "lines"
     header = ",".join([KEY_COLUMN] * bool(keys) + [_name(place) for place in varying])
     form = "shown by what differs:" if wide else f"shown as rows:\n{header}"
     return "\n".join([f"{count} JSON {noun}{like}, {form}", *lines]) + "\n" * (noun != "lines")
@@ -195,7 +185,7 @@ def _constants(columns: dict[Place, list[str]], rows: int) -> dict[Place, str]:
 
 def _name(place: Place) -> str:
     steps = (f"[{key}]" if isinstance(key, int) else f".{key if _BARE.fullmatch(key) else quote(key)}" for key in place)
-    return "".join(steps)[1:]
+    return "".join(steps).removeprefix(".")
 
 
 def _own_fields(places: Iterable[Place], cells: Iterable[str]) -> str:
@@ -225,20 +215,28 @@ def _columns(rows: list[Any], order: Iterable[Any], place: Place, depth: int) ->
     """The cells at each place. Objects, and short lists of them, are spread over columns where they are alike."""
     for key in order:
         cells = [row if row is ABSENT else row[key] if type(key) is int else row.get(key, ABSENT) for row in rows]
-        present = [cell for cell in cells if cell is not ABSENT]
+        present: list[Any] = [cell for cell in cells if cell is not ABSENT]
         kinds = set(map(type, present)) if 2 * len(present) >= len(rows) else set()
         inner: Sequence[Any] = ()
         if kinds == {dict}:
             shapes = Counter(map(tuple, present))
             keys, fitting = _order(shapes)
             inner = keys if len(fitting) == len(shapes) else ()
-        elif kinds == {list} and len(set(map(len, present))) == 1 and len(present[0]) <= _SHORT_LIST:
-            spread = all(type(item) is dict and item for cell in present for item in cell)
-            inner = range(len(present[0])) if spread else ()
+        elif kinds == {list}:
+            inner = _positions(present)
         if inner:
             yield from _columns(cells, inner, (*place, key), deeper(depth))
         else:
             yield (*place, key), cells
+
+
+def _positions(cells: list[Any]) -> range:
+    """The positions in these cells, if they are all lists of the same few objects."""
+    for cell in cells:
+        alike = type(cell) is list and len(cell) == len(cells[0]) <= _SHORT_LIST
+        if not alike or not all(type(item) is dict and item for item in cell):
+            return range(0)
+    return range(len(cells[0]))
 
 
 def _nested(cells: Mapping[Place, Stray]) -> Any:
