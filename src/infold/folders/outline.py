@@ -16,6 +16,7 @@ from operator import itemgetter
 from infold import markers, tokens
 from infold.folders import outline_lines, outline_source, reads, selection, wrappers
 from infold.folders.outline_lines import Row, Share
+from infold.folders.outline_source import Part
 from infold.folders.protocol import Context, Folded
 from infold.wire.model import Call
 
@@ -23,10 +24,12 @@ NAME = "outline"
 LARGEST = 2_000_000  # Characters. A larger result keeps the view that it has.
 
 # What each kind of row may take. Source gets more examples, since a model writes new code from the names in old code.
-_TITLES = Share(floor=120, share=0.15, ceiling=8000)
-_OUTCOME = Share(floor=240, share=0.04, ceiling=1200)
-_SOURCE_EXAMPLES = Share(floor=120, share=0.2, ceiling=12_000)
-_OTHER_EXAMPLES = Share(floor=80, share=0.04, ceiling=1600)
+_SIGNATURES = Share(0.15, 160, 8000)
+_IMPORTS = Share(0.05, 0, 1200, start=2000)
+_SOURCE_EXAMPLES = Share(0.35, 0, 30_000, start=2000)
+_TITLES = Share(0.06, 200, 2400)
+_OUTCOME = Share(0.03, 240, 1000)
+_OTHER_EXAMPLES = Share(0.04, 0, 1600, start=4000)
 
 _GUTTER = re.compile(r" {0,9}(?:L|Line )?(\d{1,9})(?:[\t→:|-]|\r?$)")
 _TELLS_OUTCOME = re.compile(r"<|Exit code|Process |Script (?!completed)|Found |The file ")
@@ -54,6 +57,11 @@ def outline(original: str, context: Context, known: Container[str] = frozenset()
     return Folded(text, omits=True, folders=(NAME,), reason="aged")
 
 
+def likely_size(original_tokens: int, is_source: bool) -> int:
+    """A guess at an outline's tokens, at no cost. It errs low, so that no outline is ruled out untried."""
+    return 50 + (original_tokens // 5 if is_source else min(original_tokens // 12, 600))
+
+
 def _says(count: int, shifts: Sequence[int | None], is_file: bool) -> str:
     if count == 1:
         return "excerpts; unfold for the whole"
@@ -66,17 +74,21 @@ def _says(count: int, shifts: Sequence[int | None], is_file: bool) -> str:
 def _rows(body: Sequence[str], call: Call, detail: float, known: Container[str]) -> list[Row]:
     size = sum(map(len, body))
     paths = reads.files_read(call) + reads.files_changed(call)
-    parts = outline_lines.groups(body)
-    is_source = bool(paths) or (not parts and reads.looks_like_source("\n".join(body)))
-    if is_source:
-        parts += outline_source.definitions(body, paths)
-    if not (parts or paths) or any(path.endswith((".md", ".mdx")) for path in paths):
-        parts += outline_lines.headings(body)
-    rows = outline_lines.titles(body, parts, _TITLES.of(size, detail))
     pieces = outline_lines.pieces(body)
-    if not is_source and not outline_lines.groups(body[:200]):
-        rows += outline_lines.outcome(pieces, rows, _OUTCOME.of(size, detail))
-    examples = _SOURCE_EXAMPLES if is_source else _OTHER_EXAMPLES
+    parts = outline_lines.hunks(body)
+    hits = [] if parts else outline_lines.files_hit(body)
+    if paths or parts or (not hits and reads.looks_like_source("\n".join(body))):
+        parts += hits + outline_source.definitions(body, paths)
+        if any(path.endswith((".md", ".mdx")) for path in paths):
+            parts += outline_lines.headings(body)
+        rows = outline_lines.titles(body, parts, _SIGNATURES.of(size, detail))
+        imports = (Part(at, at, at) for at in outline_source.imports(body))
+        rows += outline_lines.titles(body, imports, _IMPORTS.of(size, detail))
+        examples = _SOURCE_EXAMPLES
+    else:
+        rows = outline_lines.titles(body, hits or outline_lines.headings(body), _TITLES.of(size, detail))
+        rows += [] if hits else outline_lines.outcome(pieces, rows, _OUTCOME.of(size, detail))
+        examples = _OTHER_EXAMPLES
     rows += outline_lines.examples(pieces, rows, known, examples.of(size, detail))
     return sorted(rows or pieces[:1])
 

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from infold.folders import signals
-from infold.folders.outline_source import Part
+from infold.folders.outline_source import Part, defines
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ _LABEL = 8  # What a row's numbers cost, in characters of text.
 _MOST_WEIGHED = 2500  # Pieces, from the two ends of a longer text.
 
 _NAME = re.compile(r"(?<![\w.-])(?=[\w.-]{6})[A-Za-z\d]++(?:[_.-]++[A-Za-z\d]++)*+", re.ASCII)
-_COINED = re.compile(r"[a-z][A-Z]|[A-Za-z][_.\d]|\d[A-Za-z]")
+_COINED = re.compile(r"[a-z][A-Z]|[_.\d]")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _BREAKS = (r"\n", "}, ", "},", ". ", "。", '", ', '",', ", ", " ")
 _HIT = re.compile(r"([^\s:]{0,300}[./]\w{1,20})(?::\d+:|-\d+-|:(?=\D))")
@@ -47,14 +47,15 @@ class Budget:
 
 
 class Share(NamedTuple):
-    """A budget for a text of any size: `floor` characters and a share of the text's, up to `ceiling`."""
+    """A budget for a text of any size: a share of its characters past the first `start`, from `least` to `most`."""
 
-    floor: int
     share: float
-    ceiling: int
+    least: int
+    most: int
+    start: int = 0
 
     def of(self, size: int, detail: float) -> Budget:
-        return Budget(detail * min(self.floor + self.share * size, self.ceiling))
+        return Budget(detail * min(max(self.least, self.share * (size - self.start)), self.most))
 
 
 def names(text: str) -> set[str]:
@@ -62,16 +63,25 @@ def names(text: str) -> set[str]:
     return set(filter(_COINED.search, set(_NAME.findall(text))))
 
 
-def groups(lines: Sequence[str]) -> list[Part]:
-    """Each file of a diff, with its hunks, or each file of a search. Nothing, for any other text."""
+def hunks(lines: Sequence[str]) -> list[Part]:
+    """Each file of a diff, and its hunks."""
     starts = [(at, line[0] == "@") for at, line in enumerate(lines) if line.startswith(("diff --git ", "@@ -"))]
-    if starts:
-        return list(_nested(starts, len(lines)))
+    return list(_nested(starts, len(lines)))
+
+
+def files_hit(lines: Sequence[str]) -> list[Part]:
+    """Each file of a search. Nothing, for any other text."""
     files = [(at, hit[1]) for at, line in enumerate(lines) if (hit := _HIT.match(line))]
     if 2 * len(files) <= sum(map(bool, lines)):
         return []
     runs = [[at for at, _ in run] for _, run in groupby(files, key=lambda hit: hit[1])]
-    return [Part(run[0], run[-1], run[0]) for run in runs]
+    return [Part(run[0], run[-1], min(run, key=lambda at: _dullness(lines[at]))) for run in runs]
+
+
+def _dullness(hit: str) -> tuple[bool, int]:
+    """A file is shown by a hit that defines something, or else by its shortest."""
+    path = _HIT.match(hit)
+    return not (path and defines(hit[path.end() :])), len(hit)
 
 
 def headings(lines: Sequence[str]) -> list[Part]:
@@ -134,6 +144,8 @@ def outcome(pieces: Sequence[Row], shown: Iterable[Row], budget: Budget) -> list
 
 def examples(pieces: Sequence[Row], shown: Sequence[Row], known: Container[str], budget: Budget) -> Iterator[Row]:
     """Greedy cover: each next row is the one with the most use of names not yet shown, for its length."""
+    if not budget.left:
+        return
     covered = names("\n".join(row.line for row in shown))
     held = [{name for name in names(row.line) if name not in known and name not in covered} for row in pieces]
     uses = Counter(name for its_names in held for name in its_names)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _MOST_PARSED = 200_000  # Characters. Recovery from syntax errors is not linear, and a tree is many times its text.
+_IMPORTS_WITHIN = 80  # Lines.
 _DEEPEST = 3  # A method in a class in a namespace.
 
 
@@ -71,6 +72,7 @@ _DEFINES = re.compile(
     r"|[\w:-]++ ?\(\) ?\{|(?:export )?const \w+ = (?:async )?\([^)]*\)[^=]*=>"
 )
 _METHOD = re.compile(r"\s++(?:async )?(?!(?:if|for|while|switch|catch|return)\b)\w++\([^()]*\)(?:: [^={]+)? \{$")
+_IMPORTS = re.compile(r'(?:import|from \S+ import|use|using|#include) |\} from |\t(?:\w+ )?"[\w./-]+"\r?$')
 _CLOSES = re.compile(r"\s*(?:[})\]]|end\b)")
 
 
@@ -85,6 +87,14 @@ def definitions(lines: Sequence[str], paths: Iterable[str]) -> list[Part]:
         found = {at: part for at, part in found.items() if not sound or _is_test(lines[at])}
         found |= {part.title: part for part in parsed}
     return sorted(found.values())
+
+
+def defines(line: str) -> bool:
+    return len(line) < 400 and bool(_DEFINES.match(line) or _METHOD.match(line))
+
+
+def imports(lines: Sequence[str]) -> list[int]:
+    return [at for at, line in enumerate(lines[:_IMPORTS_WITHIN]) if _IMPORTS.match(line)]
 
 
 def _is_test(line: str) -> bool:
@@ -153,7 +163,7 @@ def _by_look(lines: Sequence[str]) -> Iterator[Part]:
         while opened and indent <= opened[-1][1] and not continues:
             first, its_indent = opened.pop()
             yield Part(first, at if indent == its_indent and _CLOSES.match(line) else last, first, len(opened))
-        if len(line) < 400 and (_DEFINES.match(line) or _METHOD.match(line)):
+        if defines(line):
             opened.append((at, indent))
         last = at
     for depth, (first, _) in enumerate(opened):
