@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 
 def rows(count=400, seed=0):
@@ -18,6 +19,11 @@ def rows(count=400, seed=0):
     ]
     records[count // 2]["status"] = "error"
     return json.dumps(records, indent=2)
+
+
+def omits(view):
+    """Whether a view of `rows()` leaves rows out."""
+    return len(set(re.findall(r"\b[0-9a-f]{12}\b", view))) < 300
 
 
 def source(functions=40, seed=0):

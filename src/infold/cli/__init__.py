@@ -10,6 +10,7 @@ from infold.errors import InfoldError
 # In the order that `--help` lists them, under its headings.
 COMMANDS: dict[str, tuple[str, ...]] = {
     "Run": (
+        "demo",
         "wrap",
         "proxy",
         "mcp",
@@ -18,8 +19,8 @@ COMMANDS: dict[str, tuple[str, ...]] = {
         "fold",
         "unfold",
     ),
-    "Measure": ("learn",),
-    "Look after": ("purge",),
+    "Measure": ("stats", "learn"),
+    "Look after": ("doctor", "purge"),
 }
 
 

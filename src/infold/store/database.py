@@ -77,4 +77,7 @@ def _version(run: Run, name: str) -> int:
 
 
 def _set(run: Run, key: str, value: str) -> None:
-    run("INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", (key, value))
+    run(
+        "INSERT INTO meta (key, value) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+        (key, value),
+    )

@@ -1,0 +1,54 @@
+import os
+import random
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from infold import settings
+from infold.errors import StoreError
+from infold.store import database, open_store, retention
+from infold.store.records import Pin
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX modes")
+def test_state_is_readable_by_its_owner_only(home):
+    store = open_store(settings.load())
+    store.save({"a": "text"}, [], 1)
+    assert {file.name: file.stat().st_mode & 0o077 for file in [home, *home.iterdir()]} == dict.fromkeys(
+        ["infold", "store.db", "store.db-wal", "store.db-shm"], 0
+    )
+
+
+def test_processes_can_create_and_fill_one_store_at_once():
+    script = "import infold, sys; print(infold.fold(str(list(range(int(sys.argv[1]), 9000)))))"
+    runs = [subprocess.Popen([sys.executable, "-c", script, str(n)], stdout=subprocess.PIPE) for n in range(4)]
+    assert all(b"[infold" in run.communicate()[0] for run in runs)
+
+
+def test_a_migration_keeps_what_was_stored_and_an_older_infold_refuses_the_result(home, monkeypatch):
+    open_store(settings.load()).save({"a": "text"}, [], 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, ("ALTER TABLE meta ADD COLUMN later TEXT",)))
+        assert open_store(settings.load()).original("a") == "text"
+    assert sqlite3.connect(home / "store.db").execute("SELECT later FROM meta").fetchall()
+    with pytest.raises(StoreError, match="newer infold"):
+        open_store(settings.load()).original("a")
+
+
+def test_over_the_cap_the_least_used_originals_go_and_pins_stay(home):
+    store, pick = open_store(settings.load(store_mb=1)), random.Random(0)
+    for n in range(100):
+        store.save({f"id{n}": pick.randbytes(30_000).hex()}, [Pin(key=f"k{n}", identity="", original="")], n * 3600)
+        retention.keep_under_cap(store, n * 3600)
+    assert (home / "store.db").stat().st_size <= 1e6
+    assert store.original("id99") and not store.original("id0") and store.pins(["k0"])
+
+
+def test_a_purge_leaves_no_trace_in_the_files(home):
+    store = open_store(settings.load())
+    store.save({"a": "a sentinel to find"}, [], 1)
+    assert any(b"sentinel" in file.read_bytes() for file in home.iterdir())
+    assert retention.purge(store, float("inf"), everything=False)["originals"] == 1
+    assert not any(b"sentinel" in file.read_bytes() for file in home.iterdir())
