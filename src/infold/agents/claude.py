@@ -9,7 +9,6 @@ from infold.agents.launch import (
     MCP_COMMAND,
     PYTHON,
     SERVER,
-    UNWANTED,
     Launch,
     dig,
     merged,
@@ -55,7 +54,10 @@ def _equip(launch: Launch, settings: dict[str, Any]) -> None:
     """Both routes give the unfold tool, and restate the user's instructions after a compaction."""
     restate = shlex.join([Path(PYTHON[0]).as_posix(), *PYTHON[1:], "infold.agents.restate"])
     ours = {
-        "permissions": {"allow": [f"mcp__{SERVER}__unfold"], "deny": [f"mcp__{SERVER}__{name}" for name in UNWANTED]},
+        "permissions": {
+            "allow": [f"mcp__{SERVER}__unfold"],
+            "deny": [f"mcp__{SERVER}__{name}" for name in ("fold", "stats")],
+        },
         "hooks": {"SessionStart": [{"matcher": "compact", "hooks": [{"type": "command", "command": restate}]}]},
     }
     server = {"command": MCP_COMMAND[0], "args": MCP_COMMAND[1:], "alwaysLoad": True}

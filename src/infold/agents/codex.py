@@ -6,7 +6,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from infold.agents.launch import MCP_COMMAND, SERVER, Launch, dig, merged, split_option
+from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch, dig, merged, split_option
 from infold.errors import InfoldError
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
@@ -19,6 +19,8 @@ async def prepare(launch: Launch) -> None:
         "command": MCP_COMMAND[0],
         "args": MCP_COMMAND[1:],
         "env_vars": sorted(name for name in launch.env if name.startswith(("INFOLD_", "PYTHON", "XDG_", "PG"))),
+        "required": True,  # Or Codex starts without waiting, and the tool list changes under the cache.
+        "startup_timeout_sec": PATIENCE,
         "enabled_tools": ["unfold"],
         "omit_tools_from": ["deferred"],
         "default_tools_approval_mode": "approve",

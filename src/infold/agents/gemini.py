@@ -31,6 +31,6 @@ async def prepare(launch: Launch) -> None:
 
     if not any(dig(file, "mcpServers", SERVER) for file in files):
         add = shell_line(
-            ["gemini", "mcp", "add", "--scope", "user", "--trust", "--include-tools=unfold", SERVER, *MCP_COMMAND]
+            ["gemini", "mcp", "add", "--scope", "user", "--include-tools", "unfold", "--trust", SERVER, *MCP_COMMAND]
         )
         launch.notes.append(f"Gemini CLI has no unfold tool, so views are lossless only. To add it: {add}")

@@ -21,8 +21,7 @@ SERVER = "infold"
 # -P keeps the agent's project off the import path: it may well have a module named `mcp` or `json`.
 PYTHON = (sys.executable, "-P", "-m")
 MCP_COMMAND = (*PYTHON, "infold", "mcp")
-UNWANTED = ("fold", "stats")  # The server's other tools, which would only add to every request.
-ANSWER_SECONDS = 60
+PATIENCE = 120  # Seconds for a helper process to start or answer, on a busy machine.
 
 
 @dataclass
@@ -99,7 +98,7 @@ class Launch:
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
-                timeout=ANSWER_SECONDS,
+                timeout=PATIENCE,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise InfoldError(f"`{shell_line([self.program, *args])}` did not answer: {error}") from error

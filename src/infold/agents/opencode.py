@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from infold.agents.launch import MCP_COMMAND, SERVER, Launch, dig, merged, parse_json, split_option
+from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch, dig, merged, parse_json, split_option
 from infold.errors import InfoldError
 
 LAYER = "OPENCODE_CONFIG_CONTENT"
@@ -43,7 +43,10 @@ async def prepare(launch: Launch) -> None:
     if isinstance(theirs.get("permission"), str):
         theirs["permission"] = {"*": theirs["permission"]}
     layer = merged(theirs, ours)
-    layer["mcp"] = {**theirs.get("mcp", {}), SERVER: {"type": "local", "command": MCP_COMMAND, "enabled": True}}
+    layer["mcp"] = {
+        **theirs.get("mcp", {}),
+        SERVER: {"type": "local", "command": MCP_COMMAND, "enabled": True, "timeout": PATIENCE * 1000},
+    }
     launch.env[LAYER] = json.dumps(layer)
 
 

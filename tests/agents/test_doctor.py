@@ -1,0 +1,71 @@
+import pytest
+from aiohttp import web
+from support.loopback import infold
+
+from infold import settings
+from infold.agents import doctor
+from infold.store import open_store
+
+
+async def findings():
+    return {(finding.subject, finding.state): finding async for finding in doctor.examine()}
+
+
+@pytest.fixture
+def no_round_trip(monkeypatch):
+    async def skipped(home):
+        for finding in ():
+            yield finding
+
+    monkeypatch.setattr(doctor, "_round_trip", skipped)
+
+
+async def test_a_sound_machine_passes_without_calling_its_provider(fake, provider, monkeypatch):
+    fake("claude", "print('2.1.300 (Claude Code)')")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url.replace("//", "//me:secret@") + "/secret")
+    found = await findings()
+    passed = [(subject, "ok") for subject in ("settings", "store", "claude", "routing", "unfold")]
+    assert sorted(found) == sorted([*passed, ("claude", "note")])
+    assert found["claude", "ok"].says == f"2.1.300, goes through infold to {provider.url.removeprefix('http://')}"
+    assert found["claude", "note"].fix == "claude update"
+    assert (provider.received, list(open_store(settings.load()).rows())) == ([], [])
+
+
+def test_a_bad_setting_fails_the_command(fake):
+    done = infold("doctor", env={"INFOLD_MODE": "fast"})
+    assert done.returncode == 1
+    assert b"INFOLD_MODE" in done.stdout
+    assert b"Fix: " in done.stdout
+
+
+async def test_each_failure_comes_with_its_fix(fake, home, monkeypatch, no_round_trip):
+    home.mkdir()
+    (home / "store.db").write_text("not a database" * 100)
+    fake("codex", "sys.exit(1)")
+    fake("claude", "print('2.1.358')")
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    found = await findings()
+    assert "INFOLD_HOME" in found["store", "fail"].fix
+    assert found["codex", "fail"].fix == "npm install -g @openai/codex"
+    assert "--via hook" in found["claude", "fail"].fix
+
+
+async def test_a_store_that_others_can_read_fails(fake, home, no_round_trip):
+    assert ("agents", "note") in await findings()
+    (home / "store.db").chmod(0o644)
+    assert (await findings())["store", "fail"].fix.startswith("chmod")
+
+
+async def test_a_broken_mcp_server_fails(fake, monkeypatch):
+    fake("broken", "sys.exit(1)")
+    monkeypatch.setattr(doctor, "MCP_COMMAND", ("broken",))
+    assert ("unfold", "fail") in await findings()
+
+
+async def test_an_http_proxy_that_swallows_loopback_fails(fake, provider, monkeypatch):
+    async def refuse(request):
+        return web.Response(status=403)
+
+    provider.handler = refuse
+    monkeypatch.setenv("http_proxy", provider.url)
+    assert "NO_PROXY" in (await findings())["routing", "fail"].fix

@@ -1,0 +1,183 @@
+"""`infold wrap` as a process, around stand-ins for agents."""
+
+import asyncio
+import os
+import select
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import aiohttp
+import pytest
+from support.loopback import providing
+
+from infold import settings
+from infold.agents import hook
+from infold.agents.catalogue import ANY_COMMAND
+from infold.agents.summary import Summary
+from infold.agents.wrap import prepared, wrap
+from infold.errors import InfoldError
+from infold.store import open_store
+
+WRAP = [sys.executable, "-m", "infold", "wrap"]
+ASKS = """
+from urllib.request import Request, urlopen
+user = json.dumps({"session_id": "abc-123"})
+body = {"model": "claude-sonnet-4-5", "metadata": {"user_id": user}, "messages": [{"role": "user", "content": "Hi"}]}
+urlopen(Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode())).read()
+"""
+
+
+@contextmanager
+def wrapping(*arguments, **more):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*WRAP, *arguments], text=True, start_new_session=True, **pipes, **more) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_arguments_streams_and_exit_code_are_the_commands_own(fake):
+    fake("tool", "print(sys.argv[1:], input()); sys.exit(7)")
+    with wrapping("--mode", "append", "--", "tool", "--mode", "a b", "--", "--help") as process:
+        out, err = process.communicate("typed\n")
+    assert (process.returncode, out) == (7, "['--mode', 'a b', '--', '--help'] typed\n")
+    assert "No request arrived" in err
+    assert "does not read ANTHROPIC_BASE_URL" in err
+
+
+def test_signals_reach_the_agent_and_its_death_is_reported_as_it_was(fake):
+    fake("tool", "signal.signal(signal.SIGINT, lambda *_: os.write(1, b'int\\n')); os.write(1, b'up\\n'); input()")
+    with wrapping("tool", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        assert process.stdout.readline() == "up\n"
+        process.send_signal(signal.SIGINT)
+        assert process.stdout.readline() == "int\n"
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+
+
+def test_on_a_terminal_ctrl_c_arrives_once_and_a_suspended_agent_gives_the_shell_back(fake):
+    import fcntl
+    import pty
+    import termios
+
+    fake(
+        "tool",
+        "signal.signal(signal.SIGINT, lambda *_: os.write(1, b'<int>')); os.write(1, b'<up>'); input()\n"
+        "os.kill(os.getpid(), signal.SIGSTOP); print(f'<tty {os.isatty(0)} {os.isatty(1)}>')",
+    )
+    ours, theirs = pty.openpty()
+    screen = b""
+
+    def wait_for(text):
+        nonlocal screen
+        while text not in screen:
+            assert select.select([ours], [], [], 120)[0], screen
+            screen += os.read(ours, 4096)
+
+    terminal = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    process = subprocess.Popen(
+        [*WRAP, "tool"], **terminal, start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    )
+    try:
+        wait_for(b"<up>")
+        os.write(ours, b"\x03")
+        wait_for(b"<int>")
+        os.write(ours, b"\n")
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        process.send_signal(signal.SIGCONT)
+        wait_for(b"<tty True True>")
+        wait_for(b"or drops them")
+        assert (process.wait(), screen.count(b"<int>")) == (0, 1)
+    finally:
+        process.kill()
+        os.close(ours)
+        os.close(theirs)
+
+
+def test_a_kill_leaves_the_users_files_as_they_were(fake, home):
+    def files():
+        paths = [*home.parent.rglob("*"), *(home.parent.parent / "project").rglob("*")]
+        return {path: path.read_bytes() for path in paths if path.is_file() and home not in path.parents}
+
+    (home.parent / ".claude").mkdir()
+    (home.parent / ".claude/settings.json").write_text('{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}}')
+    fake("claude", "print('up', flush=True); input()")
+    before = files()
+    with wrapping("claude") as process:
+        assert process.stdout.readline() == "up\n"
+        process.kill()
+    assert files() == before
+
+
+async def test_an_existing_base_url_is_the_upstream_and_the_summary_says_how_to_resume(
+    fake, provider, monkeypatch, capsys
+):
+    fake("claude", ASKS)
+    async with providing() as default:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{provider.url}/team/v1")
+        chosen = settings.load(upstream=default.url, anthropic_upstream=default.url)
+        assert await wrap(["claude"], chosen, flags=["--mode", "append"]) == 0
+    assert ([request.target for request in provider.received], default.received) == (["/team/v1/v1/messages"], [])
+    said = capsys.readouterr().err
+    assert "1 request, folded 0 results" in said
+    assert said.endswith("Resume with: infold wrap claude --mode append -- --resume abc-123\n")
+    assert [row.project for row in open_store(chosen).rows()] == ["project"]
+
+
+async def test_each_run_has_listeners_of_its_own(fake, provider):
+    def run(upstream):
+        return prepared(ANY_COMMAND, "tool", [], settings.load(upstream=upstream.url), Summary())
+
+    async with providing() as other, aiohttp.ClientSession() as client, run(provider) as lasting:
+        async with run(other) as brief:
+            await client.get(brief.env["OPENAI_BASE_URL"] + "/brief")
+        await client.get(lasting.env["OPENAI_BASE_URL"] + "/lasting")
+    assert [[request.target for request in each.received] for each in (other, provider)] == [
+        ["/v1/brief"],
+        ["/v1/lasting"],
+    ]
+
+
+async def test_a_fault_is_told_after_the_agent_has_ended(fake, provider, home, capfd):
+    home.write_text("a file where the state folder should be")
+    fake("claude", ASKS + "print('the agent ends', file=sys.stderr)")
+    assert await wrap(["claude"], settings.Settings(home=home, upstream=provider.url)) == 0
+    first, _, rest = capfd.readouterr().err.partition("\n")
+    assert (first, len(provider.received)) == ("the agent ends", 1)
+    assert "cannot use the store" in rest
+
+
+@pytest.mark.parametrize(
+    ("command", "by_hook", "url", "says"),
+    [
+        ("gemini", False, "", "npm install -g @google/gemini-cli"),
+        ("cluade", False, "", "known agents are claude"),
+        ("tool", True, "", "only with claude"),
+        ("tool", False, "gateway.example/secret", "not a valid http"),
+        ("tool", False, "http://gateway.example:secret", "not a valid http"),
+    ],
+)
+async def test_mistakes_are_named_before_anything_runs(fake, monkeypatch, command, by_hook, url, says):
+    fake("tool", "raise SystemExit('it ran')")
+    monkeypatch.setenv("OPENAI_BASE_URL", url)
+    with pytest.raises(InfoldError, match=says) as raised:
+        await wrap([command], settings.load(), by_hook)
+    assert "secret" not in str(raised.value)
+
+
+async def test_the_hook_answers_only_with_views_and_only_on_its_secret_path(provider):
+    log = "\n".join(f"2026-01-01 12:00:{n % 60:02} INFO served request {n}" for n in range(400)) + "\ud83d"
+    told = {"tool": "Bash", "input": {"command": "serve"}, "texts": [log, "short"], "can_unfold": True}
+    chosen = settings.load(port=0, upstream=provider.url)
+    async with hook.listening(chosen, Summary()) as url, aiohttp.ClientSession() as client:
+        answer = await (await client.post(url, json=told)).json()
+        edited = await (await client.post(url, json=told | {"input": {"command": "cat serve.py"}})).json()
+        refused = await asyncio.gather(client.post(url[:-1], json=told), client.post(url, json={"texts": 1}))
+    assert list(answer) == ["views"]
+    assert (len(answer["views"][0]) < len(log) / 3, answer["views"][1]) == (True, "short")
+    assert edited["views"] == told["texts"]
+    assert ([each.status for each in refused], provider.received) == ([404, 400], [])
