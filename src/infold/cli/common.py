@@ -3,8 +3,12 @@
 import logging
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from infold.errors import InfoldError
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 
 def read_text(file: Path | None) -> str:
@@ -24,6 +28,15 @@ def write_text(text: str) -> None:
         data = text.encode(errors="surrogatepass")
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
+
+
+def console() -> "Console":
+    """For reports that quote names from outside: no markup, and no error for a character that the terminal lacks."""
+    from rich.console import Console
+
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)
 
 
 def log_to_stderr() -> None:

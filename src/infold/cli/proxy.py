@@ -37,6 +37,13 @@ def command(
         ),
     ] = None,
     holdout: Annotated[str | None, _option("Share of conversations left untouched, to compare with.", "SHARE")] = None,
+    keep_warm: Annotated[
+        bool | None, typer.Option("--keep-warm", help="Pay to keep Claude's cache alive through pauses. API keys only.")
+    ] = None,
+    keep_warm_cap: Annotated[str | None, _option("The most to spend on that in 24 hours. Default: 2.", "USD")] = None,
+    manage_cache: Annotated[
+        bool | None, typer.Option("--manage-cache", help="Set Claude's cache breakpoints, and one hour where it pays.")
+    ] = None,
     upstream: Annotated[str | None, _option("Where every API goes. Default: to its vendor.", "URL", _UPSTREAMS)] = None,
     anthropic_upstream: Annotated[str | None, _option("Where Anthropic's API goes.", "URL", _UPSTREAMS)] = None,
     openai_upstream: Annotated[str | None, _option("Where OpenAI's APIs go.", "URL", _UPSTREAMS)] = None,

@@ -5,7 +5,9 @@ from collections import Counter
 from infold.engine.lineage import Slot
 from infold.engine.plan import Plan
 from infold.policy import ledger
-from infold.policy.ledger import Act, Facts, Row
+from infold.policy.ledger import Act, Facts, Row, Waits
+from infold.settings import Settings
+from infold.wire import refresh
 from infold.wire.base import is_unfold
 from infold.wire.model import BLOCK_TOKENS, Answer
 
@@ -24,7 +26,7 @@ def own_tokens(plan: Plan) -> int:
     return fetched + sum(tool.tokens for tool in tools if tool.call.name in ours)
 
 
-def row_for(id: str, plan: Plan, answer: Answer, project: str) -> Row:
+def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
     request, turn, previous, slots = plan.request, plan.turn, plan.previous, plan.history.slots
     new = [slot for slot in slots if slot.new]
     is_fetch = bool(new) and all(map(_is_fetch, new))
@@ -36,11 +38,13 @@ def row_for(id: str, plan: Plan, answer: Answer, project: str) -> Row:
         id=id,
         time=turn.time,
         conversation=turn.conversation,
-        project=project,
+        project=settings.project or turn.project,
         wire=request.wire.name,
         model=request.model,
         purpose="fetch" if is_fetch else "request",
         held_out=turn.held_out,
+        drawn=settings.holdout > 0 and previous is None and turn.calls == 1,
+        options=("keep-warm",) * settings.keep_warm + ("manage-cache",) * settings.manage_cache,
         status=answer.status,
         finished=answer.finished,
         usage=answer.usage,
@@ -48,15 +52,32 @@ def row_for(id: str, plan: Plan, answer: Answer, project: str) -> Row:
         tokens_after=turn.sent,
         idle=max(0.0, turn.time - previous.time) if previous else None,
         lifetime=plan.rule.lifetime if plan.rule.caches else 0,
+        waits=_waits(plan, answer),
+        refreshable=refresh.is_allowed(request),
         gate=plan.gate,
         acts=tuple(map(_act, plan.decided)),
         removed=dict(removed),
+        fetched=tuple(_tool_of(id, slots) for slot in new for id in slot.result.fetched),
     )
     if answer.usage:
         facts = Facts(answer.usage, turn, previous, plan.rule, is_fetch)
         row.baseline = answer.usage if turn.held_out else ledger.baseline(facts)
+        row.shared = ledger.shared(facts)
         row.miss = ledger.miss(facts, [tool.call.name for tool in request.tools.blocks])
     return row
+
+
+def _waits(plan: Plan, answer: Answer) -> Waits:
+    if answer.awaits_tool:
+        return "tool"
+    replies = plan.history.replies
+    later = plan.request.items[replies[0] :] if replies else []
+    spoke = any(item.role == "user" and item.blocks and item.blocks[0].kind != "result" for item in later)
+    return "user" if spoke else "first"
+
+
+def _tool_of(id: str, slots: list[Slot]) -> str:
+    return next((slot.call.name for slot in slots if slot.result.id == id), "")
 
 
 def _is_fetch(slot: Slot) -> bool:

@@ -9,8 +9,10 @@ from uuid import uuid4
 from infold import markers
 from infold.engine import accounts, extensions, outgoing
 from infold.engine.ageing import Ageing
+from infold.engine.caching import Caching
 from infold.engine.events import Exchange, Observer, Stage
 from infold.engine.faults import Faults, Unavailable
+from infold.engine.feedback import Feedback
 from infold.engine.folding import Folding
 from infold.engine.pins import Pins
 from infold.engine.plan import Options, Parts, Plan
@@ -41,7 +43,9 @@ class Engine:
         self.folding = Folding(extensions.folders(self.faults), settings.exclude_tools, self.faults)
         self.observers = [*observers, *extensions.observers(self.faults)]
         ageing = Ageing(settings, store, self.folding)
-        self._parts = Parts(settings, store, Pins(store), Turns(store), self.folding, ageing, self.faults)
+        self.caching, self.feedback = Caching(settings, store, self.faults), Feedback(store, self.faults, clock)
+        self.folding.hint_for = self.feedback.hint_for
+        self._parts = Parts(settings, store, Pins(store), Turns(store), self.folding, ageing, self.faults, self.caching)
         self._expired = 0.0
 
     def prepare(self, wire: Wire, body: bytes, path: str = "", options: Options | None = None) -> Exchange | None:
@@ -82,6 +86,7 @@ class Engine:
         allowance = Allowance() if can_unfold and self.settings.mode != "lossless" else None
         context = Context(id, call, words, allowance=allowance, hint_for=partial(self.folding.hint_for, call.name))
         folded = self.folding.fold(original, context)
+        self.feedback.folded_alone(call, id, len(original), folded)
         if folded.text == original:
             return folded
         with self.faults.contained("store"):
@@ -106,6 +111,8 @@ class Engine:
                 self._expired = now
                 retention.expire(self.store, now)
             retention.keep_under_cap(self.store, now)
+            self.feedback.refresh(now)
+            self.caching.refresh(now)
 
     def _plan(self, request: Request, options: Options, now: float) -> Plan:
         """Asks less of the store after each fault."""
@@ -132,12 +139,17 @@ class Engine:
         if answer and answer.usage:
             turn.usage = answer.usage
             turn.counted = ledger.calibrated(turn, previous, answer.usage) if previous else turn.counted
-        row = accounts.row_for(id, plan, answer, self.settings.project) if answer else None
+        row = accounts.row_for(id, plan, answer, self.settings) if answer else None
+        if row and ledger.overfull(row):
+            self.faults.warn_once(f"conversation {row.conversation} {ledger.OVERFULL}")
+        if row:
+            self.caching.answered(row, plan.rule, turn, previous)
         turns = []
         if answer is None or answer.status < 300:
             turns.append(turn)
+            self.feedback.sent(plan)
             if previous and cache.renews(turn, previous):
-                previous.used = max(previous.used, turn.time)
+                previous.used, previous.paused = max(previous.used, turn.time), 0
                 turns.append(previous)
         else:
             self._parts.turns.forget(turn)

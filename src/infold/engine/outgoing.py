@@ -13,6 +13,7 @@ def body(plan: Plan) -> bytes:
     turn.sent -= sum([slot.pin.before - slot.pin.after for slot, _ in folded])
     turn.own += own_tokens(plan)
     edits = [*request.edits((slot.index, slot.result, view) for slot, view in folded), *_anchor(plan)]
+    edits += plan.managed
     return jsontext.splice(request.body, edits)
 
 
@@ -24,7 +25,8 @@ def _anchor(plan: Plan) -> list[Edit]:
     slot = next((slot for slot in plan.history.slots if slot.identity == plan.batch.anchor), None)
     if slot is None or slot.block.ttl or not breakpoints.free_slots(request):
         return []
-    if (ttl := breakpoints.lifetime_after(request, slot.index)) is None:
+    ttl = plan.turn.lifetime if plan.managed else breakpoints.lifetime_after(request, slot.index)
+    if ttl is None:
         return []
     plan.turn.anchor = slot.index + 1
     return [breakpoints.add(request, slot.index, slot.block, ttl)]

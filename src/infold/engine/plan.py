@@ -19,6 +19,7 @@ from msgspec import structs
 from infold import tokens
 from infold.engine import lineage, turns
 from infold.engine.ageing import Ageing, Situation
+from infold.engine.caching import Caching
 from infold.engine.faults import Faults
 from infold.engine.folding import Folding, source_of
 from infold.engine.lineage import History, Slot
@@ -49,6 +50,7 @@ class Parts:
     folding: Folding
     ageing: Ageing
     faults: Faults
+    caching: Caching
     unfold_fails: bool = False  # The client's unfold tool reads another store.
 
 
@@ -77,13 +79,14 @@ class Plan:
         self._first = self._first_pins(old)
         self.unknown = [slot for slot in old if slot.lineage not in self._first]
         self.batch = self._batch_in_force()
-        self.rule = cache.rule_for(request)
+        self.rule = parts.caching.rule_for(request)  # By the client's own settings.
         tip = pin.key if old and (pin := self._first.get(old[-1].lineage)) else ""
         follows = request.traits.follows
         self.previous = (
             self.held.turn if follows else parts.turns.previous(request, self.history, tip, now, options.may_read)
         )
         self.turn = turns.begin(request, self.history, self.rule, self.previous, now, parts.settings.holdout)
+        self.managed = parts.caching.manage(request, self.rule, self.turn, self.previous)
 
         self._used: dict[str, tuple[Decision, str]] = {}
         self._visible = {call.digest for at, call in self.history.calls if at >= self.history.visible_from}
@@ -204,9 +207,10 @@ class Plan:
         return pin
 
     def _age(self, old: list[Slot]) -> None:
-        state = cache.state(self.request, self.rule, self.turn, self.previous)
+        rule = replace(self.rule, lifetime=self.turn.lifetime, stated=True, caches=True) if self.managed else self.rule
+        state = cache.state(self.request, rule, self.turn, self.previous)
         if (idle := self._options.idle) is not None:
-            state = replace(state, idle=idle, alive=cache.chance_alive(self.rule, self.rule.lifetime, idle))
+            state = replace(state, idle=idle, alive=cache.chance_alive(rule, rule.lifetime, idle))
         situation = Situation(
             self.request, self.history, old, self.turn, self.previous, state, self._may_omit, self.words
         )

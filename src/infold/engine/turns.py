@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from infold.engine.lineage import History
 from infold.memo import Memo
-from infold.policy import media
+from infold.policy import media, projects
 from infold.policy.cache import Rule, Turn
 from infold.store import Store
 from infold.wire.model import Call, Item, digest
@@ -66,6 +66,7 @@ def begin(request: Request, history: History, rule: Rule, previous: Turn | None,
         head=head,
         tip=history.slots[-1].lineage if history.slots else "",
         conversation=previous.conversation if previous else conversation,
+        project=_project(request, previous),
         held_out=previous.held_out if previous else first and int(conversation, 16) < holdout * 16**16,
         calls=(carried.calls if carried else len(history.replies)) + 1,
         time=now,
@@ -89,6 +90,13 @@ def size(request: Request, items: Sequence[Item]) -> int:
     pictures = (each for item in items if item.media for each in item.media)
     priced = sum(media.tokens(each, request.wire.provider, request.model) for each in pictures)
     return sum([item.tokens for item in items]) + priced
+
+
+def _project(request: Request, previous: Turn | None) -> str:
+    """Looked for only as a conversation opens. Codex states it in its second request, after a warm-up."""
+    if previous and (previous.project or previous.calls > 1):
+        return previous.project
+    return projects.stated(request)
 
 
 def _key(request: Request, end: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from infold import settings
+from infold import markers, settings
 from infold.engine import Engine
 from infold.folders import unfolding
 from infold.store import open_store
@@ -46,4 +46,6 @@ def unfold(id: str, lines: str | None = None, query: str | None = None) -> str:
 
     Raises `UnfoldError` for an id that is not in the store.
     """
-    return unfolding.select(engine().original(id), lines, query)
+    text = unfolding.select(engine().original(id), lines, query)
+    engine().feedback.unfolded(markers.id_from(id), lines, query)
+    return text

@@ -62,9 +62,11 @@ def answer(engine: Engine, arguments: Mapping[str, Any]) -> tuple[str, bool]:
     """The text for the model, paged, and whether it is an error. A model's mistake is never an exception."""
     id, lines, query = (None if (value := arguments.get(name)) is None else str(value) for name in PARAMETERS)
     try:
-        return unfolding.answer(markers.id_from(id or ""), engine.original(id or ""), lines, query), False
+        page = unfolding.answer(bare := markers.id_from(id or ""), engine.original(id or ""), lines, query)
     except InfoldError as error:
         return str(error), True
+    engine.feedback.unfolded(bare, lines, query)
+    return page, False
 
 
 def _as_entry(call: dict[str, Any]) -> tuple[Wire, dict[str, Any]]:

@@ -4,13 +4,13 @@
 |---|---|---|
 | Anthropic | where an earlier request had a breakpoint, at most 20 blocks before one of today's | stated |
 | OpenAI, gpt-5.6 on | where an earlier request ended | stated |
-| Older OpenAI, Gemini, others | at the end of any shared prefix | unstated, so it decays |
+| Older OpenAI, Gemini, others | at the end of any shared prefix | unstated, so it decays as usage has shown |
 
 Unknown always means alive, since that is the guess that never causes a rewrite.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
@@ -20,6 +20,9 @@ from infold.wire.request import Request
 SHORT, LONG = 300, 3600
 LOOK_BACK = 20
 _GRACE = 2  # Seconds. The provider's clock for a request starts a little after ours.
+_BRIEF = 90  # Seconds. No provider is known to drop a prefix sooner, so a miss by then says nothing of lifetimes.
+_PRIOR_PAUSES = 2
+_PAUSES_KEPT, _MODELS_KEPT = 100, 20
 _NOT_CLAUDE = re.compile(r"deepseek|gemini|glm|gpt|kimi|minimax|qwen", re.IGNORECASE)  # Served in Anthropic's format.
 _MARKED_OPENAI = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 
@@ -31,6 +34,21 @@ class Rule:
     any_prefix: bool = False
     look_back: int | None = None
     caches: bool = True  # False for a request to Anthropic with no breakpoint.
+    seen: tuple[tuple[float, bool], ...] = ()  # Where not `stated`: past pauses, and whether the cache outlived each.
+
+
+class Survival(Struct):
+    """What usage has shown of lifetimes that are not stated. Stored: only ever add fields with defaults."""
+
+    seen: dict[str, tuple[tuple[float, bool], ...]] = {}
+
+    def add(self, rule: Rule, model: str, idle: float, hit: bool) -> None:
+        name = f"{model} {rule.lifetime:.0f}"
+        self.seen[name] = (*self.seen.pop(name, ()), (idle, hit))[-_PAUSES_KEPT:]
+        self.seen = dict(list(self.seen.items())[-_MODELS_KEPT:])
+
+    def taught(self, rule: Rule, model: str) -> Rule:
+        return replace(rule, seen=self.seen.get(f"{model} {rule.lifetime:.0f}", ()))
 
 
 class Turn(Struct, kw_only=True, omit_defaults=True):
@@ -40,10 +58,12 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     head: str  # What precedes them: model, tools and system prompt.
     tip: str = ""  # The last result, by which it is found after the client has changed an earlier message.
     conversation: str
+    project: str = ""
     held_out: bool = False
     calls: int = 1  # How many the conversation has made, this one included.
     time: float  # When it was sent.
     used: float  # When the provider last read this prefix, for any request.
+    paused: float = 0  # What `used` was before infold first refreshed it.
     lifetime: float  # As sent, which is not the client's own where infold manages the cache.
     epoch: str = ""  # The ageing batch in force.
     items: int
@@ -89,10 +109,25 @@ def rule_for(request: Request) -> Rule:
 
 
 def chance_alive(rule: Rule, lifetime: float, idle: float) -> float:
-    """A step at expiry where the lifetime is stated. Elsewhere it halves with every further lifetime."""
-    if idle <= lifetime + _GRACE:
-        return 1.0
-    return 0.0 if rule.stated else float(0.5 ** (idle / lifetime - 1))
+    """A step at expiry where the lifetime is stated. Elsewhere it halves with every further lifetime.
+
+    That guess gives way to what was seen after pauses of about this length, and to hits after longer ones.
+    """
+    prior = 1.0 if idle <= lifetime + _GRACE else 0.0 if rule.stated else float(0.5 ** (idle / lifetime - 1))
+    if not rule.seen or idle <= _BRIEF:
+        return prior
+    alike = [hit for pause, hit in rule.seen if pause >= idle / 1.5 and (hit or pause <= idle * 1.5)]
+    return (sum(alike) + _PRIOR_PAUSES * prior) / (len(alike) + _PRIOR_PAUSES)
+
+
+def outcome(turn: Turn, previous: Turn) -> tuple[float, bool] | None:
+    """A pause and whether the cache outlived it, if nothing else can explain a miss and the provider reports hits."""
+    idle = turn.time - previous.used
+    if idle <= _BRIEF or not (turn.usage and previous.usage and previous.usage.read):
+        return None
+    if (previous.head, previous.epoch) != (turn.head, turn.epoch) or not turn.marks.startswith(previous.marks):
+        return None
+    return (idle, turn.usage.read > previous.usage.prompt / 2) if turn.calls <= previous.calls + 1 else None
 
 
 def state(request: Request, rule: Rule, turn: Turn, previous: Turn | None) -> Cache:

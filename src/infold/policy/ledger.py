@@ -10,15 +10,23 @@ from typing import Literal
 
 from msgspec import Struct
 
-from infold.policy.cache import Rule, Turn, chance_alive, first_difference
+from infold.policy.cache import LONG, Rule, Turn, chance_alive, first_difference
+from infold.policy.models import window
 from infold.policy.prices import Prices
 from infold.wire.model import Usage
 
 Cause = Literal["pause", "client", "model", "infold", "unknown"]
+# What a conversation waits for after a reply. "first" is a user who has spoken only once, as in a script or a subagent.
+Waits = Literal["tool", "user", "first"]
 
 _HIT = 0.9  # A request that read this share of the one before it did not miss. Providers round prefixes down.
 _SMALLEST_CACHED = 1024
 _CALIBRATION_PRIOR = 5000
+_NEARLY_FULL = 0.9
+OVERFULL = (
+    "nears the model's window without folding. The client is told only the folded size, so it may compact late, "
+    "and may be unable to go on without infold. Compact it soon"
+)
 
 
 class Act(Struct, frozen=True, omit_defaults=True):
@@ -52,6 +60,8 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     model: str
     purpose: Literal["request", "fetch", "keep-warm"] = "request"
     held_out: bool = False
+    drawn: bool = False  # The first request of a conversation that could have been held out.
+    options: tuple[str, ...] = ()  # Which of "keep-warm" and "manage-cache" were on.
     status: int
     finished: bool
     usage: Usage | None = None  # Measured. None if the provider did not say.
@@ -60,10 +70,14 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     tokens_after: int = 0
     idle: float | None = None  # Seconds since the conversation's previous request.
     lifetime: float = 0  # The cache lifetime that the client asked for; 0 if it asked for no caching.
+    shared: int = 0  # Tokens of that request which this one repeats, and which a live cache would have held.
+    waits: Waits = "user"
+    refreshable: bool = False  # Whether the provider would take a keep-warm call for it.
     miss: Miss | None = None
     gate: str = ""  # The gate's decision, with its reason.
     acts: tuple[Act, ...] = ()
     removed: dict[str, int] = {}  # Tokens not sent, by tool.
+    fetched: tuple[str, ...] = ()  # The tool behind each original that the newest results unfold.
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +94,12 @@ class Facts:
     def edited(self) -> bool:
         """Whether infold changed history that had been sent."""
         return self.previous is not None and self.previous.epoch != self.turn.epoch
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the client left the previous request's prefix as it was."""
+        previous, turn = self.previous, self.turn
+        return previous is not None and previous.head == turn.head and turn.marks.startswith(previous.marks)
 
 
 def cost(usage: Usage, prices: Prices) -> float:
@@ -119,10 +139,10 @@ def baseline(facts: Facts) -> Usage:
     if not facts.rule.caches and turn.lifetime:  # Every breakpoint was infold's.
         return Usage(input=prompt, output=usage.output)
     read = min(prompt, _baseline_read(facts))
-    writes = usage.write + usage.write_long > 0
+    writes = usage.write + usage.write_long > 0 or (facts.rule.stated and usage.read > 0)
     plain = min(usage.input, prompt - read) if writes else prompt - read
     unread = Usage(input=plain, read=read, output=usage.output)
-    long = usage.write_long > usage.write and turn.lifetime == facts.rule.lifetime
+    long = facts.rule.lifetime >= LONG if facts.rule.look_back else usage.write_long > usage.write
     return replace(unread, write_long=prompt - read - plain) if long else replace(unread, write=prompt - read - plain)
 
 
@@ -134,15 +154,37 @@ def _baseline_read(facts: Facts) -> int:
         return max(0, usage.read + round(scale(turn) * old))
     removed = scale(turn) * (previous.tokens - previous.sent - previous.own)
     before = previous.usage.prompt
-    alive = chance_alive(facts.rule, facts.rule.lifetime, turn.time - previous.time)
+    alive = chance_alive(facts.rule, facts.rule.lifetime, turn.time - (previous.paused or previous.used))
     if facts.edited:
-        cached = previous.head == turn.head and before > previous.usage.input * facts.rule.stated
-        return max(usage.read, round(alive * cached * (before + removed)))
-    if not alive and usage.read >= _HIT * before and turn.time - previous.used <= previous.lifetime:
+        intact = facts.repeats and _cached(previous.usage, facts.rule) > 0
+        return max(usage.read, round(alive * intact * (_cached(previous.usage, facts.rule) + removed)))
+    prolonged = previous.paused or previous.lifetime > facts.rule.lifetime
+    if not alive and prolonged and turn.time - previous.used <= previous.lifetime:
         return 0  # It was infold that kept this prefix cached.
     # Removed text follows the head, which is all that a miss still reads; so a partial hit earns only its share.
     share = min(1.0, usage.read / before / _HIT) if usage.read > before / 2 else 0.0
     return max(0, usage.read + round(removed * share))
+
+
+def _cached(usage: Usage, rule: Rule) -> int:
+    """What a request left in the cache. Where breakpoints decide that, plain input stayed out."""
+    return usage.prompt - usage.input * (rule.look_back is not None)
+
+
+def shared(facts: Facts) -> int:
+    previous = facts.previous
+    if not facts.repeats or previous is None or previous.usage is None or previous.usage.prompt < _SMALLEST_CACHED:
+        return 0
+    if facts.edited and chance_alive(facts.rule, previous.lifetime, facts.turn.time - previous.used) >= 0.5:
+        return facts.usage.read  # This edit would have been made whatever the cache's lifetime.
+    return min(previous.usage.prompt, facts.usage.prompt)
+
+
+def overfull(row: Row) -> bool:
+    """Whether the client's own history nears the window while the usage that it is told does not."""
+    if row.usage is None or row.baseline is None:
+        return False
+    return row.usage.prompt < _NEARLY_FULL * window(row.model) <= row.baseline.prompt
 
 
 def miss(facts: Facts, tool_names: list[str]) -> Miss | None:
@@ -150,7 +192,7 @@ def miss(facts: Facts, tool_names: list[str]) -> Miss | None:
     usage, previous = facts.usage, facts.previous
     if previous is None or previous.usage is None or not previous.lifetime:
         return None
-    before = min(previous.usage.prompt - previous.usage.input * (facts.rule.look_back is not None), usage.prompt)
+    before = min(_cached(previous.usage, facts.rule), usage.prompt)
     if before < _SMALLEST_CACHED or usage.read >= _HIT * before:
         return None
     return Miss(*_cause(facts, previous, tool_names), before - usage.read)

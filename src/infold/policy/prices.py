@@ -59,4 +59,6 @@ def dollars(model: str) -> Prices | None:
             output=price(output_tokens=1),
         )
     except LookupError:
-        return None
+        # Bedrock, Vertex and gateways wrap the vendor's name: us.anthropic.NAME-v1:0, NAME@DATE, anthropic/NAME.
+        bare = re.sub(r"^.*(/|anthropic\.)|(-v\d+:\d+|@.*|\[1m\])$", "", model[:200])
+        return dollars(bare) if bare != model else None

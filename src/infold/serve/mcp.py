@@ -36,6 +36,12 @@ TOOLS = [
         input_schema={"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
         annotations=_READ_ONLY,
     ),
+    types.Tool(
+        name="stats",
+        description="Reports what recent requests cost and what infold saved.",
+        input_schema={"type": "object", "properties": {"days": {"type": "integer", "minimum": 1, "default": 7}}},
+        annotations=_READ_ONLY,
+    ),
 ]
 
 
@@ -63,8 +69,19 @@ async def serve_stdio(engine: Engine) -> None:
 def _call(engine: Engine, name: str, arguments: Mapping[str, Any]) -> tuple[str, bool]:
     if name == tool.NAME:
         return tool.answer(engine, arguments)
+    if name == "stats":
+        return _stats(engine, 7 if arguments.get("days") is None else arguments["days"])
     if name != "fold":
         return f"There is no tool {name!r}.", True
     if not isinstance(text := arguments.get("text"), str):
         return "fold needs text.", True
     return engine.fold_result(text).text, False
+
+
+def _stats(engine: Engine, days: Any) -> tuple[str, bool]:
+    from infold.measure import stats, stats_report
+
+    if type(days) is not int or days < 1:
+        return "days must be a whole number, 1 or more.", True
+    report = stats.summarize(engine.store.rows(stats.since(days, engine.clock())))
+    return "\n".join([f"The last {days} day{'s' * (days > 1)}.", *stats_report.brief(report)]), False

@@ -14,6 +14,7 @@ from infold.engine.events import Observer
 from infold.errors import SettingError
 from infold.serve import guard, upstream, websocket
 from infold.serve.advice import UnfoldAdvice
+from infold.serve.keepwarm import KeepWarm
 from infold.serve.relay import Refusal, Relay
 from infold.serve.upstream import Upstreams
 from infold.serve.worker import Worker
@@ -32,6 +33,7 @@ class Proxy:
     upstreams: Upstreams
     worker: Worker
     url: str = ""
+    keep_warm: KeepWarm | None = None
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         route = formats.by_path(request.path)
@@ -39,7 +41,7 @@ class Proxy:
             destination = self.upstreams.choose(request, route[0].provider if route else upstream.provider_of(request))
         except upstream.NoUpstream as error:
             raise Refusal(502, str(error)) from None
-        way = Relay(request, destination, self.engine, self.upstreams, self.worker)
+        way = Relay(request, destination, self.engine, self.upstreams, self.worker, self.keep_warm)
         if route and upstream.is_signed(request):
             route = None
             self.engine.faults.warn_once(
@@ -77,6 +79,7 @@ async def running(
     if settings.mode != "lossless":
         engine.observers.append(UnfoldAdvice(engine.folding))
     proxy = Proxy(engine, Upstreams(settings), Worker())
+    proxy.keep_warm = KeepWarm(proxy.worker) if settings.keep_warm else None
     app = web.Application(middlewares=[_guarded], client_max_size=64 << 20)
     app.add_routes([web.get("/healthz", proxy.health), *routes, web.route("*", "/{path:(?s:.*)}", proxy.handle)])
     runner = web.AppRunner(
@@ -103,6 +106,8 @@ async def running(
         yield proxy
     finally:
         await runner.cleanup()
+        if proxy.keep_warm:
+            await proxy.keep_warm.close()
         await proxy.upstreams.close()
         await proxy.worker.close()
         engine.store.close()

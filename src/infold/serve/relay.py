@@ -2,15 +2,18 @@
 
 import ssl
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import aiohttp
 from aiohttp import web
 from multidict import CIMultiDict
+from yarl import URL
 
 from infold.engine import Engine, Options, Unavailable
 from infold.engine.events import Exchange
 from infold.serve import bodies, upstream
+from infold.serve.keepwarm import KeepWarm
 from infold.serve.upstream import Destination, Upstreams
 from infold.serve.worker import Worker
 from infold.wire import answer, formats
@@ -43,6 +46,7 @@ class Relay:
     engine: Engine
     upstreams: Upstreams
     worker: Worker
+    keep_warm: KeepWarm | None = None
 
     async def untouched(self) -> web.StreamResponse:
         body = self.request.content if self.request.body_exists else None
@@ -60,10 +64,16 @@ class Relay:
             return await self._send(body, headers, _Copy(0))
         copy = _Copy(_COPY_LIMIT)
         self.worker.sent(self.engine, exchange)
+        if self.keep_warm:
+            self.keep_warm.resumed(self.engine, exchange)
         try:
             return await self._send(body, headers, copy)
         finally:
             self.worker.answered(self.engine, exchange, lambda: copy.read(wire))
+            if self.keep_warm and copy.status < 300:
+                url = self.destination.url(upstream.target_of(self.request))
+                send = partial(_own_call, self.upstreams.session, url, self.destination.proxy, wire)
+                self.keep_warm.paused(self.engine, exchange, headers, send)
 
     async def prepare(self, wire: Wire, purpose: Purpose, body: bytes, encoding: str) -> tuple[bytes, Exchange | None]:
         path, options = self.request.path, Options(counts_only=purpose == "count")
@@ -142,6 +152,21 @@ class _Copy:
         except bodies.TooLarge:
             body = None
         return answer.read(wire, self.status, body or b"")
+
+
+async def _own_call(
+    session: aiohttp.ClientSession, url: URL, proxy: str | None, wire: Wire, body: bytes, headers: CIMultiDict[str]
+) -> Answer:
+    """A request that no client is waiting for."""
+    copy = _Copy(_COPY_LIMIT)
+    try:
+        async with session.post(url, data=body, headers=headers, proxy=proxy, allow_redirects=False) as reply:
+            copy.status, copy.encoding = reply.status, _encoding(reply.headers)
+            async for chunk in reply.content.iter_any():
+                copy.add(chunk)
+    except (aiohttp.ClientError, OSError):
+        return Answer(502)
+    return copy.read(wire)
 
 
 def _encoding(headers: Any) -> str:

@@ -58,6 +58,7 @@ class Messages(Wire):
         message = table(event.get("message")) or event
         answer.id = answer.id or string(message.get("id"))
         answer.finished |= event.get("type") in ("message", "message_stop")
+        answer.awaits_tool |= (table(event.get("delta")) or message).get("stop_reason") == "tool_use"
         if usage := table(message.get("usage")):
             # Counts are cumulative, and a later event may leave out or zero those that have not changed.
             known = answer.usage or Usage()

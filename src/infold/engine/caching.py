@@ -1,0 +1,124 @@
+"""What infold learns of the provider's cache and of the user's pauses, and the two options that act on it."""
+
+import threading
+from uuid import uuid4
+
+from infold.engine.faults import Faults
+from infold.engine.notes import Note
+from infold.policy import cache, pauses, warming
+from infold.policy.cache import LONG, SHORT, Rule, Survival, Turn
+from infold.policy.ledger import Row
+from infold.policy.pauses import Pauses
+from infold.policy.prices import weights
+from infold.policy.warming import Warming
+from infold.settings import Settings
+from infold.store import Store
+from infold.wire import breakpoints, refresh
+from infold.wire.jsontext import Edit
+from infold.wire.model import Answer, Usage
+from infold.wire.request import Request
+
+_WARMING = "keep-warm"
+
+
+class Caching:
+    def __init__(self, settings: Settings, store: Store, faults: Faults) -> None:
+        self._settings, self._store, self._faults = settings, store, faults
+        self._survival = Note(store, "cache survival", Survival, faults)
+        self._pauses: Pauses | None = None
+        self._lock = threading.Lock()
+
+    def rule_for(self, request: Request) -> Rule:
+        rule = cache.rule_for(request)
+        return self._survival.value.taught(rule, request.model) if rule.any_prefix else rule
+
+    def manage(self, request: Request, rule: Rule, turn: Turn, previous: Turn | None) -> list[Edit]:
+        """The changes to a request's cache settings. Notes in the turn the lifetime that they ask for."""
+        settings = self._settings
+        if not settings.manage_cache or turn.held_out or not pauses.takes_breakpoints(request.wire.name, request.model):
+            return []
+        if previous and previous.lifetime and turn.time - previous.used <= previous.lifetime:
+            long = previous.lifetime >= LONG  # A live cache keeps the lifetime that it was written with.
+        else:
+            bridged = settings.keep_warm and refresh.is_allowed(request)  # Which bridges the same pauses for less.
+            long = not bridged and self._pauses is not None and self._pauses.long_lifetime_pays
+        # Cloud platforms, which name the model in the path, take the long lifetime only for some models.
+        lifetime = LONG if long and "model" in request.fields.spans else SHORT
+        if not rule.caches:
+            edits = breakpoints.place(request, lifetime)
+        else:
+            edits = breakpoints.lengthen(request) if rule.lifetime < lifetime == LONG else []
+        turn.lifetime = lifetime if edits else turn.lifetime
+        return edits
+
+    def answered(self, row: Row, rule: Rule, turn: Turn, previous: Turn | None) -> None:
+        """Call before `previous` is marked as used again."""
+        if self._pauses:
+            with self._lock:
+                self._pauses.add(row)
+        if rule.any_prefix and previous and (seen := cache.outcome(turn, previous)):
+            self._survival.change(lambda survival: survival.add(rule, turn.model, *seen), turn.time)
+
+    def refresh(self, now: float) -> None:
+        """Call where no request is waiting."""
+        self._survival.refresh(now)
+        if self._pauses is None and (self._settings.keep_warm or self._settings.manage_cache):
+            known = Pauses()
+            for row in self._store.rows(now - pauses.MEMORY):
+                known.add(row)
+            self._pauses = known
+
+    def may_keep_warm(self, request: Request, turn: Turn) -> bool:
+        return self._settings.keep_warm and turn.lifetime > 0 and not turn.held_out and refresh.is_allowed(request)
+
+    def claim(self, turn: Turn, now: float) -> Row | None:
+        """Grants one refresh of a request's cache, if it is worth it, and returns that request's row."""
+        if not turn.usage or turn.usage.prompt == turn.usage.input or now - turn.used >= turn.lifetime:
+            return None
+        rows = [row for row in self._store.rows(turn.time, turn.conversation) if row.purpose != "keep-warm"]
+        # The conversation may have gone on through another replica.
+        if not rows or (row := rows[-1]).time > turn.time or not row.finished or self._pauses is None:
+            return None
+        step = pauses.interval(turn.lifetime)
+        with self._lock:
+            patience = self._pauses.patience(row.waits, weights(turn.model), turn.lifetime, now)
+        if round((turn.used - turn.time) / step) >= patience:
+            return None
+        price, cap, refusal = warming.price(warming.expected(turn.usage), turn.model), self._settings.keep_warm_cap, ""
+
+        def take(stored: Warming | None) -> Warming:
+            nonlocal refusal
+            shared = stored or Warming()
+            refusal = shared.claim(turn.conversation, turn.time, now + 0.9 * step, price, cap, now)
+            return shared
+
+        self._store.amend(_WARMING, Warming, take, now)
+        if refusal == "capped":
+            self._faults.warn_once(f"keep-warm has reached its cap of ${cap:g} in 24 hours; --keep-warm-cap sets it")
+        return None if refusal else row
+
+    def refreshed(self, turn: Turn, row: Row, answer: Answer, sent: float) -> bool:
+        """Writes a refresh into the ledger. False: it failed, or found the cache gone, so send no more."""
+        usage, expected = answer.usage, warming.expected(turn.usage or Usage())
+        worked = answer.status < 300 and usage is not None
+        if worked:
+            turn.paused, turn.used = turn.paused or turn.used, sent
+        call = Row(
+            id=uuid4().hex,
+            time=sent,
+            conversation=row.conversation,
+            project=row.project,
+            wire=row.wire,
+            model=row.model,
+            purpose="keep-warm",
+            status=answer.status,
+            finished=answer.finished,
+            usage=usage,
+            baseline=usage and Usage(),
+        )
+        self._store.record([turn] * worked, [call])
+        if usage is None or usage.read >= 0.9 * expected.read:
+            return worked
+        excess = warming.price(usage, turn.model) - warming.price(expected, turn.model)
+        Note(self._store, _WARMING, Warming, self._faults).change(lambda shared: shared.spend(excess, sent), sent)
+        return False

@@ -1,0 +1,1 @@
+"""Instruments: what infold saved, and what survived it."""

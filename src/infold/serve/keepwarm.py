@@ -1,0 +1,112 @@
+"""Refreshes a paused conversation's cache shortly before it expires. The engine says for how long that pays.
+
+The request and its credentials are held in memory only, and only until the conversation goes on or is given up.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from multidict import CIMultiDict
+
+from infold.engine import Engine
+from infold.engine.events import Exchange
+from infold.engine.faults import log
+from infold.policy import pauses
+from infold.policy.cache import Turn
+from infold.serve.worker import Worker
+from infold.wire import refresh
+from infold.wire.model import Answer
+
+Send = Callable[[bytes, CIMultiDict[str]], Awaitable[Answer]]
+
+_HELD_BYTES = 64 << 20
+_HELD = 256
+_PATIENCE = 60  # Seconds for the provider to answer.
+
+
+@dataclass(eq=False)
+class _Kept:
+    engine: Engine
+    turn: Turn
+    body: bytes
+    headers: CIMultiDict[str]
+    send: Send
+    timer: asyncio.TimerHandle | None = None
+
+
+class KeepWarm:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._kept: dict[tuple[str, str], _Kept] = {}  # By tenant and conversation, the one quiet longest first.
+        self._running: set[asyncio.Task[None]] = set()
+
+    def resumed(self, engine: Engine, exchange: Exchange) -> None:
+        if exchange.plan and self._kept:
+            self._drop((engine.store.tenant, exchange.plan.turn.conversation))
+
+    def paused(self, engine: Engine, exchange: Exchange, headers: CIMultiDict[str], send: Send) -> None:
+        if not exchange.plan or not engine.caching.may_keep_warm(exchange.request, turn := exchange.plan.turn):
+            return
+        if not _has_api_key(headers):
+            engine.faults.warn_once("keep-warm is skipping requests that carry no API key, such as a subscription's")
+            return
+        key = engine.store.tenant, turn.conversation
+        if key in self._kept and self._kept[key].turn.time > turn.time:
+            return
+        self._drop(key)
+        self._kept[key] = _Kept(engine, turn, exchange.body, headers, send)
+        self._wait(key)
+        while len(self._kept) > _HELD or sum(len(kept.body) for kept in self._kept.values()) > _HELD_BYTES:
+            self._drop(next(iter(self._kept)))
+
+    async def close(self) -> None:
+        """A refresh that is on its way is paid for, so it gets a moment to reach the ledger."""
+        for key in list(self._kept):
+            self._drop(key)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*self._running), 2)
+
+    def _drop(self, key: tuple[str, str]) -> None:
+        if (kept := self._kept.pop(key, None)) and kept.timer:
+            kept.timer.cancel()
+
+    def _wait(self, key: tuple[str, str]) -> None:
+        def start() -> None:
+            self._running.add(task := asyncio.create_task(self._run(key, kept)))
+            task.add_done_callback(self._running.discard)
+
+        kept = self._kept[key]
+        due = kept.turn.used + pauses.interval(kept.turn.lifetime)
+        kept.timer = asyncio.get_running_loop().call_later(due - kept.engine.clock(), start)
+
+    async def _run(self, key: tuple[str, str], kept: _Kept) -> None:
+        again = False
+        with kept.engine.faults.contained("keep-warm"):
+            again = await self._refresh(key, kept)
+        if self._kept.get(key) is kept:
+            (self._wait if again else self._drop)(key)
+
+    async def _refresh(self, key: tuple[str, str], kept: _Kept) -> bool:
+        engine, turn = kept.engine, kept.turn
+        await self._worker.settled()
+        row = await asyncio.to_thread(lambda: engine.caching.claim(turn, engine.clock()))
+        if row is None or self._kept.get(key) is not kept:
+            return False
+        sent, answer = engine.clock(), Answer(499)
+        headers = kept.headers.copy()
+        for name in ("Content-Length", "Content-Encoding", "Idempotency-Key"):
+            headers.popall(name, None)
+        with suppress(TimeoutError):
+            answer = await asyncio.wait_for(kept.send(refresh.body(kept.body), headers), _PATIENCE)
+        if answer.status >= 300:
+            log.warning("keep-warm has stopped for conversation %s after status %d", turn.conversation, answer.status)
+        return await asyncio.to_thread(engine.caching.refreshed, turn, row, answer, sent)
+
+
+def _has_api_key(headers: CIMultiDict[str]) -> bool:
+    """A subscription's login is for its own client, not for calls that infold makes."""
+    keys = headers.get("x-api-key", "") + headers.get("Authorization", "")
+    is_login = "sk-ant-oat" in keys or "oauth" in headers.get("anthropic-beta", "")
+    return bool(headers.get("x-api-key") or "sk-ant-api" in keys) and not is_login
