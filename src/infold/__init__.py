@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from infold.compaction import compact as compact
     from infold.errors import InfoldError as InfoldError
     from infold.errors import UnfoldError as UnfoldError
     from infold.library import Compressed as Compressed
@@ -23,6 +24,7 @@ _HOMES = {
     "Compressed": "library",
     "InfoldError": "errors",
     "UnfoldError": "errors",
+    "compact": "compaction",
     "compress": "library",
     "fold": "library",
     "handle_unfold": "library",

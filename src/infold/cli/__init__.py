@@ -18,8 +18,9 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "Fold by hand": (
         "fold",
         "unfold",
+        "compact",
     ),
-    "Measure": ("stats", "learn"),
+    "Measure": ("stats", "probe", "conform", "learn"),
     "Look after": ("doctor", "purge"),
 }
 

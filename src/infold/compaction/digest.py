@@ -13,8 +13,8 @@ from infold.compaction.words import Keep
 
 Recall = Callable[[str], str | None]  # The original with this id, if the store still has it.
 
-_SAYS = "unfold for the full history. The user's words follow; later ones win"
-_HIDDEN = re.compile(r"\. (\d+) more are in lines? (\d+)")
+_SAYS = "unfold for history. The user's words; later ones win"
+_HIDDEN = re.compile(r"\. (\d+) more in lines? (\d+)")
 _HIDDEN_HEADING = "## the user's words that did not fit, or were superseded"
 
 
@@ -70,7 +70,7 @@ def head(words: str, history: str, hidden: Sequence[str], keep: Keep) -> Message
     says = _SAYS
     if lines := list(dict.fromkeys(" ".join(statement.split("\n")) for statement in hidden)):
         first = history.count("\n") + 3
-        says += f". {len(lines)} more are in {markers.span(first, first + len(lines) - 1)}"
+        says += f". {len(lines)} more in {markers.span(first, first + len(lines) - 1)}"
         history = "\n".join([history, _HIDDEN_HEADING, *lines])
     return {"role": "user", "content": f"{markers.marker(keep(history), says)}\n{words}"}
 

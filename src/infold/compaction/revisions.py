@@ -7,6 +7,7 @@ win. A replaced sentence only gets a note, or is the first to go behind the mark
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from infold.folders.signals import terms
 
@@ -19,6 +20,7 @@ _CHANGES = re.compile(
     re.IGNORECASE,
 )
 _HINTS = re.compile(r"\b(?:now|actually|new|make (?:it|that)|jetzt|maintenant|a[hg]ora|теперь)\b|现在", re.IGNORECASE)
+_GERUND = re.compile(r"\binstead of (?!using)\w+ing\b")  # "It panics instead of failing" changes nobody's mind.
 _ADDS = re.compile(r"\b(?:also|too|as well|another|additionally|auch|aussi|también|тоже|также)\b", re.IGNORECASE)
 _WISH = re.compile(r"\b(?:wants?|prefers?|rather|would like|i like|i'd like)\b", re.IGNORECASE)
 _ASSIGNS = re.compile(r"^[^#]*(?:\b(?:is|are|ist|est|es)\b|=)[^#]*#")
@@ -27,15 +29,21 @@ _NUMBER = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|[a-z]+teen|[a-z]
 _VALUES = re.compile(
     rf"(?P<money>[$€£¥]\d[\d,]*k?|\b(?:\d[\d,]* |(?:{_NUMBER}[ -]){{1,5}})(?:dollars|euros|pounds|USD|EUR)\b)"
     rf"|(?P<date>\b\d{{4}}-\d\d-\d\d\b|\b{_MONTH} \d\d?\b|\b\d\d? {_MONTH}|\b[A-Z][a-z]{{2,5}}day\b)"
+    r"|(?P<zone>\b(?:UTC|GMT|CES?T|[PMCE][SD]T|(?:Pacific|Mountain|Central|Eastern|local) [Tt]ime)\b)"
+    r"|(?P<units>\b(?:imperial|metric(?= (?:units|system|measure)))\b)|(?P<indent>\b(?:tabs|spaces)\b)"
     r"|(?P<time>\b\d\d?(?::\d\d| ?[ap]m)\b)"
     r"|(?P<number>(?<![\w./-])\d[\d.,]*+(?![\w/-]))"
     r"|(?P<code>(?<![\w./@-])(?=[\w./@-]*?(?:\d|\w[/_@]\w|\w\w\.\w\w))[\w./@-]*\w)"
     r"|(?P<name>\b(?!(?:The|This|Our|My)\b)[A-Z][a-z]+ [A-Z][a-z]+\b)",
     re.ASCII,
 )
+_EXCLUSIVE = {"zone", "units", "indent"}  # Kinds with few values, of which only one can be in force for a thing.
+_NO_CLASH = {"number", "a.a"}  # Talk about code is full of numbers and file names that have nothing to do with another.
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ers?|ed|es|s|e)$")
 _LOOK_BACK = 400  # Sentences. It bounds the work on a conversation that is all prose.
 _LONGEST = 400
+
+_Cue = Literal["", "hint", "sure"]  # How plainly a sentence says that something has changed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +51,10 @@ class _Reading:
     topic: frozenset[str]
     values: frozenset[tuple[str, str]]  # Each with its kind.
     frame: str  # The sentence with `#` for each value.
+
+    @property
+    def scoped(self) -> bool:
+        return bool(re.search(r"\b(?:in|for|when) (?!#)", self.frame))
 
 
 def values_in(sentence: str) -> frozenset[tuple[str, str]]:
@@ -70,12 +82,18 @@ def replaced(sentences: Sequence[str], settled: int = 0) -> dict[int, int]:
             continue
         if twin is not None and readings[twin].values != new.values and new.topic and _ASSIGNS.match(new.frame):
             found[twin] = at
-        elif (sure := bool(_CHANGES.search(sentence))) or (_HINTS.search(sentence) and not _ADDS.search(sentence)):
+        elif (cue := _cue(sentence)) or any(kind in _EXCLUSIVE for kind, _ in new.values):
             earlier = (old for old in range(max(0, at - _LOOK_BACK), at) if old not in found)
-            score, old = max(((_likeness(readings[old], new, sure), old) for old in earlier), default=(0, 0))
+            score, old = max(((_likeness(readings[old], new, cue), old) for old in earlier), default=(0, 0))
             if score:
                 found[old] = at
     return found
+
+
+def _cue(sentence: str) -> _Cue:
+    if _CHANGES.search(sentence.replace("instead of", "") if _GERUND.search(sentence) else sentence):
+        return "sure"
+    return "hint" if _HINTS.search(sentence) and not _ADDS.search(sentence) else ""
 
 
 def _read(sentence: str) -> _Reading:
@@ -87,18 +105,24 @@ def _read(sentence: str) -> _Reading:
     return _Reading(frozenset(_ENDING.sub("", word) for word in topic), values, frame)
 
 
-def _likeness(old: _Reading, new: _Reading, sure: bool) -> float:
+def _likeness(old: _Reading, new: _Reading, cue: _Cue) -> float:
     """Above zero if `new` is about the same thing as `old` and says something else of it."""
-    if old == new or not old.topic:
+    if old == new:
         return 0
-    shared = len(old.topic & new.topic)
-    cover = shared / max(1, min(len(old.topic), len(new.topic)))
+    shared, sure = len(old.topic & new.topic), cue == "sure"
+    fewer, more = sorted(max(1, len(reading.topic)) for reading in (old, new))
+    cover, mutual = shared / fewer, shared / more
     clashes = {kind for kind, _ in old.values - new.values} & {kind for kind, _ in new.values - old.values}
     named = any(kind != "number" for kind, _ in old.values & new.values)
-    if clashes - {"number"}:
-        alike = cover >= 0.2 or (sure and any(kind.startswith("under ") for kind in clashes))
+    if clashes & _EXCLUSIVE:  # Two that each name their own place, as in "spaces in YAML", both hold.
+        alike = (sure and (shared > 0 or fewer == 1)) or (shared > 0 and not (old.scoped or new.scoped))
+    elif not cue:
+        alike = False
+    elif clashes - _NO_CLASH:
+        alike = mutual >= 0.15 and (sure or len(old.values) <= 3)
+        alike |= sure and any(kind.startswith("under ") for kind in clashes)
     elif clashes:
-        alike = cover >= 0.5
+        alike = cover >= 0.5 and mutual >= 0.25
     else:
-        alike = sure and ((shared >= 2 and cover >= 0.6) or (named and cover >= 0.3))
-    return alike * (cover + shared / len(old.topic) + bool(clashes) + named)
+        alike = sure and mutual >= 0.3 and (named or (shared >= 2 and cover >= 0.6))
+    return alike * (cover + mutual + bool(clashes) + named)

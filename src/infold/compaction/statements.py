@@ -15,19 +15,21 @@ _SENTENCE = re.compile(r"\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\b\d)[.!?]+(?=\s)|[�
 _SHORT = 80  # Tokens. A turn or line this short is one thought, and is kept or hidden whole.
 
 # Wording only breaks ties once the user's words overflow. Until then every word is kept, whatever it says.
-_DIRECTS = re.compile(
-    r"\b(?:never|always|must|mustn.t|don.?t|do not|cannot|can.t|no|not|nothing|only|avoid|stop|without|unless|under"
-    r"|at (?:most|least)|before|keep|stay|stick|leave|remember|make sure|ha(?:s|ve) to|needs? to|off.limits|every|all"
-    r"|prefers?|rather|wants?|i like|i hate|whenever"
-    r"|nie(?:mals)?|immer|nicht|kein\w*|nur|muss|jamais|toujours|pas|nunca|siempre|sempre|não|mai|non|nooit"
-    r"|никогда|всегда|не|нельзя|только|asla|đừng|jangan)\b"
+_BINDS = re.compile(
+    r"\b(?:never|always|must|mustn.t|don.?t|do not|cannot|can.t|avoid|stop|unless|at (?:most|least)|stick|remember"
+    r"|make sure|ha(?:s|ve) to|needs? to|off.limits|prefers?|rather|wants?|i(?:.d)? like|i hate|whenever"
+    r"|nie(?:mals)?|immer|nicht|kein\w*|muss|jamais|toujours|pas|nunca|siempre|sempre|não|mai|nooit"
+    r"|никогда|всегда|не|нельзя|asla|đừng|jangan)\b|^\W*(?:no|only|keep|leave)\b"
     r"|不要|不能|不得|禁止|必须|务必|永远|千万|始终|絶対|必ず|ないで|절대|항상|반드시|마세요|أبد|دائم|कभी|हमेशा",
     re.IGNORECASE,
 )
 _PROGRESS = re.compile(
-    r"\b(?:next|still|remain(?:s|ing)|left|pending|await(?:s|ing)|waiting|blocked|undecided|whether|so far|done"
-    r"|finished|deadline|due)\b",
+    r"\b(?:next|remain(?:s|ing)|left to|pending|await(?:s|ing)|waiting|blocked|undecided|so far|done|finished"
+    r"|deadline|due)\b",
     re.IGNORECASE,
+)
+_LIMITS = re.compile(
+    r"\b(?:no|not|nothing|only|without|under|before|until|keep|stay|every|all|still|please)\b", re.IGNORECASE
 )
 
 
@@ -67,7 +69,7 @@ def choose(turns: Sequence[str], fits: Callable[[Choice], bool], room: int, sett
     latest = {statement.text: at for at, statement in enumerate(statements)}
     costs = {at: weight(statements[at].text + BETWEEN) for at in latest.values()}
     taken = []
-    for at in sorted(costs, key=lambda at: (-statements[at].worth / (costs[at] + 20), -at)):
+    for at in sorted(costs, key=lambda at: (-statements[at].worth / (costs[at] + 10), -at)):
         if costs[at] <= room:
             taken.append(at)
             room -= costs[at]
@@ -110,7 +112,7 @@ def _statements(turns: Sequence[str], settled: int, room: int) -> tuple[list[_St
             for sentence in (*stale[at], *said_again.intersection(_SENTENCE.findall(turn))):
                 turn = turn.replace(sentence, "", 1)
         size = weight(turn)
-        standing = (size <= _SHORT) + 2 * (at in revising) + at / len(turns) / 4
+        standing = (size <= _SHORT) + (at in revising) / 2 + at / len(turns) / 10
         if at == len(turns) - 1 and size <= room / 3:
             standing = 1000  # The request that is being worked on.
         statements += [_Statement(at, text, _worth(text, standing)) for text in _split(turn.strip())]
@@ -127,6 +129,9 @@ def _split(turn: str) -> list[str]:
 def _worth(text: str, standing: float) -> float:
     if markers.ids_in(text) or len(terms(text)) < 2:
         return standing / 10
-    signs = 2 * bool(_DIRECTS.search(text)) + 2 * bool(values_in(text)) + 1.5 * bool(_PROGRESS.search(text))
+    exact = max(
+        (0.75 if kind in ("a_a", "a.a") else 2 for kind, _ in values_in(text)), default=0
+    )  # Code names are many.
+    signs = exact + 2 * bool(_BINDS.search(text)) + 1.5 * bool(_PROGRESS.search(text)) + bool(_LIMITS.search(text)) / 2
     asks = text.rstrip().endswith(("?", "？"))
-    return (0.5 + min(signs, 3)) * (1 + standing) / (1 + asks)
+    return (0.5 + min(signs, 2) + signs / 4) * (1 + standing) / (1 + asks)

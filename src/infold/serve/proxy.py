@@ -78,6 +78,10 @@ async def running(
     engine = Engine(settings, open_store(settings), observers)
     if settings.mode != "lossless":
         engine.observers.append(UnfoldAdvice(engine.folding))
+    if settings.record_dir:
+        from infold.measure.recorder import Recorder
+
+        engine.observers.append(Recorder(settings.record_dir))
     proxy = Proxy(engine, Upstreams(settings), Worker())
     proxy.keep_warm = KeepWarm(proxy.worker) if settings.keep_warm else None
     app = web.Application(middlewares=[_guarded], client_max_size=64 << 20)

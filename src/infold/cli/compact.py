@@ -1,0 +1,40 @@
+"""`infold compact`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    budget: Annotated[int, typer.Option(metavar="TOKENS", min=1, help="The most that the messages may take.")],
+    file: Annotated[
+        Path | None,
+        typer.Argument(help='JSON with a list under "messages". Default: standard input.', show_default=False),
+    ] = None,
+) -> None:
+    """Shrink a conversation to a budget, with no model. The user's words stay, and the rest can be unfolded."""
+    import json
+
+    from infold.cli.common import read_text, write_text
+    from infold.compaction.storing import stored
+    from infold.errors import InfoldError
+
+    source = "standard input" if file is None or str(file) == "-" else file
+    try:
+        given = json.loads(read_text(file).encode(errors="surrogateescape"))  # From bytes, it detects the encoding.
+    except (ValueError, RecursionError) as error:
+        raise InfoldError(f"{source} is not JSON: {error}") from None
+    if not isinstance(given, list) and not (isinstance(given, dict) and "messages" in given):
+        raise InfoldError(f'{source} must hold a list of messages, or an object with one under "messages"')
+    result = stored(given if isinstance(given, list) else given["messages"], budget)
+    shorter = result.messages if isinstance(given, list) else {**given, "messages": result.messages}
+    # A lone surrogate can only be in a string, where its backslash escape is also JSON's.
+    write_text(json.dumps(shorter, ensure_ascii=False, indent=1).encode(errors="backslashreplace").decode() + "\n")
+    if result.hidden:
+        print(
+            f"infold: the user's words alone exceed the budget, so {result.hidden} of their statements are behind "
+            "the first marker, which gives the lines to unfold",
+            file=sys.stderr,
+        )

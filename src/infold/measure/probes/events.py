@@ -1,0 +1,100 @@
+"""Recorded requests, a line at a time, with each original beside the view that was sent for it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from infold.measure.probes.sight import Sight
+from infold.memo import Memo
+from infold.wire import formats, jsontext
+from infold.wire.base import table
+from infold.wire.model import Item, Result
+from infold.wire.request import Fields
+
+_GONE = Result("", ())
+_RATIO = re.compile(r":[\d.]+$")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One message. Requests repeat them, so each is parsed and indexed once."""
+
+    item: Item
+
+    @cached_property
+    def sights(self) -> list[Sight]:
+        blocks = self.item.blocks
+        texts = (text for b in blocks for text in (b.text, *b.call.strings(), *(result.text for result in b.results)))
+        return [Sight(text) for text in texts if text]
+
+
+@dataclass(frozen=True)
+class Pair:
+    call: str
+    original: Result
+    view: Result
+    folder: str = "unchanged"
+
+
+@dataclass(frozen=True)
+class Event:
+    request_id: str
+    ratio: float | None  # Tokens after over tokens before.
+    pairs: list[Pair]
+    sent: list[Entry]
+
+
+class Parser:
+    def __init__(self) -> None:
+        self._entries: Memo[bytes, Entry] = Memo(16 << 20)
+
+    def event(self, line: bytes) -> Event:
+        """Raises `ValueError` for a line that is not a recorded request."""
+        fields = Fields(line, (0, len(line)))
+        originals, sent = (self._history(line, fields, name) for name in ("original_messages", "compressed_messages"))
+        before, after = fields.get("tokens_before"), fields.get("tokens_after")
+        counted = isinstance(before, int | float) and isinstance(after, int | float) and before > 0
+        pairs = _labelled(list(_pairs(originals, sent)), fields.get("transforms_applied"))
+        return Event(str(fields.get("request_id", "")), after / before if counted else None, pairs, sent)  # type: ignore[operator]
+
+    def _history(self, line: bytes, fields: Fields, name: str) -> list[Entry]:
+        if name not in fields.spans:
+            raise ValueError(f"no {name}")
+        entries = []
+        for start, end in jsontext.elements(line, fields.spans[name]):
+            if (entry := self._entries.get(raw := line[start:end])) is None:
+                value = table(jsontext.loads(raw))
+                entry = self._entries.put(raw, Entry((formats.by_entry(value) or formats.CHAT).item(value)), len(raw))
+            entries.append(entry)
+        return entries
+
+
+def _pairs(originals: list[Entry], sent: list[Entry]) -> Iterator[Pair]:
+    """By call and not by position, since other tools drop messages. Of calls with one name, the nth is the nth."""
+    views = dict(_results(sent))
+    for key, parts in _results(originals):
+        theirs = views.get(key, ())
+        if len(theirs) != len(parts):
+            theirs = (Result("\n".join(part.text for part in theirs), ()) if theirs else _GONE,) * len(parts)
+        yield from (Pair(key[0], original, view) for original, view in zip(parts, theirs, strict=True))
+
+
+def _results(entries: list[Entry]) -> Iterator[tuple[tuple[str, int], tuple[Result, ...]]]:
+    seen: Counter[str] = Counter()
+    for block in (block for entry in entries for block in entry.item.blocks if block.kind == "result"):
+        seen[call := block.call.id or block.call.name] += 1
+        yield (call, seen[call]), block.results
+
+
+def _labelled(pairs: list[Pair], transforms: Any) -> list[Pair]:
+    """Gives each changed result one label: its own transform if there is one each, or else all of them together."""
+    names = [_RATIO.sub("", str(name)) for name in transforms] if isinstance(transforms, list) else []
+    changed = [at for at, pair in enumerate(pairs) if pair.original.id != pair.view.id]
+    if len(names) != len(changed):
+        names = ["+".join(sorted(set(names)))] * len(changed)
+    for at, name in zip(changed, names, strict=True):
+        pairs[at] = Pair(pairs[at].call, pairs[at].original, pairs[at].view, name or "unnamed")
+    return pairs

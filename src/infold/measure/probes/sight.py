@@ -1,0 +1,168 @@
+"""Whether a text shows a target, verbatim or through a change of format.
+
+It knows layouts, not any one tool's spelling of them: a table under its header, names under their folder, and lines
+under a heading that holds what they share. It never runs a folder's own decoder, which would share its mistakes.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from infold.measure.probes import targets
+from infold.measure.probes.targets import ARTIFACTS, NUMBER, NUMERICS, Target
+
+_WORD = re.compile(r"[^\W_]+")
+_NUMBER = re.compile(rf"(?<![\w.]){NUMBER}")
+_LOOSE_PAIR = re.compile(rf"""(?<![\w.-])([^\W\d][\w.-]*+)["']?[ \t]*+[:= ][ \t]*+["'$]?({NUMBER})""")
+_KEY = re.compile(r"[^\W\d][\w-]*+")
+_NAME = re.compile(r"[\w.@+~/\\-]++")
+_FOLDER = re.compile(r"([\s│├└─|`*#-]*+)((?:[A-Za-z]:)?[\w.@+~/\\ -]*?[/\\])(?=$|[\s:{(])")
+_CELL_PARTS = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[,\t|]')
+_HEADINGS_TRIED = 200
+
+
+class Sight:
+    """One text that the model can see. Each index is built when it is first needed."""
+
+    def __init__(self, text: str) -> None:
+        self._given = text
+
+    def shows(self, target: Target) -> bool:
+        if target.dimension == NUMERICS:
+            if target.text not in self._text:
+                return False
+            return target in self._verbatim or (_last_key(target.key), target.text) in self._pairs
+        if target.dimension == ARTIFACTS:
+            if target.text.replace("\\", "/").rpartition("/")[2] not in self._text:
+                return False
+            return target in self._verbatim or self._holds(target.text) or target.text in self._paths
+        words = _WORD.findall(target.text)
+        if not words:
+            return target.text in self._text
+        return self._vocabulary.issuperset(words) and (f" {' '.join(words)} " in self._words or self._parted(words))
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return targets.displayed(self._given).split("\n")
+
+    @cached_property
+    def _text(self) -> str:
+        """Both as written and unescaped, since one cannot tell which of the two the original had."""
+        text = "\n".join(self._lines)
+        return text if (plain := targets.unescaped(text)) == text else f"{text}\n\n{plain}"
+
+    @cached_property
+    def _verbatim(self) -> set[Target]:
+        return {*targets.numerics(self._text), *targets.artifacts(self._text)}
+
+    @cached_property
+    def _rows(self) -> list[list[str]]:
+        return [_WORD.findall(line) for line in self._text.split("\n")]
+
+    @cached_property
+    def _words(self) -> str:
+        return "\n".join(f" {' '.join(row)} " for row in self._rows)
+
+    @cached_property
+    def _vocabulary(self) -> set[str]:
+        return {word for row in self._rows for word in row}
+
+    def _holds(self, artifact: str) -> bool:
+        """It may be the end of a longer path, but not the start of a longer name."""
+        at = -1
+        while (at := self._text.find(artifact, at + 1)) >= 0:
+            before, after = self._text[at - 1 : at], self._text[at + len(artifact) :][:2]
+            if not (before.isalnum() and artifact[0].isalnum()) and not re.match(r"[\w-]|\.\w", after):
+                return True
+        return False
+
+    @cached_property
+    def _pairs(self) -> set[tuple[str, str]]:
+        """Each number with the key beside it, or with the key at the top of its column."""
+        pairs = {(_last_key(key), number) for key, number in _LOOSE_PAIR.findall(self._text)}
+        for delimiter in ",\t|":
+            pairs.update(_columns(self._lines, delimiter))
+        return pairs
+
+    @cached_property
+    def _paths(self) -> set[str]:
+        """Each name joined to the folder that it is listed under."""
+        paths: set[str] = set()
+        folders: list[tuple[int, str]] = []
+        for line in self._text.split("\n"):
+            if heading := _FOLDER.match(line):
+                depth = len(heading[1])
+                folders = [folder for folder in folders if folder[0] < depth]
+                folders.append((depth, (folders[-1][1] if folders else "") + heading[2]))
+                paths.add(folders[-1][1].rstrip("/\\"))
+                line = line[heading.end() :]
+            elif len(folders) > 1 and (depth := len(line) - len(line.lstrip(" \t│├└─|`"))) <= folders[-1][0]:
+                folders = [folder for folder in folders if folder[0] < depth] or folders[:1]
+            if folders:
+                joined = " ".join(folders[-1][1] + name for name in _NAME.findall(line))
+                paths.update(target.text for target in targets.artifacts(joined))
+        return paths
+
+    def _parted(self, words: list[str]) -> bool:
+        """Whether one line holds the rest of the words, in order, that a heading above it leaves out."""
+        wanted = set(words)
+        for at, row in enumerate(self._rows):
+            if row and wanted.issuperset(row) and _in_order(row, words):
+                rest = wanted.difference(row)
+                above = self._rows[max(0, at - _HEADINGS_TRIED) : at]
+                # A heading has nothing of its own but a count or so. Another log line has its own time and values.
+                if any(rest <= set(heading) and not _is_sibling(heading, words) for heading in above):
+                    return True
+        return False
+
+
+def _in_order(some: list[str], words: list[str]) -> bool:
+    left = iter(words)
+    return all(word in left for word in some)
+
+
+def _is_sibling(row: list[str], words: list[str]) -> bool:
+    return len(row) == len(words) and row != words
+
+
+def _last_key(key: str) -> str:
+    """A nested key may be shown with the keys above it, as in `usage.tokens`."""
+    return "".join(_KEY.findall(key)[-1:])
+
+
+def _columns(lines: list[str], delimiter: str) -> Iterator[tuple[str, str]]:
+    """A header is a line of names with no number among them. It governs the later lines with as many cells."""
+    headers: dict[int, list[list[str]]] = {}
+    for line in lines:
+        if delimiter not in line:
+            continue
+        cells = _cells(line, delimiter)
+        if inner := re.search(r"\{([^{}]++)\}:?\s*$", line):  # As in `items[12]{id:int,name:string}`.
+            names = inner[1].split(delimiter)
+            if all(re.fullmatch(r"[^\W\d][^\"]*", name) for name in names):
+                headers[len(names)] = [_KEY.findall(name) for name in names]
+        if len(cells) not in headers or not any(re.match(r'\s*"?-?\d', cell) for cell in cells):
+            if len(cells) not in headers or all(_KEY.search(cell) for cell in cells):
+                headers.setdefault(len(cells), [[] for _ in cells])
+                for keys, cell in zip(headers[len(cells)], cells, strict=True):
+                    keys[:] = [*keys[-20:], *_KEY.findall(cell)[-4:]]
+            continue
+        for keys, cell in zip(headers[len(cells)], cells, strict=True):
+            if number := _NUMBER.match(cell.strip(' "[$')):
+                yield from ((key, number[0]) for key in keys)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """Splits outside quotes and brackets. A line that is one whole list is split inside it."""
+    line = line.strip(" ")
+    if line.startswith("[") and line.rstrip(",").endswith("]") and delimiter == ",":
+        line = line.rstrip(",")[1:-1]
+    if delimiter == "\t":
+        return line.split(delimiter)
+    cells, start, depth = [], 0, 0
+    for part in _CELL_PARTS.finditer(line):
+        depth = max(0, depth + (part[0] in "[{") - (part[0] in "]}"))
+        if part[0] == delimiter and not depth:
+            cells.append(line[start : part.start()])
+            start = part.end()
+    return [*cells, line[start:]]
