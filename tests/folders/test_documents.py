@@ -7,6 +7,7 @@ from support.structured import fold, views
 
 from infold.folders.blobs import BlobFolder
 from infold.folders.html import HtmlFolder, to_markdown
+from infold.folders.protocol import Hint
 from infold.folders.unfolding import select
 
 WORDS = "the service reads each record and writes a small index to disk before any client may ask for it".split()  # noqa: SIM905
@@ -116,3 +117,8 @@ def test_a_blob_is_described_and_an_error_beside_it_stays(blob, says):
 )
 def test_what_an_agent_may_copy_is_no_blob(lines):
     assert not views(BlobFolder(), "\n".join(lines))
+
+
+def test_a_short_text_with_a_hint_for_less_detail():
+    text = "Z(){a=1};" * 60
+    assert fold(text, hint=Hint(detail=0.01)).text == text

@@ -214,3 +214,13 @@ def test_go_test_events():
 def test_hostile_text_passes(unit):
     text = unit * 20_000
     assert fold(text, omit=False).text == text
+
+
+def test_when_fields_make_way_for_rows_a_failing_row_keeps_its_own():
+    rows = orders(random.Random(5), 300)
+    rows[77]["status"] = "failed"
+    view = fold(json.dumps(rows, indent=1)).text
+    assert all(row["id"] in view for row in rows)
+    assert json.dumps(rows[77], separators=(",", ":")) in view
+    assert rows[78]["note"] not in view
+    assert f"note: {len({row['note'] for row in rows})} distinct" in view

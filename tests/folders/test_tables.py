@@ -46,6 +46,7 @@ def as_xml(rows):
     )
 
 
+ROUTINE = orders(random.Random(0), 300)
 OTHERS = {"yaml": lambda rows: yaml.dump({"kind": "List", "items": rows}, Dumper=yaml.CDumper), "xml": as_xml}
 
 
@@ -138,3 +139,18 @@ def test_a_lint_report_keeps_each_distinct_diagnostic(cut):
 def test_xml_entities_are_not_expanded():
     text = '<?xml version="1.0"?><!DOCTYPE a [<!ENTITY e "boom">]><a>' + "<b>&e;</b>" * 500 + "</a>"
     assert "xml" not in fold(text).folders
+
+
+def test_a_query_gives_whole_records_of_yaml_and_xml():
+    rows = orders(random.Random(5), 50)
+    rows[20]["city"] = "Rome"
+    assert yaml.safe_load(select(OTHERS["yaml"](rows), query="city:Rome")) == [rows[20]]
+    indented = re.sub(r"<(id|city|status|total|note)>", r"\n  <\1>", as_xml(rows))
+    assert re.findall(r"<id>(\w+)", select(indented, query="city=Rome")) == [rows[20]["id"]]
+
+
+def test_the_spelling_of_dates_does_not_choose_rows():
+    rows = [
+        row | {"day": f"{n % 28 + 1} {('Jan', 'Feb', 'Mar', 'Apr')[n // 75]} 2024"} for n, row in enumerate(ROUTINE)
+    ]
+    assert fold(separated(rows)).text.count("unfold lines") == 1

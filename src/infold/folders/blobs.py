@@ -62,7 +62,7 @@ class BlobFolder:
         text = section.text
         if not section.may_omit or len(text) < _LARGE * section.hint.detail:
             raise Declined("too small, or may not be omitted")
-        sample = text[:: len(text) // 1000]
+        sample = text[:: len(text) // 1000 + 1]
         if len(_BINARY.findall(sample)) > len(sample) / 10:
             yield _binary(section)
             return

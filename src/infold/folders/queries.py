@@ -7,9 +7,9 @@ A query is words and "quoted phrases", matched anywhere and in any case, and `fi
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from infold.folders import records
 from infold.folders.data import grids
@@ -17,7 +17,9 @@ from infold.folders.records import Node
 
 _TERM = re.compile(r"""(?:"?(?P<field>[^\W\d][\w.%@/-]{0,80}|[%@$][\w.]{1,80})"?(?::(?!//|:) ?|==?))?("[^"]+"|\S+)""")
 _PIECE = re.compile(r"(?=([\u3040-\u9fff\uac00-\ud7af]{2}))|([^\W\u3040-\u9fff\uac00-\ud7af]{2,})")
+_OUTLINED = re.compile(r"^(?:- )?[\w.-]++:(?: .*+)?\r?\n(?:[ -]|[\w.-]++:\s)|^<[?\w].*+\n\s*+<", re.MULTILINE)
 _MAX_TERMS = 32
+_LONG_BLOCK = 500
 _LONG_LINE = 4000  # Past this, a matching line is given as excerpts.
 _EXCERPT = 300
 
@@ -71,6 +73,11 @@ def search(text: str, query: str, ranges: Sequence[tuple[int, int]]) -> Found:
         found = [_match(node, bisect_right(starts, node.offset)) for node in _records(nodes, terms, exact)]
         if matches := [match for match in found if wanted(match.line)]:
             return Found(matches, "record")
+    if named and _OUTLINED.search(text, 0, 600) and not grids.read(lines[:60]):
+        blocks = _blocks(lines, range(len(lines)), min(len(lines) // 3, _LONG_BLOCK))
+        spans = [span for span in blocks if wanted(span.start + 1) and _has(lines[span.start : span.stop], terms)]
+        if spans:
+            return Found([Match(span.start + 1, "\n".join(lines[span.start : span.stop])) for span in spans], "record")
     if grid := grids.read(lines):
         for exact in (True, False):
             spans = _rows(grid, terms, exact)
@@ -79,6 +86,25 @@ def search(text: str, query: str, ranges: Sequence[tuple[int, int]]) -> Found:
             ]:
                 return Found(matches, "row", [Match(grid.header + 1, lines[grid.header])])
     return _search_lines([(number, line) for number, line in enumerate(lines, 1) if wanted(number)], query, terms)
+
+
+def _blocks(lines: list[str], span: range, most: int, depth: int = 0) -> Iterator[range]:
+    """The records of YAML or indented XML: the largest blocks, by indentation, of at most so many lines."""
+    indents = {at: len(lines[at]) - len(lines[at].lstrip()) for at in span if lines[at].strip()}
+    indents = {at: indent for at, indent in indents.items() if not lines[at].startswith("</", indent)}
+    least = min(indents.values(), default=0)
+    for start, stop in pairwise([*(at for at, indent in indents.items() if indent == least), span.stop]):
+        if stop - start <= max(most, 1) or depth > 12:
+            yield range(start, stop)
+        else:
+            yield range(start, start + 1)
+            yield from _blocks(lines, range(start + 1, stop), most, depth + 1)
+
+
+def _has(block: list[str], terms: list[Term]) -> bool:
+    lowered = [line.lower() for line in block]
+    pairs = [(term.field.lower().rpartition(".")[2].lstrip("@"), term.value.strip("*")) for term in terms]
+    return all(any(name in line and value in line for line in lowered) for name, value in pairs)
 
 
 def _rows(grid: grids.Grid, terms: list[Term], exact: bool) -> list[range]:

@@ -138,7 +138,8 @@ class Column:
         if len(self.counts) <= 8:
             return set(self.counts)
         for kinds in self.outlines[:2] if self.texts else ():
-            if len(set(kinds)) <= (60 if b" " in kinds[0] else 8):
+            worded = len(kinds[0]) > min(len(self.texts[0]) * 0.6, 16)  # A date is not.
+            if worded and len(set(kinds)) <= (60 if b" " in kinds[0] else 8):
                 return set(dict(zip(reversed(kinds), reversed(self.texts), strict=True)).values())
         return set()
 
@@ -218,7 +219,7 @@ class Choice:
     rows: set[int]  # The rows that stand out.
     cells: dict[Path, set[Any]]  # The values that make them stand out.
     failing: set[int]
-    asked: set[Any]
+    asked: dict[int, Any]  # By row, the value that was asked for.
 
 
 def choose(columns: Sequence[Column], total: int, terms: Iterable[str], room: int, kinds: int = 60) -> Choice:
@@ -233,7 +234,7 @@ def choose(columns: Sequence[Column], total: int, terms: Iterable[str], room: in
     for _, path, value in asked + odd:
         cells[path].add(value)
     rows = failing | {row for row, _, _ in asked + odd}
-    return Choice(rows | _examples(columns, rows, kinds), cells, failing, {value for _, _, value in asked})
+    return Choice(rows | _examples(columns, rows, kinds), cells, failing, {row: value for row, _, value in asked})
 
 
 def _best(columns: Sequence[Column], ranks: list[dict[Any, float]], room: int) -> list[tuple[int, Path, Any]]:

@@ -60,6 +60,7 @@ def _spare_urls(paths: list[Path]) -> set[Path]:
 @dataclass(frozen=True, slots=True)
 class Plan:
     boilerplate: set[Path]
+    bulk: set[Path]
     hidden: set[Path]  # Boilerplate, bulk, and each object that has nothing else in it.
     clipped: set[Path]
     every_row: bool
@@ -94,7 +95,14 @@ def plan(columns: Sequence[Column], total: int, room: float, wanted: frozenset[s
     outermost = list(dict.fromkeys(next(p[:n] for n in range(1, len(p) + 1) if p[:n] in hidden) for p in names))
     says = list(dict.fromkeys(path[-1] if _OPAQUE.fullmatch(path[-1]) else ".".join(path) for path in outermost))
     says[40:] = [f"{len(says) - 40} more fields"] * (len(says) > 40)
-    return Plan(spare, hidden, clipped, every_row, ", ".join(says + [f"{len(urls)} URL fields"] * bool(urls)))
+    return Plan(
+        spare,
+        set(bulk) & hidden,
+        hidden,
+        clipped,
+        every_row,
+        ", ".join(says + [f"{len(urls)} URL fields"] * bool(urls)),
+    )
 
 
 def _cost(column: Column, total: int, clip: int | None = None) -> float:

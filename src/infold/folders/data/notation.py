@@ -55,6 +55,10 @@ class Unescaped:
     cut: bool = False
 
 
+class Whole(dict[str, Any]):
+    """An object that keeps a line to itself among rows, since it has fields that the others are shown without."""
+
+
 def write(pieces: list[Any]) -> str:
     return "".join(_value(piece, 0) for piece in pieces)
 
@@ -66,7 +70,7 @@ def plain(value: Any, depth: int = 0) -> str:
         return quote(value)
     if kind is bytes:
         return str(value.decode())
-    if kind is dict:
+    if kind is dict or kind is Whole:
         depth = deeper(depth)
         return "{" + ",".join([_key(key) + plain(item, depth) for key, item in value.items()]) + "}"
     if kind is list:

@@ -14,12 +14,14 @@ from infold import markers
 from infold.folders import blobs, selection, signals
 from infold.folders.data import columns, fields, values
 from infold.folders.data.columns import Column
-from infold.folders.data.notation import ABSENT, Note, Path, Unescaped
+from infold.folders.data.notation import ABSENT, Note, Path, Unescaped, Whole
 from infold.folders.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
 from infold.folders.protocol import Section
 
 _SMALL = 1500  # A list of scalars this small is never worth a fetch.
+_TINY = 400  # Nor is any list this small.
 _CLIP = 240
+_IN_FULL = 6
 _SENTENCE = re.compile(r"(?<=[.!?] )|(?<=[。！？])")
 
 
@@ -31,6 +33,7 @@ class Table:
     clipped: set[Path] = field(default_factory=set)
     notable: dict[Path, set[Any]] = field(default_factory=dict)
     whole: set[Any] = field(default_factory=set)  # Values that were asked for, which are never clipped.
+    in_full: dict[int, "Table"] = field(default_factory=dict)  # Rows that lose nothing but boilerplate.
 
 
 def size(value: Any) -> int:
@@ -158,43 +161,58 @@ class Pruner:
         """The items to show, each with its index, and notes between them."""
         total = len(items)
         bulk = size(items) + size(keys or [])
-        fits = bulk <= max(room, 300 if total and type(items[0]) is dict else _SMALL)
-        if total < 3 or (fits and (table or type(items[0]) is not dict)):
+        fits = bulk <= (room if total and type(items[0]) is dict else max(room, _SMALL))
+        if total < 3 or bulk < _TINY or (fits and (table or type(items[0]) is not dict)):
             return [(at, self._value(item, room / total, depth, table, path)) for at, item in enumerate(items)]
         found = columns.columns_of(items, path=path)
-        named = [Column(("(key)",), keys, range(total))] if keys else []
-        afford = int(room * total / bulk)
-        most = int(min(max(afford, 3 if bulk > 2000 * total else 8), 24 * min(self.section.hint.detail, 1e6)))
-        choice = columns.choose(named + found, total, self.terms, most, 60 if bulk < 800 * total else afford // 2)
-        notes = []
+        notes: list[Note] = []
         if table:
-            every = total <= 4
-            kept = choice.failing | {at for at, item in enumerate(items) if _holds(item, path, table)} | {0, total - 1}
+            kept = {at for at, item in enumerate(items) if total <= 4 or _holds(item, path, table)} | {0, total - 1}
+            kept |= self._choose(found, total, room / bulk).failing
         else:
+            named = [Column(("(key)",), keys, range(total))] if keys else []
+            choice = self._choose(named + found, total, room / bulk)
             plan = fields.plan(found, total, room - size(keys or []), self.wanted, events=lines is not None)
-            table = Table(
-                plan.hidden,
-                plan.clipped,
-                {at: cells for at, cells in choice.cells.items() if at not in plan.boilerplate},
-                choice.asked,
-            )
-            every = plan.every_row or fits
-            first = int(min(max(room / 4 * total / bulk, 1), 10 * self.section.hint.detail))
-            kept = choice.rows | set(range(min(first, total))) | set(range(total - min(first, 2), total))
-            if plan.hidden:
-                notes.append(self._note(f"left out of each, unless unusual: {plan.says}"))
-            if not every:
-                shown = [column for column in found if column.path not in plan.boilerplate]
-                notes.append(self._note(f"of all {total}: {columns.summaries(shown, total)}"))
-        kept = set(range(total)) if every else kept
+            table, notes = self._table(plan, choice, found, total)
+            first = int(min(max(room / 4 * total / bulk, 1), 10 * self.section.hint.detail, total))
+            ends = {*range(first), *range(total - min(first, 2), total)}
+            kept = set(range(total)) if plan.every_row else choice.rows | ends
         result: list[tuple[int | None, Any]] = [(None, note) for note in notes]
         at = 0
         for start, stop in [*selection.gaps(kept, total), (total, total)]:
             if start == total or size(items[start : min(stop, start + 20)]) > 100:
-                result += [(n, self._value(items[n], room / len(kept), depth, table, path)) for n in range(at, start)]
+                result += [(n, self._row(items, n, room / len(kept), depth, table, path)) for n in range(at, start)]
                 result += [(None, self._gap(start, stop, lines, bool(path)))] if stop > start else []
                 at = stop
         return result
+
+    def _choose(self, found: list[Column], total: int, share: float) -> columns.Choice:
+        """`share` is how much of the list there is room for. Where that is only a few rows, each has to earn it."""
+        afford = int(total * share)
+        most = int(min(max(afford, 3), 24 * min(self.section.hint.detail, 1e6)))
+        return columns.choose(found, total, self.terms, most, 60 if afford >= 8 else afford // 2)
+
+    def _table(
+        self, plan: fields.Plan, choice: columns.Choice, found: list[Column], total: int
+    ) -> tuple[Table, list[Note]]:
+        notable = {path: cells for path, cells in choice.cells.items() if path not in plan.boilerplate}
+        table = Table(plan.hidden, plan.clipped, notable, set(choice.asked.values()))
+        wanted = choice.failing | set(choice.asked)
+        if plan.bulk and len(wanted) <= min(_IN_FULL, total / 4):
+            table.in_full = dict.fromkeys(wanted, Table(plan.boilerplate, plan.clipped, notable, table.whole))
+        notes = [self._note(f"left out of each, unless unusual: {plan.says}")] if plan.hidden else []
+        unseen = [c for c in found if c.path not in plan.boilerplate and (c.path in plan.bulk or not plan.every_row)]
+        if unseen:
+            notes.append(self._note(f"of all {total}: {columns.summaries(unseen, total)}"))
+        return table, notes
+
+    def _row(self, items: list[Any], at: int, room: float, depth: int, table: Table, path: Path) -> Any:
+        if at in table.in_full and not path and type(items[at]) is dict:
+            return Whole(self._value(items[at], max(room, _SMALL), depth, table.in_full[at]))
+        row = self._value(items[at], room, depth, table, path)
+        # As a column, a field shown only where it is unusual would look absent from all the other rows.
+        has_more = not path and type(row) is dict and any((key,) in table.hidden for key in row)
+        return Whole(row) if has_more else row
 
     def _gap(self, start: int, stop: int, lines: list[tuple[int, int]] | None, short: bool) -> Note:
         says = f"{stop - start} more"
