@@ -195,6 +195,26 @@ def test_a_failure_and_what_followed(study, failed, said, worked, rule):
     assert not rule or rule in found[0]
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments", "said", "kinds"),
+    [
+        ("Edit", {"file_path": "a"}, "Error: Found 2 matches of the string to replace", ["ambiguous-edit"]),
+        (
+            "apply_patch",
+            {"input": "x"},
+            "apply_patch verification failed: Failed to find expected lines",
+            ["stale-edit"],
+        ),
+        ("spawn_agent", {}, "collab spawn failed: agent thread limit reached", ["agent-limit"]),
+        ("run_shell_command", {"command": "cd web"}, "", ["lone-cd"]),
+        ("Bash", {"command": "cd web"}, "", []),
+        ("Bash", {"command": "cat job.log"}, "Error: file has not been read yet\nbash: x: command not found", []),
+    ],
+)
+def test_mistakes_that_no_flag_marks(study, tool, arguments, said, kinds):
+    assert [lesson.kind for lesson in study(Session().call(tool, arguments, said)).lessons()] == kinds
+
+
 def test_a_file_that_was_created_afterwards_was_not_a_wrong_path(study):
     session = Session().call("Read", {"file_path": "a/x.py"}, "File does not exist.", error=True)
     assert rules(study(session.call("Write", {"file_path": "b/x.py", "content": ""}, "Created"))) == []
@@ -212,16 +232,28 @@ def test_a_file_too_large_and_a_flood(study):
 
 
 @pytest.mark.parametrize(
-    ("then", "expected"),
+    ("refused", "then", "expected"),
     [
-        ("pnpm install", ["The user refused `npm install`: use `pnpm install`."]),
-        ("ls", ["The user refused `npm install`: ask before running it or anything like it."]),
-        ("npm install", []),
+        (["npm install"], "pnpm install", ["The user refused `npm install`: use `pnpm install`."]),
+        (["git push"], "ls", ["The user refused `git push`: ask before running it or anything like it."]),
+        (["git push"], "git push", []),
+        (["make docs"], "ls", []),
+        (["make docs"] * 2, "ls", ["The user keeps refusing `make docs`: ask before using it."]),
     ],
 )
-def test_a_refusal(study, then, expected):
-    session = Session().call("Bash", {"command": "npm install"}, REFUSED, error=True).bash(then, "ok")
-    assert rules(study(session)) == expected
+def test_a_refusal(study, refused, then, expected):
+    session = Session()
+    for command in refused:
+        session.call("Bash", {"command": command}, REFUSED, error=True)
+    assert rules(study(session.bash(then, "ok"))) == expected
+
+
+def test_reading_files_twice_is_a_habit_though_not_a_loop(study):
+    session, numbered = Session(), "\n".join(f"  {n}\t{line}" for n, line in enumerate(hits(40).split("\n")))
+    for name in "abc":
+        session.bash(f"cat {name}.py", hits(40)).bash(f"nl -ba {name}.py", numbered)
+    found = study(session)
+    assert (loops(found), [(lesson.kind, lesson.occurrences) for lesson in found.lessons()]) == ([], [("reread", 3)])
 
 
 def test_wrong_guesses_make_a_lesson_only_as_a_habit(study):

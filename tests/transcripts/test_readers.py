@@ -51,6 +51,14 @@ def test_claude_code_lines_of_one_reply_are_one_message_even_around_results(tmp_
     assert conversation.usage[:2] == [None, Usage(read=10_000, output=50)]
 
 
+def test_claude_code_system_prompt_and_tools_where_recorded(tmp_path):
+    tools = [{"name": "Bash", "input_schema": {}}]
+    session = Session().add("api-request-shape", shape={"system": [{"text": "Make a title."}]})
+    session.add("api-request-shape", shape={"system": [{"text": "Be brief."}], "tools": tools}).done()
+    [conversation] = read([session.write(tmp_path / "s.jsonl")])
+    assert (conversation.system, conversation.tools) == ("Be brief.", tools)
+
+
 def test_claude_code_subagents_and_compactions_have_their_own_context(tmp_path):
     session = Session().done()
     session.say("Explore", isSidechain=True, uuid="x1").say("Review", isSidechain=True, uuid="y1")
@@ -256,6 +264,7 @@ def test_what_cannot_be_read_is_counted_and_named(tmp_path):
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
+        lambda text: json.dumps([json.loads(line) for line in text.split("\n") if line], indent=1).encode(),
         lambda text: gzip.compress(text.encode()),
         lambda text: zstandard.compress(text.encode()),
     ],

@@ -8,7 +8,12 @@ from infold.learn.quoting import code
 from infold.learn.signature import head
 from infold.learn.steps import Step
 
-_EDITS = (
+_TOOLS = (
+    (
+        "agent-limit",
+        r"agent (?:thread )?limit reached",
+        "{tool} fails while too many subagents are open: close each one as soon as you have its report.",
+    ),
     (
         "unread-edit",
         r"has not been read yet|must read (?:the )?file|has been modified since",
@@ -74,8 +79,8 @@ def known_rule(step: Step) -> Rule | None:
     text, tool = complaint(step), step.call.name.removeprefix("Multi")  # MultiEdit fails as Edit does.
     if step.read and _TOO_LARGE.search(text[:400]):
         return too_large(step.read[0])
-    is_edit = step.changed or not (step.command or step.read)
-    for topic, pattern, advice in (*(_EDITS if is_edit else ()), *(_SHELL if step.command else ())):
+    is_tool = step.changed or not (step.command or step.read)
+    for topic, pattern, advice in (*(_TOOLS if is_tool else ()), *(_SHELL if step.command else ())):
         if re.search(pattern, text):
             names_tool = "{tool}" in advice
             return Rule(topic, tool * names_tool, advice.format(tool=code(tool)), one_client=names_tool)

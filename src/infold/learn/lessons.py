@@ -156,7 +156,9 @@ def _evidence(conversation: Conversation, steps: list[Step], waste: Waste) -> Ev
 
 
 def _comes_up(rule: str, steps: list[Step]) -> bool:
-    """Whether any call used what the rule names, or the way that it prescribes. One that names nothing always does."""
+    """Whether any call used what the rule names, or the way that it prescribes. A general rule always comes up."""
+    if "`" not in rule.partition(": ")[0]:
+        return True
     subjects = [span.removesuffix("...").removeprefix("~").split()[:2] for span in spans(rule)[:2] if span[0] != "-"]
     calls = (f"{step.call.name} {step.command or step.signature.text}" for step in steps)
-    return not subjects or any(all(word in call for word in words) for call in calls for words in subjects)
+    return any(all(word in call for word in words) for call in calls for words in subjects)

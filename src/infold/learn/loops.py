@@ -20,7 +20,7 @@ from infold.learn.quoting import code
 from infold.learn.signature import Signature
 from infold.learn.steps import Step
 
-_MOSTLY = 0.6
+MOSTLY = 0.6
 _COMPARED = 20  # Earlier calls of a run that each one is compared with.
 _SLEEPS = re.compile(r"(?i)(?<![\w-])(?:start-)?sleep [\d-]")
 _SCRIPT = re.compile(r"(?:python[\d.]*|node|ruby|perl|bash|sh|make)$|\./")
@@ -126,7 +126,9 @@ def _refetch_loop(run: list[Step]) -> Finding | None:
     lines = {step: {line.strip() for line in step.body.split("\n")} for step in run}
     windows = {step: signature.window(step.command, step.call.arguments) for step in run}
     for at, step in enumerate(run):
-        earlier = [other for other in run[max(0, at - _COMPARED) : at] if not _apart(windows[step], windows[other])]
+        earlier = [
+            other for other in run[max(0, at - _COMPARED) : at] if not signature.apart(windows[step], windows[other])
+        ]
         size = sum(map(len, lines[step]))
         if not (earlier and size):
             continue
@@ -139,7 +141,7 @@ def _refetch_loop(run: list[Step]) -> Finding | None:
             if shared[other] >= 0.8 * sum(map(len, lines[other])) > 0
             and _start(windows[step]) == _start(windows[other])
         ]
-        if had >= _MOSTLY * size or regrown:
+        if had >= MOSTLY * size or regrown:
             members |= dict.fromkeys([max(earlier, key=shared.__getitem__), step])
             wasted[step] = min(had / size, 1.0)
     if len(wasted) < LOOP - 1:
@@ -154,10 +156,6 @@ def _shared(step: Step, other: Step, lines: dict[Step, set[str]]) -> int:
     return whole if len(lines[other]) > 2 else max(whole, len(commonprefix([step.body, other.body])))  # noqa: RUF071
 
 
-def _apart(one: range | None, other: range | None) -> bool:
-    return one is not None and other is not None and (one.stop <= other.start or other.stop <= one.start)
-
-
 def _start(window: range | None) -> int:
     return max(window.start, 1) if window else 1
 
@@ -165,7 +163,7 @@ def _start(window: range | None) -> int:
 def _refetch_rule(steps: list[Step]) -> Rule:
     first, text = steps[0], steps[0].signature.text
     varies = len({step.command or str(step.call.arguments) for step in steps}) > 1 or first.cut
-    if len(first.read) == 1 and (not first.command or first.name in ("cat", "sed", "head", "tail", "nl")):
+    if len(first.read) == 1 and (not first.command or first.name in signature.PRINTERS):
         advice = (
             f"Do not read {code(first.read[0])} again with {code(first.name)} while it is unchanged: "
             "read all that you need of it once, then refer back to that."

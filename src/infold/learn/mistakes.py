@@ -8,14 +8,22 @@ from infold.folders import reads
 from infold.learn import causes, signature
 from infold.learn.finding import Finding, Rule
 from infold.learn.fixes import rule_from_fix
+from infold.learn.loops import MOSTLY
 from infold.learn.polling import LOOP, polls_by_start
-from infold.learn.quoting import code, joined
+from infold.learn.quoting import code
 from infold.learn.steps import Step
 
 ALLOWANCE = 2000  # Tokens that a narrower call is taken to need. Only the rest of a flood counts as waste.
 _FLOOD = 15_000  # Tokens, for a result that the client did not cut.
 _LATER = 200  # Steps in which a fix is looked for.
 _NO_HITS = re.compile(r"|No (?:matches|files) found.{0,300}|\(\w+ completed with no output\)|\(empty\)")
+_WORTH_NOTING = 1000  # Characters read again. A glance at a few lines before an edit is good practice.
+_LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|: )")
+_DRASTIC = re.compile(
+    r"(?i)(?<![\w/.-])(?:sudo|rm|p?kill(?:all)?|push|deploy|publish|destroy|delete|drop|truncate|prune|clean|reset"
+    r"|rebase|merge|--no-verify)(?![\w/.-])|\| (?:ba|z)?sh\b"
+)
+_FRESH_SHELLS = ("run_shell_command", "exec_command")  # Gemini CLI's and Codex's.
 _ASKS_ANYWAY = re.compile(r"(?i)plan|ask|question|todo|task|agent")
 _NARROWER = (
     (
@@ -41,11 +49,14 @@ _BATCH = (
 def find_mistakes(steps: list[Step], in_loops: set[Step]) -> Iterator[Finding]:
     starts = {poll: start for start, polls in polls_by_start(steps).items() for poll in polls}
     habits: dict[Rule, list[Step]] = defaultdict(list)
+    rereads = list(_rereads([step for step in steps if step not in in_loops]))
+    yield from rereads
+    taken = in_loops.union(*(finding.steps for finding in rereads))
     for at, step in enumerate(steps):
-        if step in in_loops:
+        if step in taken:
             continue
         later = steps[at + 1 : at + _LATER]
-        if rule := _rule(step, later):
+        if rule := _refusal(step, steps, later) if step.refused else _rule(step, later):
             yield Finding(rule, [step], {step: 1.0})
         elif rule := _guess(step, later):
             habits[rule].append(step)
@@ -65,7 +76,7 @@ def _guess(step: Step, later: list[Step]) -> Rule | None:
             len(_pattern(other)) > 3 and _pattern(other) in pattern and _pattern(other) != pattern for other in looser
         ):
             text = f"{code(step.name)} often finds nothing for a guessed declaration: search for the bare name first."
-            return Rule("guessed-pattern", step.name, text)
+            return Rule("guessed-pattern", step.name, text, one_client=not step.command)
     return None
 
 
@@ -79,8 +90,9 @@ def _rule(step: Step, later: list[Step]) -> Rule | None:
     if step.cancelled and step.command:
         again = any(other.commands[:1] == step.commands[:1] for other in later[:8])
         return Rule("batch", "", _BATCH.format(tool=code(step.call.name)), one_client=True) if again else None
-    if step.refused:
-        return _refusal(step, later)
+    if step.call.name in _FRESH_SHELLS and re.fullmatch(r"cd [^;&|\n]+", (step.command or "").strip()):
+        text = f"{code(step.call.name)} starts afresh each time, so a lone `cd` does nothing: use `cd DIR && ...`."
+        return Rule("lone-cd", step.call.name, text, one_client=True)
     if not step.failed:
         return None
     if rule := causes.known_rule(step) or rule_from_fix(step, later) or causes.unknown_option(step):
@@ -91,23 +103,41 @@ def _rule(step: Step, later: list[Step]) -> Rule | None:
     return causes.not_installed(program) if program and not is_probe and not arrives else None
 
 
-def _refusal(step: Step, later: list[Step]) -> Rule | None:
-    """Only a call that stayed refused teaches anything. One that was soon allowed was just early."""
-    if not step.command:
-        allowed = any(other.worked and other.call.name == step.call.name for other in later)
-        if allowed or step.changed or step.read or _ASKS_ANYWAY.search(step.call.name):
-            return None
-        return Rule("refused", step.name, f"The user refused {code(step.name)}: ask before calling it.")
+def _refusal(step: Step, steps: list[Step], later: list[Step]) -> Rule | None:
+    """Most refusals only interrupt the agent. One teaches if the call was replaced, is drastic, or is refused again."""
     if rule := rule_from_fix(step, later):
         return rule
-    acts = [
-        words for words in step.commands if signature.head(words) not in signature.LOOKS and words[-1] != "--version"
-    ]
-    allowed_since = {signature.head(words) for other in later if other.worked for words in other.commands}
-    if not acts or signature.head(acts[0]) in allowed_since:
+    again = sum(other.refused and other.name == step.name for other in steps) > 1
+    if any(other.worked and other.name == step.name for other in later) or step.name in signature.LOOKS:
         return None
-    what = step.signature.text if len(step.commands) == 1 else joined(acts[0])
-    return Rule("refused", what, f"The user refused {code(what)}: ask before running it or anything like it.")
+    if step.command and _DRASTIC.search(step.signature.text):
+        what = step.signature.text
+        return Rule("refused", what, f"The user refused {code(what)}: ask before running it or anything like it.")
+    if again and (step.command or not (step.changed or step.read or _ASKS_ANYWAY.search(step.name))):
+        return Rule("refused", step.name, f"The user keeps refusing {code(step.name)}: ask before using it.")
+    return None
+
+
+def _rereads(steps: list[Step]) -> Iterator[Finding]:
+    """Files read again within one request, by whatever command. It is a habit, though no one call makes a loop."""
+    had: dict[tuple[int, str], list[tuple[range | None, set[str]]]] = defaultdict(list)
+    wasted: dict[Step, float] = {}
+    for step in steps:
+        if step.changes_state:
+            had.clear()
+        elif step.worked and len(step.read) == 1 and step.name in (step.call.name, *signature.PRINTERS):
+            lines = {_LINE_NUMBER.sub("", line).strip() for line in step.body.split("\n")}
+            window, earlier = signature.window(step.command, step.call.arguments), had[step.request, step.read[0]]
+            known = set().union(*(seen for other, seen in earlier[-20:] if not signature.apart(window, other)))
+            repeated = sum(map(len, lines & known))
+            if repeated >= max(_WORTH_NOTING, MOSTLY * sum(map(len, lines))):
+                wasted[step] = repeated / sum(map(len, lines))
+            earlier.append((window, lines))
+    if len(wasted) >= LOOP:
+        text = "Do not read again what is already in the conversation and unchanged: refer back to it."
+        if any(step.name == "nl" for step in wasted):
+            text += " If you will cite line numbers, read with `nl -ba` the first time."
+        yield Finding(Rule("reread", "", text), list(wasted), wasted)
 
 
 def _is_flood(step: Step) -> bool:
@@ -131,4 +161,5 @@ def _narrower(result: Step, step: Step, later: list[Step]) -> Rule | None:
     if step.command or re.search("stdin|wait|output", step.call.name.lower()):
         return None  # No one command can be blamed.
     advice = "print only the fields you need" if "input" in step.call.arguments else "ask with a filter or a limit"
-    return Rule("flood", step.name, f"{code(step.name)} can return far more than is of use: {advice}.")
+    text = f"{code(step.name)} can return far more than is of use: {advice}."
+    return Rule("flood", step.name, text, one_client="mcp" not in step.name)

@@ -12,6 +12,7 @@ from infold.folders import shell
 from infold.learn.quoting import joined
 
 LOOKS = frozenset({"which", "ls", "cat", "pwd", "grep", "rg", "head", "find", "git status", "git log", "git diff"})
+PRINTERS = ("cat", "sed", "head", "tail", "nl")
 
 _LAUNCHERS = frozenset({"env", "time", "timeout", "nice", "nohup"})
 _PAGERS = frozenset({"head", "tail", "less", "more"})
@@ -23,7 +24,7 @@ _PAGING_NAMES = (
     r"(?:head[-_])?limit|offset|skip|page|(?:per|page)[-_]?(?:page|size)|max[-_]?(?:count|results|items|lines|length)"
 )
 _OPTION = re.compile(rf"(?i)--(?:{_PAGING_NAMES}|tail|lines|bytes|first|last|top)|-(?:totalcount|tail|first|last|skip)")
-_IN_TEXT = re.compile(rf"(?i)[?&](?:{_PAGING_NAMES})=\d+|\s+(?:limit|offset)\s+\d+(?:, ?\d+)?")
+_IN_TEXT = re.compile(rf"(?i)[?&](?:{_PAGING_NAMES})=\d+|\s(?:limit|offset)\s+\d+(?:, ?\d+)?")
 _PAGING_KEY = re.compile(
     rf"(?i){_PAGING_NAMES}|(?:start|end)(?:[-_]?(?:line|index))?|line_?(?:start|end)|(?:view_)?range|lines|length|head"
     r"|tail|cursor|page_?token|top_k|num_results|-[ABCn]|context"
@@ -98,6 +99,10 @@ def window(script: str | None, arguments: Mapping[str, Any]) -> range | None:
     if "limit" in numbers:
         return range(numbers.get("offset", 0), numbers.get("offset", 0) + numbers["limit"])
     return range(numbers.get("start_line", 0), numbers["end_line"] + 1) if "end_line" in numbers else None
+
+
+def apart(one: range | None, other: range | None) -> bool:
+    return one is not None and other is not None and (one.stop <= other.start or other.stop <= one.start)
 
 
 def _is_aside(pipeline: list[shell.Command]) -> bool:

@@ -4,14 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from infold.transcripts.draft import Draft, Reader, counts, seconds, string
-from infold.transcripts.forms import add_message, blocks_of
-from infold.transcripts.model import Json, Tally, Usage
+from infold.transcripts.forms import add_message, blocks_of, tools_of
+from infold.transcripts.model import Json, Tally, Usage, text_of
 
 # Records that the model never sees. `progress` echoes what a subagent's own file holds.
 _BOOKKEEPING = frozenset(
-    """agent-color agent-name agent-setting ai-title attachment attribution-snapshot content-replacement custom-title
+    """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route api-request-shape
+    atis-latch attachment attribution-snapshot call-started content-replacement cost-state custom-title
     file-history-snapshot last-prompt mode permission-mode pr-link progress queue-operation summary system tag
-    worktree-state""".split()  # noqa: SIM905
+    tools-used worktree-state""".split()  # noqa: SIM905
 )
 _USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 
@@ -36,6 +37,8 @@ class ClaudeCode(Reader):
         if kind not in ("user", "assistant") and kind not in _BOOKKEEPING:
             self.unknown(kind)
             return
+        if kind == "api-request-shape":
+            self._set_up(record["shape"])
         if uuid in self._threads:  # Resuming writes earlier records again.
             return
         thread = self._thread(record)
@@ -59,6 +62,12 @@ class ClaudeCode(Reader):
     def finish(self) -> None:
         for draft in self._drafts.values():
             self.ready += draft.finish()
+
+    def _set_up(self, shape: Json) -> None:
+        """Newer versions record the system prompt and the tools. A request without tools is a side errand."""
+        for about in (draft.about for draft in (self.draft, *self._drafts.values()) if not draft.about.tools):
+            about.tools = tools_of(shape.get("tools"))
+            about.system = text_of(shape.get("system")) if about.tools else ""
 
     def _thread(self, record: Json) -> str:
         """Early versions mix their subagents into the main file, told apart only by their chains of parents."""

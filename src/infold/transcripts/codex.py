@@ -6,7 +6,16 @@ from infold.transcripts.draft import Reader, counts, seconds, string
 from infold.transcripts.forms import add_message, blocks_of
 from infold.transcripts.model import Json, Usage, text_of
 
-_KINDS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted", "world_state")
+_KINDS = (
+    "session_meta",
+    "turn_context",
+    "response_item",
+    "event_msg",
+    "compacted",
+    "world_state",
+    "token_usage_record",
+)
+_USAGE = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
 
 class Codex(Reader):
@@ -46,8 +55,6 @@ class Codex(Reader):
         if total and total == self._total:  # The last count again, sent with new rate limits.
             return
         self._total = total
-        sent, read, output = counts(
-            info.get("last_token_usage"), "input_tokens", "cached_input_tokens", "output_tokens"
-        )
+        sent, read, write, output = counts(info.get("last_token_usage"), *_USAGE)
         if reply and sent:
-            reply.usage = Usage(input=max(sent - read, 0), read=read, output=output)
+            reply.usage = Usage(max(sent - read - write, 0), read, write, output)

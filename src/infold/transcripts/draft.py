@@ -14,7 +14,7 @@ _NO_OPENING = "(The start of this conversation was not recorded.)"
 
 def seconds(stamp: Any) -> float | None:
     """Epoch seconds, from an ISO 8601 string or from a count of seconds or milliseconds."""
-    if isinstance(stamp, str):
+    if isinstance(stamp := _number(stamp), str):
         try:
             moment = datetime.fromisoformat(stamp)
         except ValueError:
@@ -27,8 +27,12 @@ def seconds(stamp: Any) -> float | None:
 
 def counts(record: Any, *names: str) -> list[int]:
     """Token counts by name, with 0 for any that is missing or is not a count."""
-    values = (record.get(name) if isinstance(record, dict) else 0 for name in names)
+    values = (_number(record.get(name)) if isinstance(record, dict) else 0 for name in names)
     return [int(value) if isinstance(value, int | float) and 0 < value < 1e12 else 0 for value in values]
+
+
+def _number(value: Any) -> Any:
+    return float(value) if isinstance(value, str) and value.replace(".", "", 1).isdecimal() else value
 
 
 def string(value: Any) -> str:

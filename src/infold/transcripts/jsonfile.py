@@ -17,7 +17,16 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def records(path: Path) -> Iterator[Json | None]:
-    """Each record, or None for a line that is not one. A list at the top is given as `{"messages": list}`."""
+    """Each record, or None for a line that is not one. A list of an API's messages is given as `{"messages": list}`."""
+    for value in _values(path):
+        items = [item if isinstance(item, dict) else None for item in (value if isinstance(value, list) else [value])]
+        if isinstance(value, list) and any(item and "role" in item for item in items):
+            yield {"messages": value}
+        else:
+            yield from items
+
+
+def _values(path: Path) -> Iterator[Any]:
     with ExitStack() as stack:
         text = _open(path, stack)
         lines = (line for line in text if line.strip(" \t\r\n\x00\x1a\ufeff"))
@@ -44,11 +53,8 @@ def _open(path: Path, stack: ExitStack) -> IO[str]:
     return stack.enter_context(io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", errors="replace"))
 
 
-def _record(text: str) -> Json | None:
+def _record(text: str) -> Any:
     try:
-        value = _DECODER.decode(text.strip(" \t\r\n\x00\x1a\ufeff"))
+        return _DECODER.decode(text.strip(" \t\r\n\x00\x1a\ufeff"))
     except (ValueError, RecursionError):
         return None
-    if isinstance(value, list):
-        return {"messages": value}
-    return value if isinstance(value, dict) else None
