@@ -2,6 +2,7 @@ import pytest
 from support.line_outputs import ID, LOG, NAMES, RUNS, SAMPLES, brief, clock, lines, section, views
 
 from infold.folders import selection, signals, terminal
+from infold.folders.protocol import Declined
 
 
 def amid(*rows, text=LOG):
@@ -130,3 +131,32 @@ def test_a_marker_never_costs_more_than_it_hides():
     text = lines(["keep", "a\rb", "keep", *NAMES, "keep"])
     view = selection.select(section(text, first_line=5), [0, 2, 103])
     assert view.text == f"keep\na\rb\nkeep\n[infold {ID}: unfold lines 8-107]\nkeep\n"
+
+
+def test_a_very_long_line_keeps_its_ends_and_the_failure_inside():
+    payload = '"row",' * 2000
+    view = brief("log", amid(f'09:02:30 reply [{payload}"KeyError: no such cart",{payload}"last"]'))
+    assert "KeyError: no such cart" in view
+    assert '"last"]' in view
+    assert len(view) < 3000
+
+
+def test_a_test_run_saved_with_bare_returns_is_not_taken_for_progress():
+    text = RUNS["pytest"].replace("\n", "\r")
+    assert terminal.clean(text) == text
+
+
+def test_an_access_log_keeps_a_rare_status_whatever_its_urls_hold():
+    log = lines(
+        f'10.0.0.{n % 9} - - [01/Mar/2026:{clock(n)} +0000] "GET /a{";b" * (n % 5)} HTTP/1.1" {500 if n == 77 else 200}'
+        f' {900 + n} "-" "{NAMES[n % 100]} browser"'
+        for n in range(300)
+    )
+    view = brief("log", log)
+    assert '" 500 ' in view
+    assert view.count("\n") < 25
+
+
+def test_a_checklist_is_not_a_test_run():
+    with pytest.raises(Declined):
+        views("tests", lines(f"✓ {name}\n● not {name}\nNotes on it follow." for name in NAMES))

@@ -53,7 +53,8 @@ RUNS = {
         "test_{name} (shop.T.test_{name}) ... ok",
         "test_refunds_twice (shop.T.test_refunds_twice) ... FAIL",
         'FAIL: test_refunds_twice (shop.T.test_refunds_twice)\nTraceback (most recent call last):\n  File "shop.py", '
-        "line 9, in test\n    check()\nAssertionError: balance went negative\n\nRan 102 tests in 0.1s\n\nFAILED (failures=1)",
+        "line 9, in test\n    check()\nAssertionError: balance went negative\n\n"
+        "Ran 102 tests in 0.1s\n\nFAILED (failures=1)",
     ),
     "jest": run(
         "FAIL ./shop.test.js",

@@ -28,7 +28,7 @@ class CommitsFolder:
             raise Declined("does not start as git log does")
         if "\ndiff --git " in section.text:
             raise Declined("it has patches")
-        lines = selection.split(section.text)
+        lines = selection.lines_of(section)
         starts = [at for at, line in enumerate(lines) if _COMMIT.match(line)]
         if not section.may_omit or len(starts) < _FEWEST * section.hint.detail:
             return

@@ -35,7 +35,7 @@ class DiffFolder:
             raise Declined("does not start as a diff")
         if not section.may_omit:
             return
-        lines = selection.split(section.text)
+        lines = selection.lines_of(section)
         hidden: set[int] = set()
         says: dict[int, str] = {}
         for file in _files(lines):

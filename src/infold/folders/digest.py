@@ -2,8 +2,10 @@
 
 import math
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import groupby
 
 from infold.folders import linekinds, selection, signals, sparse, templates
@@ -21,7 +23,7 @@ _LIBRARY = re.compile(
 )
 _LETTERS = re.compile(r"[^\W\d]{2,}")
 _QUOTED = re.compile(r"'[^']{0,200}+'|`[^`]{0,200}+`|‘[^’]{0,200}+’|\"[^\"]{0,200}+\"")
-_WORD = re.compile(r"(?<![^\s:])[^\s:/\\]*+[/\\][^\s:]*+|([^\W\d_]{4,})")
+_WORD = re.compile(r"(?<![^\s:\"])[^\s:\"/\\]*+[/\\][^\s:\"]*+|([^\W\d_]{4,})")
 _VOLATILE = re.compile(rf"{TIME.pattern}|(?:0x|@)[0-9a-f]{{5,}}|(?<![\d.])[\d.]{{1,12}}+ ?[mµn]?s\b|\[\d+\]:")
 _COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE)
 _VERDICTS = (*_COUNTED, Kind.START, Kind.FAILED, Kind.TOTAL)
@@ -78,7 +80,7 @@ class _Digest:
 
     def _groups(self, kind: Kind) -> list[list[int]]:
         examples = {self.skeletons[at]: at for at in reversed(self.at[kind])}
-        shapes = {key: signals.shape(self.lines[at][: selection.LONG_LINE]) for key, at in examples.items()}
+        shapes = {key: _shape(self.lines[at]) for key, at in examples.items()}
         self.shapes |= shapes
         template = templates.merge(list(dict.fromkeys(shapes.values())))
         groups = defaultdict(list)
@@ -135,7 +137,11 @@ class _Digest:
         for at in sorted({self.skeletons[at]: at for at in reversed(group)}.values()):
             if signals.is_failure(line := self.lines[at]):
                 # Past a hundred, the letters of an id no longer count as a word.
-                wording = frozenset(_WORD.findall(line)) if len(seen) < 100 else self.shapes[self.skeletons[at]]
+                wording = (
+                    frozenset(_WORD.findall(line.replace("\\n", " ")))
+                    if len(seen) < 100
+                    else self.shapes[self.skeletons[at]]
+                )
                 if wording not in seen:
                     seen.add(wording)
                     yield at
@@ -210,6 +216,10 @@ class _Digest:
                 self.notes[first] = "also at " + ", ".join(_briefly(list(found)))
         self._snippets(closed)
 
+    @cached_property
+    def headings(self) -> list[int]:
+        return [at for at, text in enumerate(self.bodies) if text[:1] not in " \t"] or [0]
+
     def _diagnostic(self, at: int) -> tuple[str, str, int]:
         """Its place, its message, and the other line that its place needs, if any."""
         text, line = self.bodies[at], self.lines[at]
@@ -219,8 +229,7 @@ class _Digest:
             pointer = linekinds.POINTER.match(self.bodies[at + 1]) if at + 1 < len(self.lines) else None
             return (pointer[1], tag + text, at + 1) if pointer else ("", tag + text, at)
         if found[1][0].isdigit() and found[1].replace(":", "").isdigit():  # ESLint names the file once, above.
-            above = (up for up in range(at, max(-1, at - 500), -1) if self.bodies[up][:1] not in " \t")
-            heading = next(above, at)
+            heading = self.headings[max(0, bisect(self.headings, at) - 1)]
             return f"{self.bodies[heading][:300]}:{found[1]}", " ".join(found[2].split()), heading
         if text.endswith("━"):  # Biome gives the message two lines down.
             return found[1], found[2].strip("━") + "".join(self.bodies[at + 2 : at + 3]), at
@@ -269,6 +278,13 @@ class _Digest:
                 frames.append([at])
                 margin = indent
         return frames
+
+
+def _shape(line: str) -> str:
+    """An access log ends with a referrer and a user agent: values, though they are made of words."""
+    if line.rstrip().endswith('"') and " HTTP/" in line and line.count('"') >= 6:
+        line = line.rsplit('"', 4)[0]
+    return signals.shape(line[: selection.LONG_LINE])
 
 
 def _briefly(places: list[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from enum import Enum
 
 from infold.folders import signals
 
-TIME = re.compile(r"(?<![\d:.])\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?")
+TIME = re.compile(r"(?:(?<![\d:.])|(?<=/\d{4}:))\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?")
 _STAMP = r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} [ \d]\d )?\d\d:\d\d:\d\d[.,\d]{0,10}(?:Z|[-+][\d:]{4,5})?\]?"
 # What CI systems, task runners and containers put before each line: job and step, time, tag.
 _PREFIX = re.compile(
@@ -32,6 +32,8 @@ class Kind(Enum):
     EXACT = "exact"  # Part of a diff.
     PLAIN = "plain"
     BLANK = "blank"
+
+    __hash__ = object.__hash__  # Enum's own runs in Python, once for each line.
 
 
 _LOCATION = (

@@ -25,7 +25,7 @@ class ListingFolder:
 
     def fold(self, section: Section) -> Iterator[View]:
         is_long = _is_long(section)
-        lines = selection.split(section.text)
+        lines = selection.lines_of(section)
         if section.may_omit:
             entries, others = _long_rows(lines) if is_long else _names(lines)
             size = sum(len(entry.name) + 1 for entry in entries)

@@ -20,6 +20,7 @@ _RUNNER = re.compile(
     r"(?<![\w./-])(?:(test|pytest|unittest|jest|vitest|tox|rspec|bats)|build|lint|check|clippy|install|make|ninja|tsc"
     r"|mypy|ruff|eslint|mvn|gradle)(?![\w./-])"
 )
+_BULLET = re.compile(r"\s*+(?:[^\x00-\x7f]|\d+\)) ")  # Checklists and status tables have these too.
 _TESTS = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE, Kind.START, Kind.FAILED)
 _BUILD = (Kind.PROGRESS, Kind.DIAGNOSTIC, Kind.LEAD)
 
@@ -30,10 +31,10 @@ class _Output:
     def fold(self, section: Section) -> Iterator[View]:
         arguments = section.context.call.arguments
         command = str(arguments.get("command") or arguments.get("cmd") or "")[:500]
-        kind, why = _judge(tuple(signals.sample(section.text, 8)), section.text[:600], command)
+        kind, why = _judge(tuple(signals.sample(section.text, 8)), section.text[:12_000], command)
         if kind != self.name:
             raise Declined(why)
-        lines = selection.split(section.text)
+        lines = selection.lines_of(section)
         if section.may_omit and section.hint.detail < 100:
             yield digest(section, lines)
         if view := runs.shorten(section, lines):
@@ -65,17 +66,19 @@ def _judge(sample: tuple[str, ...], opening: str, command: str) -> tuple[str, st
     plain = [at for at, kind in enumerate(kinds) if kind is Kind.PLAIN]
     stamped = {at for at in plain if _is_stamped(sample[at], bodies[at])}
     code = sum(linekinds.is_code(bodies[at]) for at in plain if at not in stamped)
-    tests, build = sum(counts[kind] for kind in _TESTS), sum(counts[kind] for kind in _BUILD)
-    if _OPENING.search(opening) or (counts[Kind.TOTAL] and code < size / 2):
+    tests = sum(kind in _TESTS and not _BULLET.match(body) for kind, body in zip(kinds, bodies, strict=True))
+    tests = max(tests, counts[Kind.PASSED] if counts[Kind.PASSED] > size * 0.6 else 0)
+    build = sum(counts[kind] for kind in _BUILD)
+    if _OPENING.search(opening, 0, 600) or (counts[Kind.TOTAL] and code < size / 2):
         return "tests", "it is a test run"
     if code > size / 4:
         return "", "it looks like source code"
     if tests >= max(3, build):
         return "tests", "it is a test run"
-    pointers = sum(bool(linekinds.POINTER.match(body)) for body in bodies)
-    if build + 2 * pointers >= 3 or (build and counts[Kind.SNIPPET] > 2):
+    pointers = sum(bool(linekinds.POINTER.match(body)) or "^^" in body or "= help: " in body for body in bodies)
+    if build + 2 * pointers >= 3 or (build + pointers and counts[Kind.SNIPPET] > 2):
         return "build", "it is a build"
-    if len(stamped) + counts[Kind.FRAME] >= size * 0.3 or (not code and _is_repetitive(sample)):
+    if len(stamped) + counts[Kind.FRAME] >= size * 0.3 or (not code and (_is_repetitive(sample) or _cycles(opening))):
         return "log", "it is a log"
     if code <= size / 10 and (tests or build) and (runner := _RUNNER.search(command)):
         return ("tests", "it is a test run") if runner[1] else ("build", "it is a build")
@@ -96,3 +99,10 @@ def _is_repetitive(sample: tuple[str, ...]) -> bool:
         return False
     shapes = [" ".join(signals.shape(line).split()[:5]) for line in worded]
     return len(set(shapes)) <= len(shapes) * 0.6 and sum(shape.count(" ") > 0 for shape in shapes) > len(shapes) / 2
+
+
+def _cycles(text: str) -> bool:
+    """A block of many lines that comes again with other numbers, which a sample is too small to show."""
+    lines = [line for line in dict.fromkeys(text.split("\n")) if " " in line]
+    forms = set(signals.skeletons(lines))
+    return len(lines) >= 60 and 10 <= len(forms) <= len(lines) / 2

@@ -36,7 +36,7 @@ class PathsFolder:
         sample = signals.sample(section.text)
         if sum(_entry(line) is not None for line in sample) <= len(sample) * 0.6:
             raise Declined("most lines are not paths")
-        lines = selection.split(section.text)
+        lines = selection.lines_of(section)
         parsed = [_entry(line) for line in lines]
         entries = [entry for entry in parsed if entry]
         if len(entries) < 3:

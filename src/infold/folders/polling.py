@@ -20,7 +20,7 @@ class PollingFolder:
     name = "polling"
 
     def fold(self, section: Section) -> Iterator[View]:
-        lines, starts = _screens(section.text)
+        lines, starts = _screens(section)
         screens = [lines[start:stop] for start, stop in pairwise([*starts, len(lines)])]
         if section.may_omit:
             try:
@@ -34,8 +34,9 @@ class PollingFolder:
         yield View(text, "lossless", lambda: decode(text) == section.text)
 
 
-def _screens(text: str) -> tuple[list[str], list[int]]:
+def _screens(section: Section) -> tuple[list[str], list[int]]:
     """The lines, and where each screen starts. One of the first lines must come back once a screen."""
+    text = section.text
     opening = text[:600].split("\n")[:-1][:6]
     counts = [
         (text.count(f"\n{line}\n", 0, 100_000) + (not at), at) for at, line in enumerate(opening) if len(line) > 7
@@ -47,7 +48,7 @@ def _screens(text: str) -> tuple[list[str], list[int]]:
     offset = next(at for count, at in recurring if count == usual)
     if any(kind_of(line) is Kind.FRAME for line in opening):
         raise Declined("what comes back is a stack trace")
-    lines = selection.split(text)
+    lines = selection.lines_of(section)
     starts = [0, *(at - offset for at, line in enumerate(lines) if line == opening[offset] and at > offset)]
     screens = [set(lines[start:stop]) for start, stop in pairwise([*starts, len(lines)])]
     same = sum(len(before & after) for before, after in pairwise(screens))

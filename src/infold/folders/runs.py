@@ -72,7 +72,7 @@ def _without_repeats(section: Section, lines: Sequence[str]) -> list[str]:
         times = 1
         while length and source + length == at and lines[at + times * length : at + (times + 1) * length] == block:
             times += 1
-        if times * sum(len(line) + 1 for line in block) >= _WORTH_A_MARKER and (length > 1 or source + 1 == at):
+        if (length > 1 or source + 1 == at) and times * (length + sum(map(len, block))) >= _WORTH_A_MARKER:
             shown.append(_repeat(section, block, source, times if source + length == at else 0))
             at += times * length
         else:
@@ -94,7 +94,8 @@ def _repeat(section: Section, block: Sequence[str], source: int, times: int) -> 
 
 def hoist(lines: Sequence[str], shortest: int = _SHORTEST_START) -> list[str]:
     """States a start that the next lines share once. It ends at a space, colon or slash, never inside a word."""
-    if any(line.startswith(DITTO) for line in lines):
+    heads = [line[:shortest] for line in lines if len(line) > shortest]
+    if len(set(heads)) > len(heads) * 0.7 or any(line.startswith(DITTO) for line in lines):
         return list(lines)
     shown: list[str] = []
     start, saved, used = "", 0, 0

@@ -33,7 +33,7 @@ class SearchFolder:
     name = "search"
 
     def fold(self, section: Section) -> Iterator[View]:
-        search = _parse(section.text)
+        search = _parse(section)
         root = "" if search.workdir else common_folder([file.path for file in search.files])
         if section.may_omit and (kept := _choose(search, section)) is not None:
             yield View(_some(search, kept, root, section), "selection")
@@ -42,15 +42,15 @@ class SearchFolder:
             yield View(text, "lossless", lambda: decode(text) == section.text)
 
 
-def _parse(text: str) -> Search:
-    sample = signals.sample(text)
+def _parse(section: Section) -> Search:
+    sample = signals.sample(section.text)
     if sum(map(hits.is_headed, sample)) > len(sample) / 2:
         parse = hits.parse_headed
     elif sum(map(hits.has_path, sample)) > len(sample) / 5:
         parse = hits.parse
     else:
         raise Declined("few lines start with a path and a colon")
-    search = parse(selection.split(text))
+    search = parse(selection.lines_of(section))
     if sum(len(file.rows) for file in search.files) < 3:
         raise Declined("fewer than three hits")
     return search

@@ -1,13 +1,17 @@
 """Kept lines to a view, with a marker at each gap. Indexes count a section's lines from 0."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from infold import markers, tokens
-from infold.folders.protocol import Section, View
+from infold.folders import signals
+from infold.folders.protocol import Declined, Section, View
 
 Describe = Callable[[int, int], str]  # Says what `lines[start:stop]` holds, such as "87 passing tests".
 
+MOST_LINES = 100_000
 LONG_LINE = 1200  # Characters. Longer lines are minified code or payloads, not something to read.
+_PIECES = re.compile(r'["\r]|\\n')
 _SURELY_DEARER = 400  # Characters. Few texts this long are cheaper than a marker, so they are not counted.
 
 
@@ -17,6 +21,13 @@ def split(text: str) -> list[str]:
     if not lines[-1]:
         lines.pop()
     return lines
+
+
+def lines_of(section: Section) -> list[str]:
+    """For a folder that works line by line: its cost is in the lines, so it declines past a number of them."""
+    if section.text.count("\n") > MOST_LINES:
+        raise Declined(f"more than {MOST_LINES:,} lines")
+    return split(section.text)
 
 
 def join(lines: Iterable[str], like: str) -> str:
@@ -50,13 +61,16 @@ def select(
 
 
 def clip(section: Section, index: int, line: str) -> str:
-    """A very long line's two ends, around a marker for its middle. Other lines come back whole."""
+    """A very long line's two ends and any failures in it, around a marker. Other lines come back whole."""
     if len(line) <= LONG_LINE * section.hint.detail or len(line) <= LONG_LINE:
         return line
     head, tail = line[: LONG_LINE // 2], line[-LONG_LINE // 8 :]
     number = section.first_line + index
     what = f"the {len(line) - len(head) - len(tail)} characters cut from it here"
-    return f"{head}\n{markers.gap(section.id, number, number, what)}\n{tail}"
+    pieces = dict.fromkeys(_PIECES.split(line)) if signals.is_failure(line) else ()
+    failures = [piece for piece in pieces if len(piece) < 400 and piece not in head and signals.is_failure(piece)]
+    what += ", but for these failures" * bool(failures)
+    return "\n".join([head, markers.gap(section.id, number, number, what), *failures[:50], tail])
 
 
 def _dearer(hidden: str, marker: str) -> bool:

@@ -11,7 +11,7 @@ _FIELD = re.compile(r'(?<!msg=)(?<!message=)(?<!msg":)(?<!message":)(?<![\w#])"[
 _COMMA = re.compile(r"[;|]|,(?!\d)")
 _NUMBER = re.compile(r"[^\d/]{0,60}+(\d[\d.,]{0,20}+)\D{0,20}+")
 _MANY = 8  # Lines that differ in one word are one template only when there are this many such words.
-_FEW_VALUES = 12
+_FEW_VALUES = 16
 
 
 def merge(shapes: Sequence[str]) -> dict[str, str]:
@@ -39,8 +39,7 @@ def merge(shapes: Sequence[str]) -> dict[str, str]:
 
 def unusual(lines: Sequence[str]) -> Iterator[int]:
     """Indexes of lines from one template that hold a rare value or an outlying number."""
-    rows = [line.split(None, 40) for line in _COMMA.sub(" ", "\n".join(lines)).split("\n")]
-    for column in zip(*rows, strict=False):
+    for column in _columns(lines):
         counts = Counter(column)
         if len(counts) == 1 or TIME.search(column[0][:100]):
             continue
@@ -51,6 +50,14 @@ def unusual(lines: Sequence[str]) -> Iterator[int]:
         if len(counts := Counter(forms)) <= 4:
             yield from _rare(forms, counts)
         yield from _outliers(column)
+
+
+def _columns(lines: Sequence[str]) -> Iterator[Sequence[str]]:
+    for column in zip(*(line.split(None, 40) for line in lines), strict=False):
+        if _COMMA.search(column[0][:-1]) and not column[0].startswith(("/", '"http')):
+            yield from zip(*(_COMMA.split(value, 40) for value in column), strict=False)
+        else:
+            yield column
 
 
 def _rare(column: Sequence[str], counts: Counter[str]) -> Iterator[int]:

@@ -15,6 +15,7 @@ _STYLE = re.compile(
     r"\x1b(?:\[[0-9;:]{0,60}+m|\[\?[0-9;]{1,20}[hl]|\][^\x07\x1b\n]{0,4000}+(?:\x07|\x1b\\)|\([0AB]|[=>78])"
 )
 _CONTROL = re.compile(r"(\x1b\[[0-9;]{0,20}+[A-Za-z]|[\r\n\x08])")
+_PROGRESS = re.compile(r"%|\d/\d|[#=█━.]{3}|^\W |[-\\|/]$")
 _WIDEST = 2000  # No terminal is wider. Without a limit, each redraw of a huge line would copy it.
 _TALLEST = 200
 _MOST_CODES = 100_000  # Past this many moves and lines, only colour is removed.
@@ -56,10 +57,9 @@ def _ends_lines_with_returns(text: str) -> bool:
     if "\x1b" in start or "\n" in start.rstrip("\n"):
         return False
     frames = [frame for frame in start.split("\r") if frame.strip()]
-    return (
-        len(frames) > 1
-        and sum(bool(re.search(r"%|\d/\d|[#=█━.]{3}|^\W |[-\\|/]$", f)) for f in frames) < len(frames) / 2
-    )
+    wordings = {re.sub(r"[\W\d]", "", frame) for frame in frames}
+    is_progress = sum(bool(_PROGRESS.search(frame)) for frame in frames) >= len(frames) / 2
+    return len(frames) > 1 and not (is_progress and len(wordings) <= 3 + len(frames) // 4)
 
 
 class _Screen:

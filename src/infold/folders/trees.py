@@ -28,7 +28,7 @@ class TreeFolder:
             r"\ufeff?- .*/\r?\n", section.text
         ):
             raise Declined("a list, not a tree of files")
-        lines = selection.split(section.text)
+        lines = selection.lines_of(section)
         if section.may_omit and len(section.text) > paths.ALWAYS_SHOWN * 1.5 * section.hint.detail:
             yield _prune(section, lines)
         if view := runs.shorten(section, lines, may_hoist=False):  # The start of a line is its place in the tree.
