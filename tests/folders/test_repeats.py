@@ -129,6 +129,16 @@ def test_of_several_reads_of_one_file_the_marker_says_which():
     assert folded.refers == ("k", "j")
 
 
+def test_a_new_hit_stays_under_its_path():
+    search = Call("2", "Grep", {"pattern": "compute"})
+    hits = [f"src/file_{n // 10}.py:{n * 3 + 1}:{line}" for n, line in enumerate(LINES[:40])]
+    first = fold(plain(hits), [], search).text
+    view = fold(plain([*hits, "src/file_3.py:900:new = compute()"]), [seen(first, search)], search).text
+    assert "same as" in view
+    assert "file_3.py" in view.splitlines()
+    assert "900:new = compute()" in view.splitlines()
+
+
 def screen(failed=-1):
     return "Refreshing run status\n" + plain(f"{'X' if n == failed else '*'} job {n}: {LINES[n]}" for n in range(30))
 

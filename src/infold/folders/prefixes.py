@@ -14,6 +14,7 @@ _PREFIX = re.compile(
 _FIRST = re.compile(r" {0,8}0{0,8}1(\t|→|: |\| )")
 _NUMBER = re.compile(r"(\d+)\D*$")
 _NOT_TEXT = re.compile(r"\[infold[ :]|^\[lines? \d")
+_HIT = re.compile(r"(?:L| +Line )?\d{1,9}[:-]|:|--\r?$")
 _HUNK = ("@@", "*** Add File", "*** Update File")
 _LANDMARK = 8  # Characters that make a line distinctive enough to be found by.
 
@@ -45,6 +46,15 @@ class Lines:
             if len(self.bodies[at].strip()) >= _LANDMARK:
                 return at + 1 if len(self.bodies[at]) < 200 else at
         return start
+
+    def before_heading(self, start: int, stop: int) -> int:
+        """Where a run must stop so as not to hide a path, or a shared start, that the lines after it stand under."""
+        following = self.raws[stop : stop + 8]
+        if any(line.startswith("…") for line in following) and not following[0].startswith("…="):
+            return next((at for at in reversed(range(start, stop)) if self.raws[at].startswith("…=")), stop)
+        if following and _HIT.match(following[0]):
+            return next((at for at in reversed(range(start, stop)) if not _HIT.match(self.raws[at])), stop)
+        return stop
 
     def series(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """Cuts the lines wherever a prefix is not the one that would come next."""

@@ -5,6 +5,7 @@ the prefixes differ. Only a view's own lines can be referred to, so never anothe
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from infold import markers, tokens
@@ -27,7 +28,7 @@ def refer(parts: Sequence[Part], context: Context, shown: Sequence[Shown]) -> tu
     numbers, fixed = _line_numbers(parts)
     writer = _Writer(lines, numbers, context, shown)
     for run in matching.runs_in(lines, fixed, shown):
-        writer.replace(run)
+        writer.add(run)
     return writer.text(), tuple(writer.keys)
 
 
@@ -61,12 +62,14 @@ class _Writer:
     def text(self) -> str:
         return "\n".join(self._written + self._lines.raws[self._at :])
 
-    def replace(self, run: Run) -> None:
+    def add(self, run: Run) -> None:
         if run.source is not None and run.source not in self._split:
             self._split[run.source] = prefixes.split(run.source.view)
         here, there = self._lines, self._split[run.source]
         if run.start > self._at and not run.period and not there.is_numbered(run.first):
             run = run.after(here.after_landmark(run.start, run.stop))  # A model can find a line, but not count to one.
+        if not run.period:
+            run = replace(run, stop=here.before_heading(run.start, run.stop))
         start, stop, count = run.start, run.stop, run.period or run.stop - run.start
         if here.size(start, stop) < matching.MIN_RUN:
             return
