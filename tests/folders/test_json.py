@@ -224,3 +224,13 @@ def test_when_fields_make_way_for_rows_a_failing_row_keeps_its_own():
     assert json.dumps(rows[77], separators=(",", ":")) in view
     assert rows[78]["note"] not in view
     assert f"note: {len({row['note'] for row in rows})} distinct" in view
+
+
+def test_records_of_many_shapes_are_shown_whole_or_named():
+    def model(n):
+        return {"type": "object", "properties": {f"f{n}_{k}": {"type": "string", "title": "A"} for k in range(9)}}
+
+    view = fold(json.dumps({f"Model{n}": model(n) for n in range(90)})).text
+    assert json.dumps(model(0)["properties"], separators=(",", ":")) in view
+    assert all(f'"Model{n}"' in view for n in range(90))
+    assert "{}" not in view

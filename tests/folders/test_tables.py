@@ -154,3 +154,12 @@ def test_the_spelling_of_dates_does_not_choose_rows():
         row | {"day": f"{n % 28 + 1} {('Jan', 'Feb', 'Mar', 'Apr')[n // 75]} 2024"} for n, row in enumerate(ROUTINE)
     ]
     assert fold(separated(rows)).text.count("unfold lines") == 1
+
+
+def test_a_short_list_of_packages_is_shown_whole_and_versions_are_not_numbers():
+    def listing(count):
+        rows = "".join(f"{f'package-{n}':30} {f'1.{n}' + '.2' * (n % 3 > 0):20}\n" for n in range(count))
+        return f"{'Package name':30} Version\n{'-' * 30} {'-' * 20}\n{rows}"
+
+    assert "table" not in fold(listing(150)).folders
+    assert "Package name: 600 distinct; Version: 600 distinct" in fold(listing(600)).text

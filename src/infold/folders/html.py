@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 _MIN_SIZE = 4000
-_WHOLE = 20_000  # Bytes of Markdown. A longer page is cut down as any long document is.
+_ROOM = (11_000, 16_000)  # Bytes of Markdown. A much longer page is cut down as any long document is.
 _PAGE = re.compile(r"<(?:!doctype html|html[\s>]|head>|body[\s>])", re.IGNORECASE)
 _NESTING = re.compile(
     r"<(/?)(?!(?:area|br|circle|col|d[dt]|hr|img|input|li|link|meta|option|p|path|rect|source|t[dhr]|use|wbr)\b)"
@@ -51,8 +51,9 @@ class HtmlFolder:
         end = len(text) if closing < start.start() else closing + len("</html>")
         page = to_markdown(text[start.start() : end])
         says = "HTML shown as Markdown, without scripts, styles or menus"
-        if len(page.encode()) > _WHOLE * section.hint.detail:
-            page = prose.shorten(page, 0.8 * _WHOLE * section.hint.detail, signals.asked(section.context))
+        room = min(max(len(text) / 4, _ROOM[0]), _ROOM[1]) * section.hint.detail
+        if len(page.encode()) > room * 1.3:
+            page = prose.shorten(page, room, signals.asked(section.context))
             says += ", and in part. Unfold with a query for passages not shown"
         before = text[: start.start()].lstrip("\ufeff").lstrip()
         yield View(f"{before}{markers.marker(section.id, says)}\n{page}\n{text[end:].lstrip()}", "rendering")

@@ -23,6 +23,7 @@ _SCALE = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _ERROR_KEY = re.compile(r"(?:^|[_.-])(?:err|errors?|exception|failures?|traceback|stack_?trace)(?:_?message)?$", re.I)
 _NO_ERROR = (None, False, "", b"0", "0", "-", "none", "null", "false")
 _MESSAGE_KEY = re.compile(r"msg|message|err|reason|exception|event|type|code", re.I)
+_PROSE_KEY = re.compile(r"description|body|readme|abstract|licen[sc]e|docs?$", re.I)
 _ERRORS_ALL = 30  # Up to this many failing rows are all shown; past it, one of each distinct failure.
 _ERRORS_DISTINCT = 500
 _MAX_TERMS = 64
@@ -53,7 +54,8 @@ class Column:
             return {}
         found: dict[Any, float] = {value: float(value) for value in self.counts if type(value) is bytes}
         found |= _read_numbers([value for value in self.counts if type(value) is str])
-        return {value: number for value, number in found.items() if isfinite(number)}
+        found = {value: number for value, number in found.items() if isfinite(number)}
+        return found if sum(value in found for value in sample) > len(sample) * 0.8 else {}
 
     @cached_property
     def ordered(self) -> list[float]:
@@ -86,7 +88,9 @@ class Column:
         worded = [
             (kind, text) for kind, a, b, text in zip(plain_words, no_hex, no_letters, self.texts, strict=True) if a != b
         ]
-        failing = {kind for kind, text in dict(worded).items() if any(map(signals.is_error, text.split("\n")))}
+        # A long description that mentions errors somewhere is not a failure.
+        lines = 1 if self.path and _PROSE_KEY.search(self.path[-1]) else None
+        failing = {k for k, text in dict(worded).items() if any(map(signals.is_error, text.split("\n")[:lines]))}
         return {text for kind, text in worded if kind in failing}
 
     def rows_with(self, wanted: set[Any] | dict[Any, Any]) -> Iterator[tuple[int, Any]]:

@@ -67,7 +67,9 @@ class Plan:
     says: str
 
 
-def plan(columns: Sequence[Column], total: int, room: float, wanted: frozenset[str], *, events: bool) -> Plan:
+def plan(
+    columns: Sequence[Column], total: int, room: float, wanted: frozenset[str], *, events: bool, keyed: bool
+) -> Plan:
     """Shows every record with fewer fields if that fits, since any of them may be the one wanted next.
 
     `events` are lines of a log, which are better shown few and whole.
@@ -83,7 +85,9 @@ def plan(columns: Sequence[Column], total: int, room: float, wanted: frozenset[s
     if sum(costs.values()) > room:
         clipped = {column.path for column in free if max(map(len, column.texts), default=0) > _LONG}
         costs = {column.path: _cost(column, total, _LONG if column.path in clipped else None) for column in rest}
-        bulk = [] if events else _bulk(costs, {column.path for column in free}, room)
+        # Records that differ in shape, as in a schema, would be shredded by dropping fields. Their keys can name them.
+        ragged = keyed and sum(len(column.values) < total / 4 for column in rest) > len(rest) / 2
+        bulk = [] if events or ragged else _bulk(costs, {column.path for column in free}, room)
     every_row = sum(costs.values()) - sum(costs[path] for path in bulk) <= room * (1 if events else 1.5)
     hidden = spare | set(bulk if every_row else ())
     every_row |= bool(patches)  # Changed lines stay exact.

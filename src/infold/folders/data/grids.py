@@ -90,7 +90,9 @@ def _aligned(lines: list[str]) -> Grid | None:
     header, cuts = 0, dict[int, int]()
     for at, line in enumerate(lines[: min(_TITLE_LINES, len(lines) - _MIN_ROWS)]):
         if _may_head(line, lines[at + 1]):
-            found = _cuts(line, [row for row in lines[at + 1 :: len(lines) // 200 + 1] if not is_rule(row)])
+            found = _cuts(
+                _ruled(line, lines[at + 1]), [row for row in lines[at + 1 :: len(lines) // 200 + 1] if not is_rule(row)]
+            )
             if len(found) > 2 * len(cuts):  # A row can pass for a header too, so a later line must do clearly better.
                 header, cuts = at, found
     stop = next((n for n in range(len(lines) * 3 // 4, len(lines)) if not lines[n].strip()), len(lines))
@@ -101,7 +103,7 @@ def _aligned(lines: list[str]) -> Grid | None:
     full = (
         sum(all(len(row[:cut].split()) == words for cut, words in cuts.items()) for row in sample) > len(sample) * 0.7
     )
-    names = lines[header].split()
+    names = _ruled(lines[header], lines[header + 1]).split()
     if full and len(names) > len(cuts) + 1 and all(len(row.split(None, len(names))) >= len(names) for row in sample):
         # Some columns are too ragged to cut by position, but every cell is one word, up to the last.
         rows = [(lines[n].rstrip().split(None, len(names) - 1) + [""] * len(names))[: len(names)] for n in numbers]
@@ -116,6 +118,13 @@ def _may_head(line: str, below: str) -> bool:
     capitals = sum(word != word.lower() for word in words) >= len(words) / 2
     spread = len(words) == len(re.split(" {2,}", line.strip())) > 2
     return capitals or spread or (is_rule(below) and bool(below.strip()))
+
+
+def _ruled(header: str, below: str) -> str:
+    """The header with the words joined that stand over one stretch of a broken rule."""
+    if not is_rule(below) or " " not in below.strip():
+        return header
+    return re.sub(r"(?<=\S) (?=\S)", lambda gap: "_" if below[gap.start() : gap.end()].strip() else " ", header)
 
 
 def _cuts(header: str, rows: list[str]) -> dict[int, int]:

@@ -139,13 +139,13 @@ class Pruner:
             for column in columns.columns_of([value], path=(key,))
         )
 
-    def _record(self, members: dict[str, Any], room: float, depth: int, table: Table, path: Path) -> dict[str, Any]:
+    def _record(self, members: dict[str, Any], room: float, depth: int, table: Table, path: Path) -> Any:
         kept = {}
         for key, value in members.items():
             inner = (*path, key)
             if inner not in table.hidden or _holds(value, inner, table):
                 kept[key] = self._value(value, room, depth, table, inner)
-        return kept
+        return kept if kept or not members else Stray("{…}")
 
     def _items(
         self,
@@ -172,17 +172,18 @@ class Pruner:
         else:
             named = [Column(("(key)",), keys, range(total))] if keys else []
             choice = self._choose(named + found, total, room / bulk)
-            plan = fields.plan(found, total, room - size(keys or []), self.wanted, events=lines is not None)
+            plan = fields.plan(found, total, room - size(keys or []), self.wanted, events=bool(lines), keyed=bool(keys))
             table, notes = self._table(plan, choice, found, total)
             first = int(min(max(room / 4 * total / bulk, 1), 10 * self.section.hint.detail, total))
             ends = {*range(first), *range(total - min(first, 2), total)}
             kept = set(range(total)) if plan.every_row else choice.rows | ends
         result: list[tuple[int | None, Any]] = [(None, note) for note in notes]
+        names = keys if keys and size(keys) < room / 2 else None
         at = 0
         for start, stop in [*selection.gaps(kept, total), (total, total)]:
             if start == total or size(items[start : min(stop, start + 20)]) > 100:
                 result += [(n, self._row(items, n, room / len(kept), depth, table, path)) for n in range(at, start)]
-                result += [(None, self._gap(start, stop, lines, bool(path)))] if stop > start else []
+                result += [(None, self._gap(start, stop, lines, names, bool(path)))] if stop > start else []
                 at = stop
         return result
 
@@ -208,14 +209,17 @@ class Pruner:
 
     def _row(self, items: list[Any], at: int, room: float, depth: int, table: Table, path: Path) -> Any:
         if at in table.in_full and not path and type(items[at]) is dict:
-            return Whole(self._value(items[at], max(room, _SMALL), depth, table.in_full[at]))
+            row = self._value(items[at], max(room, _SMALL), depth, table.in_full[at])
+            return Whole(row) if type(row) is dict else row
         row = self._value(items[at], room, depth, table, path)
         # As a column, a field shown only where it is unusual would look absent from all the other rows.
         has_more = not path and type(row) is dict and any((key,) in table.hidden for key in row)
         return Whole(row) if has_more else row
 
-    def _gap(self, start: int, stop: int, lines: list[tuple[int, int]] | None, short: bool) -> Note:
-        says = f"{stop - start} more"
+    def _gap(
+        self, start: int, stop: int, lines: list[tuple[int, int]] | None, keys: list[str] | None, short: bool
+    ) -> Note:
+        says = f"{stop - start} more" + (f", under the keys {','.join(map(quote, keys[start:stop]))}" if keys else "")
         if lines:
             first = self.section.first_line
             says = f"unfold {markers.span(first + lines[start][0], first + lines[stop - 1][1])}"

@@ -9,7 +9,7 @@ from infold.folders.data.columns import Column
 from infold.folders.protocol import Declined, Section, View
 
 _MIN_ROWS = 40
-_MIN_SIZE = 3000
+_MIN_SIZE = 6000  # Without padding. Whoever asks for a shorter list, such as of packages, wants all of it.
 _FIRST_ROWS = 15  # Tools sort what matters to the top.
 _FIRST_SIZE = 2500
 _LAST_ROWS = 3
@@ -26,6 +26,8 @@ class TableFolder:
         grid = grids.read(lines)
         if not grid or len(grid.rows) < _MIN_ROWS or sum(map(len, grid.spans)) < len(lines) * 0.6:
             raise Declined("no header with rows under it")
+        if len(" ".join(text.split())) < _MIN_SIZE * detail:
+            raise Declined("mostly padding")
         total = len(grid.rows)
         cells = zip(*grid.rows, strict=True)
         found = [Column((name,), values, range(total)) for name, values in zip(grid.names, cells, strict=True)]
