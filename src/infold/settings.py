@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -44,6 +45,33 @@ def _url(value: Any) -> str:
     return str(value)
 
 
+def _postgres(value: Any) -> str:
+    if not _text(value).startswith(("postgresql://", "postgres://")):
+        raise ValueError("expected a URL that starts with postgresql://. INFOLD_HOME moves the default SQLite store")
+    return str(value)
+
+
+def _tenant(value: Any) -> str:
+    if not re.fullmatch(r"[\w.@-]{1,64}", _text(value)):
+        raise ValueError("expected a tenant's name of up to 64 letters, digits and the signs _ . @ -")
+    return str(value)
+
+
+def _tokens(value: Any) -> tuple[tuple[str, str], ...]:
+    """(tenant, token). A name may repeat, which is how a token is rotated."""
+    lines = value.splitlines() if isinstance(value, str) else value
+    names: dict[str, str] = {}
+    for name, _, token in (entry.partition(":") for entry in _names(lines)):
+        name, token = name.strip(), token.strip()
+        if not re.fullmatch(r"[A-Za-z0-9_.~-]{16,}", token):
+            raise ValueError("expected NAME:TOKEN, each token of 16 or more letters, digits and the signs _ . ~ -")
+        if names.setdefault(token, _tenant(name)) != name:
+            raise ValueError(f"{names[token]} and {name} have the same token")
+    if not names:
+        raise ValueError("expected at least one NAME:TOKEN")
+    return tuple((name, token) for token, name in names.items())
+
+
 def _one_of(*words: str) -> Parser:
     def parse(value: Any) -> Any:
         if value not in words:
@@ -81,6 +109,10 @@ def _by(parser: Parser, secret: bool = False) -> dict[str, Any]:
 class Settings:
     home: Path = field(default_factory=_state_folder, metadata=_by(_path))
     store_mb: float = field(default=1024, metadata=_by(_number(float, 1)))
+    store: str | None = field(default=None, repr=False, metadata=_by(_postgres, secret=True))
+    tenant: str = field(default="", metadata=_by(_tenant))
+    tokens: tuple[tuple[str, str], ...] = field(default=(), repr=False, metadata=_by(_tokens, secret=True))
+    host: str = field(default="127.0.0.1", metadata=_by(_text))
     port: int = field(default=8377, metadata=_by(_number(int, 0, 65535)))
     upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     anthropic_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))

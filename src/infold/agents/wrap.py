@@ -48,7 +48,7 @@ async def prepared(
     agent: Agent, program: str, args: Sequence[str], settings: Settings, summary: Summary
 ) -> AsyncIterator[Launch]:
     """The agent's command and environment, while the listeners that they name are up."""
-    settings = replace(settings, port=0, project=settings.project or Path.cwd().name)
+    settings = replace(settings, host="127.0.0.1", port=0, tokens=(), project=settings.project or Path.cwd().name)
     async with AsyncExitStack() as stack:
         listeners: dict[str, str] = {}
 

@@ -1,39 +1,48 @@
 """The proxy server: listens, guards, and hands each request to its relay."""
 
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from infold import __version__, tokens
 from infold.engine import Engine
 from infold.engine.events import Observer
 from infold.errors import SettingError
 from infold.serve import guard, upstream, websocket
-from infold.serve.advice import UnfoldAdvice
 from infold.serve.keepwarm import KeepWarm
 from infold.serve.relay import Refusal, Relay
+from infold.serve.tenants import Tenants
 from infold.serve.upstream import Upstreams
 from infold.serve.worker import Worker
 from infold.settings import Settings
-from infold.store import open_store
 from infold.wire import formats
 from infold.wire.base import Wire
 
-HOST = "127.0.0.1"
 _ERROR_SHAPES = {"anthropic": formats.MESSAGES, "gemini": formats.GEMINI}
 
 
 @dataclass
 class Proxy:
-    engine: Engine
+    tenants: Tenants
     upstreams: Upstreams
     worker: Worker
     url: str = ""
     keep_warm: KeepWarm | None = None
+
+    @property
+    def engine(self) -> Engine:
+        """The one engine of a proxy that has no access tokens. A route uses `engine_for`."""
+        return self.tenants.engine(self.tenants.store.tenant)
+
+    def engine_for(self, request: web.Request) -> Engine:
+        """The engine of the tenant whose token the guard saw."""
+        tenant = guard.tenant_of(request)
+        return self.engine if tenant is None else self.tenants.engine(tenant)
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         route = formats.by_path(request.path)
@@ -41,10 +50,10 @@ class Proxy:
             destination = self.upstreams.choose(request, route[0].provider if route else upstream.provider_of(request))
         except upstream.NoUpstream as error:
             raise Refusal(502, str(error)) from None
-        way = Relay(request, destination, self.engine, self.upstreams, self.worker, self.keep_warm)
+        way = Relay(request, destination, self.engine_for(request), self.upstreams, self.worker, self.keep_warm)
         if route and upstream.is_signed(request):
             route = None
-            self.engine.faults.warn_once(
+            way.engine.faults.warn_once(
                 "a request signed with AWS SigV4 passes untouched, since any change would break its signature. "
                 "Use a Bedrock API key, or `infold wrap claude --via hook`"
             )
@@ -53,17 +62,22 @@ class Proxy:
         return await (way.folded(*route) if route and request.method == "POST" else way.untouched())
 
     async def health(self, request: web.Request) -> web.Response:
-        return web.json_response({"status": "ok", "version": __version__, "faults": dict(self.engine.faults.counts)})
+        return web.json_response({"status": "ok", "version": __version__, "faults": self.tenants.faults()})
 
 
-@web.middleware
-async def _guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+PROXY = web.AppKey("proxy", Proxy)  # For routes given to `running`: request.app[PROXY].
+
+
+async def _guarded(
+    gate: guard.Guard, route: Callable[[web.Request], Awaitable[web.StreamResponse]], request: Any
+) -> web.StreamResponse:
     try:
-        if refusal := guard.refusal(request):
-            raise Refusal(*refusal)
-        return await handler(request)
+        return await route(gate.admit(request))
     except Refusal as refused:
-        return refused.response(_wire_of(request))
+        response = refused.response(_wire_of(request))
+        if refused.status == 401 and guard.is_own(request.path):  # So that a browser asks for the token.
+            response.headers["WWW-Authenticate"] = 'Basic realm="infold: the password is your access token"'
+        return response
 
 
 def _wire_of(request: web.Request) -> Wire:
@@ -75,16 +89,12 @@ def _wire_of(request: web.Request) -> Wire:
 async def running(
     settings: Settings, observers: Iterable[Observer] = (), routes: Iterable[web.AbstractRouteDef] = ()
 ) -> AsyncIterator[Proxy]:
-    engine = Engine(settings, open_store(settings), observers)
-    if settings.mode != "lossless":
-        engine.observers.append(UnfoldAdvice(engine.folding))
-    if settings.record_dir:
-        from infold.measure.recorder import Recorder
-
-        engine.observers.append(Recorder(settings.record_dir))
-    proxy = Proxy(engine, Upstreams(settings), Worker())
+    gate = guard.Guard(settings)
+    proxy = Proxy(Tenants(settings, observers), Upstreams(settings), Worker())
+    engine = proxy.engine
     proxy.keep_warm = KeepWarm(proxy.worker) if settings.keep_warm else None
-    app = web.Application(middlewares=[_guarded], client_max_size=64 << 20)
+    app = web.Application(client_max_size=64 << 20)
+    app[PROXY] = proxy
     app.add_routes([web.get("/healthz", proxy.health), *routes, web.route("*", "/{path:(?s:.*)}", proxy.handle)])
     runner = web.AppRunner(
         app,
@@ -97,13 +107,16 @@ async def running(
         shutdown_timeout=5,
     )
     await runner.setup()
+    assert runner.server
+    # Not a middleware: those run after routing, and the guard takes a token off the path.
+    runner.server.request_handler = partial(_guarded, gate, runner.server.request_handler)
     try:
         try:
-            await web.TCPSite(runner, HOST, settings.port, backlog=1024).start()
+            await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else error
-            raise SettingError(f"--port: cannot listen on {HOST}:{settings.port}: {cause}") from None
-        proxy.url = f"http://{HOST}:{runner.addresses[0][1]}"
+            raise SettingError(f"--port: cannot listen on {settings.host}:{settings.port}: {cause}") from None
+        proxy.url = f"http://{settings.host}:{runner.addresses[0][1]}"
         # Loading the vocabulary and opening the store now spares the first request.
         proxy.worker.later(engine, lambda: tokens.count(""))
         proxy.worker.later(engine, engine.tidy)

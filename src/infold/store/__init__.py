@@ -9,4 +9,4 @@ __all__ = ["Store", "open_store"]
 
 def open_store(settings: Settings) -> Store:
     """Connects on first use, so a fault in the store cannot keep a proxy from starting."""
-    return Store(SQLite(settings.home / "store.db"), cap=int(settings.store_mb * 1e6))
+    return Store(SQLite(settings.home / "store.db"), int(settings.store_mb * 1e6), settings.tenant)
