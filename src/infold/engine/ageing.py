@@ -5,6 +5,7 @@ is asked again about the real ones.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,6 +36,8 @@ _LENGTHS = "conversation lengths"
 _NEARLY_FULL = 0.8  # Of the window. Clients compact soon after, which rewrites everything and loses more.
 _ROOM = 0.1  # Of the window: the least that a batch must free to be made for that reason.
 _SMALLEST = 100  # Tokens. An outline's marker alone takes a third of that.
+_FAILED = re.compile(r"[Ee]xit(?:ed with)? [Cc]ode:? [1-9]")  # Only Anthropic's API has a flag for it.
+_ENDS = 300  # Characters. Clients put the exit code at one end of a result.
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,37 +127,30 @@ class Ageing:
         return choice, gate.judge(edits, lost, terms, patient, needed)
 
     def _results(self, situation: Situation) -> list[Result]:
-        history, old, may_omit = situation.history, situation.old, situation.may_omit
-        now, known = len(history.replies), self._facts.get
-        places = {slot.pin.shown: at for at, slot in enumerate(old)}
-        results = []
-        for at, slot in enumerate(history.slots):
-            facts = known(slot.identity) or self._learn(slot)
-            if at >= len(old) or slot.bound or slot.index < history.visible_from:
-                results.append(Result(slot.index, now - slot.reply, facts.subject, 0, 0))
+        history, may_omit = situation.history, situation.may_omit
+        now, known, results = len(history.replies), self._facts.get, []
+        for slot in history.slots:
+            facts, age = known(slot.identity) or self._learn(slot), now - slot.reply
+            if facts.outline is None or slot.new or slot.bound or slot.index < history.visible_from:
+                results.append(Result(slot.index, age, facts.subject))
                 continue
             pin, original = slot.pin, slot.result.tokens
+            size = original if pin.view is None else pin.after
+            outlined = facts.outline if may_omit and outline.NAME not in pin.folders else None
+            plain = facts.plain if pin.reason == UNSEEN else None
             results.append(
-                Result(
-                    slot.index,
-                    now - slot.reply,
-                    facts.subject,
-                    original,
-                    original if pin.view is None else pin.after,
-                    facts.outline if may_omit and outline.NAME not in pin.folders else None,
-                    facts.plain if pin.reason == UNSEEN else None,
-                    tuple(places[shown] for shown in pin.refers if shown in places) if pin.refers else (),
-                )
+                Result(slot.index, age, facts.subject, original, size, outlined, plain, pin.shown, pin.refers)
             )
         return results
 
     def _learn(self, slot: Slot) -> _Facts:
-        call, size, subject = slot.call, slot.result.tokens, _subject(slot.call)
+        call, text, size = slot.call, slot.result.text, slot.result.tokens
+        subject = _subject(call, slot.block.is_error or bool(_FAILED.search(text[:_ENDS] + text[-_ENDS:])))
         facts = _Facts(subject, None, None)
         # A result whose call is unknown could be instructions. One with a marker is a view, or was asked for.
         may_go = size >= _SMALLEST and call.name and not (reads.is_exempt(call) or self._folding.excludes(call))
-        if may_go and not markers.ids_in(slot.result.text):
-            facts.outline, facts.plain = outline.likely_size(size, bool(subject.reads or subject.changes)), size // 2
+        if may_go and not markers.ids_in(text):
+            facts.outline, facts.plain = outline.likely_size(size, bool(subject.files)), size // 2
         return self._facts.put(slot.identity, facts, 600)
 
     def _is_shared(self, situation: Situation, terms: Terms) -> bool:
@@ -188,7 +184,7 @@ class Ageing:
         return views
 
 
-def _subject(call: Call) -> Subject:
+def _subject(call: Call, failed: bool) -> Subject:
     """Files go by their last name, since one file's path is spelled in many ways. A mix-up only delays ageing."""
     read, changed = (
         frozenset(re.split(r"[/\\]", path)[-1] for path in paths)
@@ -196,7 +192,7 @@ def _subject(call: Call) -> Subject:
     )
     command = reads.command_of(call)
     run = command if command is not None else repr(call.arguments) if read else ""
-    return Subject(run and digest(call.name, run), read, changed)
+    return Subject(run and digest(call.name, run), read | changed, changed, failed)
 
 
 def _losses(situation: Situation, saved: list[tuple[int, int]]) -> Callable[[int], int]:
@@ -209,7 +205,19 @@ def _losses(situation: Situation, saved: list[tuple[int, int]]) -> Callable[[int
     unsent = situation.history.slots[len(situation.old) :]
     end = before[min(cache.cached, unsent[0].index) if unsent else cache.cached]
     head = 0 if cache.head_survives else request.tools.tokens + request.system.tokens
-    return lambda item: end - before[kept] if (kept := cache.kept(item)) else end + head
+    if cache.rule.any_prefix:
+        return lambda item: end - before[item]
+    entries = [0, *sorted(_live_entries(situation))]
+    losses = [end + head, *(end - before[entry] for entry in entries[1:] if entry < len(before))]
+    return lambda item: losses[bisect_right(entries, item) - 1]
+
+
+def _live_entries(situation: Situation) -> list[int]:
+    """What requests wrote before the last batch is of no use after it."""
+    if (previous := situation.previous) is None:
+        return []
+    earlier = next((slot.index for slot in reversed(situation.old) if slot.pin.epoch != previous.epoch), -1)
+    return [entry for entry in situation.cache.entries if entry > earlier + 1 or entry == previous.anchor]
 
 
 def _names_that_stay(situation: Situation, going: set[Slot]) -> set[str]:

@@ -24,12 +24,12 @@ NAME = "outline"
 LARGEST = 2_000_000  # Characters. A larger result keeps the view that it has.
 
 # What each kind of row may take. Source gets more examples, since a model writes new code from the names in old code.
-_SIGNATURES = Share(0.15, 160, 8000)
+_SIGNATURES = Share(0.1, 240, 8000)
 _IMPORTS = Share(0.05, 0, 1200, start=2000)
 _SOURCE_EXAMPLES = Share(0.35, 0, 30_000, start=2000)
-_TITLES = Share(0.06, 200, 2400)
-_OUTCOME = Share(0.03, 240, 1000)
-_OTHER_EXAMPLES = Share(0.04, 0, 1600, start=4000)
+_TITLES = Share(0.04, 200, 1600)
+_OUTCOME = Share(0.02, 240, 800)
+_OTHER_EXAMPLES = Share(0.02, 0, 800, start=8000)
 
 _GUTTER = re.compile(r" {0,9}(?:L|Line )?(\d{1,9})(?:[\t→:|-]|\r?$)")
 _TELLS_OUTCOME = re.compile(r"<|Exit code|Process |Script (?!completed)|Found |The file ")

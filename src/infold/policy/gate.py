@@ -8,6 +8,7 @@ cache read, R is the number of calls to come, and P is the chance that the cache
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,12 +17,12 @@ from msgspec import Struct
 _FETCH_CALL_TOKENS = 60
 # A rewrite serves any number of edits, so one that only just pays is better put off until more can share it. It is
 # made once waiting has cost this many times its price, as one buys skis after renting them for long enough.
-_PATIENCE = 1.2
+_PATIENCE = 1.4
 _UPSET = 2000  # Added to that price. It keeps short conversations, with little to gain, from being edited at all.
 _BANDS = ((100_000, "over 100k"), (10_000, "10k-100k"), (1000, "1k-10k"), (0, "under 1k"))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Terms:
     write: float
     read: float
@@ -29,7 +30,7 @@ class Terms:
     remaining: float  # R, this call included.
     alive: float  # P.
 
-    @property
+    @cached_property
     def life(self) -> float:
         """What one token costs from now on, if it has to be written."""
         return self.write + self.read * (self.remaining - 1)
@@ -42,7 +43,7 @@ class Terms:
         return context * self.read + _FETCH_CALL_TOKENS * self.output + original * self.life
 
 
-class Edit(NamedTuple):
+class Edit(Struct, frozen=True, gc=False):
     result: int  # Which result, counting from the first.
     item: int  # Where it stands in the history.
     removed: int
@@ -65,12 +66,15 @@ def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patie
         return Decision("aged: the context nears the window", edits)
     removed = fetches = forgone = 0.0
     best, best_due, start = float("-inf"), 0.0, None
+    losses = [lost(edit.item) for edit in edits]
     for at in reversed(range(len(edits))):
         edit = edits[at]
         removed += edit.removed
         fetches += edit.fetches
         forgone += edit.waited * edit.removed * terms.read
-        rewritten = max(0.0, lost(edit.item) - removed)
+        if at and losses[at - 1] == losses[at]:  # The edit before it rides free.
+            continue
+        rewritten = max(0.0, losses[at] - removed)
         gain = terms.gain(removed, rewritten, fetches)
         best = max(best, gain)
         price = terms.alive * (terms.write - terms.read) * (rewritten + _UPSET)
