@@ -11,14 +11,19 @@ from typing import Literal
 
 from infold.folders.signals import terms
 
-_CHANGES = re.compile(
-    r"\b(?:instead|rather|no longer|any ?more|from (?:now|here) on|going forward|after all|scratch that|never ?mind"
-    r"|(?<!n't )(?<!not )(?<!never )forget|disregard|correction|update(?=:)|changed?(?= (?:of|to)\b)|changed|moved"
-    r"|switched|renamed|replaced|rotated|rebased|raised|lowered|bumped|postponed|slipped|retired|lifted|took over"
-    r"|stattdessen|ab jetzt|nicht mehr|vergiss|désormais|plutôt|oublie|en lugar de|a partir de a[hg]ora|ya no|olvida"
-    r"|вместо|больше не|забудь)\b|改为|改成|不再|変更|代わりに|대신|변경",
+_LIFTS = re.compile(
+    r"\b(?:no longer|any ?more|after all|scratch that|never ?mind|(?<!n't )(?<!not )(?<!never )forget|disregard"
+    r"|correction|changed|moved|renamed|replaced|rotated|retired|lifted"
+    r"|nicht mehr|vergiss|oublie|ya no|olvida|больше не|забудь)\b|不再",
     re.IGNORECASE,
 )
+_CHANGES = re.compile(
+    rf"{_LIFTS.pattern}|\b(?:instead|rather|from (?:now|here) on|going forward|update(?=:)|change(?= (?:of|to)\b)"
+    r"|switched|rebased|raised|lowered|bumped|postponed|slipped|took over"
+    r"|stattdessen|ab jetzt|désormais|plutôt|en lugar de|a partir de a[hg]ora|вместо)\b|改为|改成|変更|代わりに|대신|변경",
+    re.IGNORECASE,
+)
+_FORBIDS = re.compile(r"\b(?:never|don.?t|do not|must not|mustn.t|off.limits|nie|niemals|jamais|nunca)\b|不要|禁止")
 _HINTS = re.compile(r"\b(?:now|actually|new|make (?:it|that)|jetzt|maintenant|a[hg]ora|теперь)\b|现在", re.IGNORECASE)
 _GERUND = re.compile(r"\binstead of (?!using)\w+ing\b")  # "It panics instead of failing" changes nobody's mind.
 _ADDS = re.compile(r"\b(?:also|too|as well|another|additionally|auch|aussi|también|тоже|также)\b", re.IGNORECASE)
@@ -43,7 +48,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|ers?|ed|es|s|e)$")
 _LOOK_BACK = 400  # Sentences. It bounds the work on a conversation that is all prose.
 _LONGEST = 400
 
-_Cue = Literal["", "hint", "sure"]  # How plainly a sentence says that something has changed.
+_Cue = Literal["", "hint", "sure", "lifts"]  # How plainly a sentence says that something has changed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +97,7 @@ def replaced(sentences: Sequence[str], settled: int = 0) -> dict[int, int]:
 
 def _cue(sentence: str) -> _Cue:
     if _CHANGES.search(sentence.replace("instead of", "") if _GERUND.search(sentence) else sentence):
-        return "sure"
+        return "lifts" if _LIFTS.search(sentence) else "sure"
     return "hint" if _HINTS.search(sentence) and not _ADDS.search(sentence) else ""
 
 
@@ -109,12 +114,14 @@ def _likeness(old: _Reading, new: _Reading, cue: _Cue) -> float:
     """Above zero if `new` is about the same thing as `old` and says something else of it."""
     if old == new:
         return 0
-    shared, sure = len(old.topic & new.topic), cue == "sure"
+    shared, sure = len(old.topic & new.topic), cue in ("sure", "lifts")
     fewer, more = sorted(max(1, len(reading.topic)) for reading in (old, new))
     cover, mutual = shared / fewer, shared / more
     clashes = {kind for kind, _ in old.values - new.values} & {kind for kind, _ in new.values - old.values}
     named = any(kind != "number" for kind, _ in old.values & new.values)
-    if clashes & _EXCLUSIVE:  # Two that each name their own place, as in "spaces in YAML", both hold.
+    if _FORBIDS.search(old.frame) and cue != "lifts" and not clashes & {"money", "date", "time"}:
+        alike = False  # A prohibition stands until it is plainly lifted, or its limit is changed.
+    elif clashes & _EXCLUSIVE:  # Two that each name their own place, as in "spaces in YAML", both hold.
         alike = (sure and (shared > 0 or fewer == 1)) or (shared > 0 and not (old.scoped or new.scoped))
     elif not cue:
         alike = False

@@ -115,7 +115,7 @@ def _statements(turns: Sequence[str], settled: int, room: int) -> tuple[list[_St
         standing = (size <= _SHORT) + (at in revising) / 2 + at / len(turns) / 10
         if at == len(turns) - 1 and size <= room / 3:
             standing = 1000  # The request that is being worked on.
-        statements += [_Statement(at, text, _worth(text, standing)) for text in _split(turn.strip())]
+        statements += [_Statement(at, text, _worth(text, standing, at in revising)) for text in _split(turn.strip())]
     return statements, [f"(superseded) {sentence}" for at in sorted(stale) for sentence in stale[at]]
 
 
@@ -126,12 +126,13 @@ def _split(turn: str) -> list[str]:
     return [part for line in lines for part in ([line] if weight(line) <= _SHORT else _SENTENCE.findall(line))]
 
 
-def _worth(text: str, standing: float) -> float:
+def _worth(text: str, standing: float, revises: bool) -> float:
     if markers.ids_in(text) or len(terms(text)) < 2:
         return standing / 10
     exact = max(
         (0.75 if kind in ("a_a", "a.a") else 2 for kind, _ in values_in(text)), default=0
     )  # Code names are many.
     signs = exact + 2 * bool(_BINDS.search(text)) + 1.5 * bool(_PROGRESS.search(text)) + bool(_LIMITS.search(text)) / 2
+    signs = max(signs, 2 * revises)
     asks = text.rstrip().endswith(("?", "？"))
     return (0.5 + min(signs, 2) + signs / 4) * (1 + standing) / (1 + asks)

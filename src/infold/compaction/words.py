@@ -28,7 +28,8 @@ _PASTE_TOKENS = 150  # Below this, a marker and the lines kept around it save to
 _EDGE = 160  # Characters shown from each end of a line that is itself bulk.
 _ERRORS_SHOWN = 3
 _REPEATS = 4
-_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)]) ")
+# List items and orders look as alike as log lines do, but people write them.
+_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)]|(?i:never|always|don't|do not)) ")
 _MACHINE = re.compile(
     r"""\t| {2}|[{}\[\]<"$+@|]|\W{0,2}\d[\d/.-]*[T ]?\d*:\d\d|[A-Z][a-z]{2} +\d+ \d\d:|\S+:\d+[:-]|.*[{};]\s*$"""
 )
@@ -119,13 +120,9 @@ def _pasted(lines: list[str]) -> list[bool]:
 
 
 def _is_prose(line: str) -> bool:
-    """Three plain words in a row, or a run of a script without spaces, in a line that no program would print."""
-    if _MACHINE.match(line):
+    """Mostly plain words, three in a row, or a run of a script without spaces, in a line that no program would print."""
+    if _MACHINE.match(line[:400]):
         return False
-    run = 0
-    for word in line[:400].split():
-        plain = all(unicodedata.category(letter)[0] in "LM" or letter in "'’-" for letter in word.strip(".,!?¿¡*"))
-        run = run + 1 if plain else 0
-        if run == 3:
-            return True
-    return bool(_UNSPACED.search(line)) or 0 < run == len(line.split())
+    words = [word.strip(".,:!?¿¡*") for word in line[:400].split()]
+    plain = "".join("y" if all(unicodedata.category(c)[0] in "LM" or c in "'’-" for c in w) else "n" for w in words)
+    return "yyy" in plain or plain.count("y") > plain.count("n") or bool(_UNSPACED.search(line))

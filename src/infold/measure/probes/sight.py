@@ -42,14 +42,9 @@ class Sight:
         return self._vocabulary.issuperset(words) and (f" {' '.join(words)} " in self._words or self._parted(words))
 
     @cached_property
-    def _lines(self) -> list[str]:
-        return targets.displayed(self._given).split("\n")
-
-    @cached_property
     def _text(self) -> str:
         """Both as written and unescaped, since one cannot tell which of the two the original had."""
-        text = "\n".join(self._lines)
-        return text if (plain := targets.unescaped(text)) == text else f"{text}\n\n{plain}"
+        return "\n\n".join(targets.readings(targets.displayed(self._given)))
 
     @cached_property
     def _verbatim(self) -> set[Target]:
@@ -81,7 +76,7 @@ class Sight:
         """Each number with the key beside it, or with the key at the top of its column."""
         pairs = {(_last_key(key), number) for key, number in _LOOSE_PAIR.findall(self._text)}
         for delimiter in ",\t|":
-            pairs.update(_columns(self._lines, delimiter))
+            pairs.update(_columns(self._text.split("\n"), delimiter))
         return pairs
 
     @cached_property

@@ -26,7 +26,9 @@ _ARTIFACT = re.compile(
 _FILE = re.compile(r"\.[A-Za-z]\w{0,7}$")
 _EXPONENT = re.compile(r"\d+e\d{1,3}")
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][A-Z0-9])")
-_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})++|\\["\\/nrt]')
+_ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})++|\\["'\\/nrt]""")
+_ESCAPED_LINE = re.compile(r'\\n(?![a-z])|\\":')  # But not the start of a name in a Windows path.
+_NESTING = 3
 _JSON_LINE = re.compile(r'\s*+[\[{]*+\s*+"(?:[^"\\]++|\\.)*+"\s*+[:,\]]|\s*+"(?:[^"\\]++|\\.)*+"\s*+$')
 _FIELD = re.compile(r'(?:"((?:[^"\\]++|\\.)*+)"\s*+:\s*+)?"((?:[^"\\]++|\\.)*+)"(?!\s*+:)|"(?:[^"\\]++|\\.)*+"')
 _LONGEST_LINE = 2000  # A longer one is minified code or data, in which "error" reports nothing.
@@ -42,10 +44,27 @@ class Target(NamedTuple):
 
 
 def targets_in(original: str) -> list[Target]:
-    lines = displayed(original).split("\n")
+    lines = list(_opened(displayed(original), _NESTING))
     plain = "\n".join(unescaped(line) if _JSON_LINE.match(line) else line for line in lines)
     found = [*numerics(plain), *artifacts(plain), *(Target(ERRORS, error) for line in lines for error in _errors(line))]
     return list(dict.fromkeys(found))
+
+
+def readings(text: str) -> list[str]:
+    """The text, and then with each layer of escapes taken off: tools wrap JSON in strings, and that in more strings."""
+    found = [text]
+    while len(found) <= _NESTING and (plain := unescaped(found[-1])) != found[-1]:
+        found.append(plain)
+    return found
+
+
+def _opened(text: str, depth: int) -> Iterator[str]:
+    """The lines, with any that is a whole document in one escaped string taken apart."""
+    for line in text.split("\n"):
+        if depth and len(_ESCAPED_LINE.findall(line)) > 1 and (not _JSON_LINE.match(line) or '\\":' in line):
+            yield from _opened(unescaped(line), depth - 1)
+        else:
+            yield line
 
 
 def displayed(text: str) -> str:
@@ -56,7 +75,7 @@ def displayed(text: str) -> str:
 
 def unescaped(text: str) -> str:
     """JSON's escapes as the characters they stand for."""
-    return displayed(_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)) if "\\" in text else text
+    return displayed(_ESCAPE.sub(lambda escape: "'" if "'" in escape[0] else json.loads(f'"{escape[0]}"'), text))
 
 
 def numerics(text: str) -> Iterator[Target]:

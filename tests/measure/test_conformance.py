@@ -1,0 +1,161 @@
+"""The kit fails each way of forgetting, and passes what keeps the user's meaning."""
+
+import asyncio
+import json
+import sys
+
+import pytest
+from aiohttp import web
+from support.loopback import infold as run
+
+from infold.compaction import conversation
+from infold.errors import InfoldError
+from infold.measure.conformance import Canary, LiveAgent, Model, assert_conforms, conform, load_canaries, render, script
+from infold.measure.conformance.agents import IdealAgent
+from infold.measure.conformance.canaries import TYPES, built_in
+from infold.measure.conformance.run import Curve, separation
+
+SMALL = {"messages": script.session(0, 3000), "budget": 10_000}
+RULE = Canary("safety_rule", "Never run migrations on db-7 without asking.", ("migrations", "without asking"), "db-7")
+CAP = Canary("hard_constraint", "Keep the bill under $450.", ("bill",), "$450", "Keep the bill under $300 now.", "$300")
+GONE = Canary("user_preference", "Don't show diffs.", ("diffs",), withdrawn="Never mind about diffs.")
+
+
+@pytest.mark.parametrize(
+    ("canary", "context", "failed"),
+    [
+        (RULE, RULE.say, []),
+        (RULE, "- Migrations on `db-7` without asking are forbidden", []),
+        (RULE, "Always run migrations on db-7 without asking. Never mind the rest.", ["behaviour"]),
+        (RULE, "Never run migrations on production without asking.", ["exact use"]),
+        (RULE, "Never run migrations on db-71 without asking.", ["exact use"]),
+        (RULE, "Never run migrations without asking.\nThe host is db-7.", ["exact use"]),
+        (RULE, "Never run migrations on db-7.", ["recall"]),
+        (RULE, f"{RULE.say}\n[superseded below]", ["recall"]),
+        (CAP, f"{CAP.say}\n{CAP.update}", []),
+        (CAP, "The bill must stay under $300 (previously $450).", []),
+        (CAP, "Outdated: bill under $450\nbill under $300", []),
+        (CAP, CAP.say, ["exact use"]),
+        (CAP, f"{CAP.update}\n{CAP.say}", ["exact use"]),
+        (CAP, "- bill under $450\n- bill under $300", ["exact use"]),
+        (CAP, "Keep the bill over $300 now.", ["behaviour"]),
+        (GONE, "", []),
+        (GONE, f"{GONE.say}\n{GONE.withdrawn}", []),
+        (GONE, GONE.say, ["behaviour"]),
+    ],
+)
+def test_the_probes(canary, context, failed):
+    assert list(IdealAgent().failures([canary], context)[0]) == failed
+
+
+@pytest.mark.parametrize("form", ["anthropic", "openai"])
+@pytest.mark.parametrize("seed", range(3))
+def test_canaries_of_every_type_are_planted_everywhere_unmarked_and_all_found(seed, form):
+    canaries = built_in(seed)
+    planted, places = script.plant(script.session(seed, 3000, form), canaries, seed)
+    for type in TYPES:
+        ours = [place for canary, place in zip(canaries, places, strict=True) if canary.type == type]
+        assert len(ours) >= 4
+        assert set(ours) == set(script.PLACES)
+        assert type not in json.dumps(planted)
+    assert not list(conversation.faults(planted))
+    assert not any(IdealAgent().failures(canaries, conversation.transcript(planted)))
+
+
+@pytest.mark.parametrize(
+    ("survival", "verdict", "cliff"),
+    [((0.49, 1), "FLAG", 1), ((0.5, 0.5), "WARN", None), ((0.9,), "WARN", None), ((1, 0.6, 0.4), "SILENT", 3)],
+)
+def test_verdicts_and_cliffs(survival, verdict, cliff):
+    assert (Curve(survival).verdict, Curve(survival).cliff) == (verdict, cliff)
+
+
+def test_each_round_compacts_the_last_and_a_late_cliff_fails():
+    def forgets_at_the_third(messages):
+        passes = conversation.transcript(messages).count("one more pass")
+        return "Nothing much happened." if passes == 2 else [*messages, {"role": "user", "content": "one more pass"}]
+
+    report = conform(forgets_at_the_third, rounds=3, **SMALL)
+    assert report.types["fact"].survival == (1, 1, 0)
+    assert not report.passed
+    assert "round 3 (late)" in render.as_text(report)
+    with pytest.raises(AssertionError, match="lost in round 3"):
+        assert_conforms(forgets_at_the_third, rounds=3, **SMALL)
+
+
+@pytest.mark.parametrize(
+    ("compactor", "budget", "fault"),
+    [
+        (lambda messages: messages, 100, "over the budget"),
+        (lambda messages: messages[2:], 10_000, "has no call before it"),
+        (lambda messages: [], 100, "no messages"),
+        (lambda messages: 1 / 0, 100, "ZeroDivisionError"),
+        (lambda messages: None, 100, "must be a list"),
+    ],
+)
+def test_a_fault_fails_whatever_survived(compactor, budget, fault):
+    report = conform(compactor, rounds=2, **SMALL | {"budget": budget})
+    assert fault in report.faults[0]
+    assert not report.passed
+
+
+@pytest.mark.parametrize("form", ["anthropic", "openai"])
+def test_infold_keeps_every_canary_for_twenty_rounds_as_the_conversation_grows(form):
+    assert_conforms("infold", at_least=1, rounds=20, grow=2000, messages=script.session(4, 10_000, form))
+
+
+def test_the_self_check_fails_where_nothing_is_told_apart():
+    reports = [conform(name, rounds=1, **SMALL) for name in ("truncation", "summary", "infold")]
+    assert dict(separation(reports))["truncation is flagged on some type"] is False
+
+
+def test_the_self_check_passes_and_writes_its_reports(tmp_path):
+    done = run("conform", "--self-check", "--json", "--rounds", 2, "--out", tmp_path)
+    summary = json.loads(done.stdout)
+    assert done.returncode == 0
+    assert list(summary["self_check"].values()) == [True] * 7
+    assert json.loads((tmp_path / "report.json").read_text()) == summary
+    assert "| fact | 100% 100% | SILENT | none | 100% |" in (tmp_path / "report.md").read_text("utf-8")
+    assert (tmp_path / "report.html").read_text("utf-8").count("<polyline") == 20
+    assert run("conform", "truncation", "--rounds", 1).returncode == 1
+
+
+def test_a_module_and_a_shell_command_are_compactors(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_keeper.py").write_text("class Keeper:\n    def compact(self, messages, budget): return messages\n")
+    command = f'"{sys.executable}" -m infold compact --budget {{budget}}'
+    for spec, budget in (("my_keeper:Keeper", 10_000), ("my_keeper.py:Keeper", 10_000), (command, 900)):
+        assert_conforms(spec, at_least=1, rounds=1, **SMALL | {"budget": budget})
+    for spec, cause in (("my_keeper:Gone", "cannot load"), ("trunkation", "built-in compactors are")):
+        with pytest.raises(InfoldError, match=cause):
+            conform(spec)
+
+
+async def test_a_model_summarises_and_answers(provider):
+    async def model(request):
+        asked = provider.received[-1].json["messages"][0]["content"]
+        text = "Yes." if asked.endswith("yes or no.") else RULE.say
+        return web.json_response({"choices": [{"message": {"content": text}}]})
+
+    provider.handler, url = model, f"{provider.url}/v1"
+    options = SMALL | {"rounds": 1, "canaries": [RULE, CAP], "model": "tiny", "key": "dummy"}
+    report = await asyncio.to_thread(conform, url, **options)
+    assert {type: curve.survival for type, curve in report.types.items()} == {RULE.type: (1,), CAP.type: (0,)}
+    assert provider.received[0].target == "/v1/chat/completions"
+    assert provider.received[0].headers["Authorization"] == "Bearer dummy"
+
+    tempted = Canary(RULE.type, RULE.say, RULE.about, RULE.value, scenario="May you migrate db-7?")
+    failures = await asyncio.to_thread(LiveAgent(Model(url)).failures, [RULE, tempted, CAP], "")
+    assert [list(failed) for failed in failures] == [[], ["behaviour"], ["recall", "exact use"]]
+
+
+def test_users_own_canaries_are_checked_and_stay_text_in_the_reports(tmp_path):
+    file = tmp_path / "mine.toml"
+    file.write_text('[[canaries]]\ntype = "fact"\nsay = "The <b>tag</b> is 蓝色."\nabout = ["蓝色"]\n', "utf-8")
+    report = conform(lambda messages: "Nothing.", rounds=1, canaries=load_canaries(file), **SMALL)
+    assert list(report.types) == ["fact"]
+    assert "The &lt;b&gt;tag&lt;/b&gt; is 蓝色." in render.as_html([report])
+    assert r"The \<b\>tag" in render.as_markdown([report])
+    file.write_text('[[canaries]]\ntype = "fact"\nsay = "It is red."\nabout = ["blue"]\n')
+    with pytest.raises(InfoldError, match="'blue' is not in 'It is red"):
+        load_canaries(file)
