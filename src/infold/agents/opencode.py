@@ -61,7 +61,7 @@ def _base_urls(launch: Launch, config: dict[str, Any], models: list[dict[str, An
         name, library = model.get("providerID", ""), dig(model, "api", "npm")
         url = dig(config, "provider", name, "options", "baseURL") or dig(model, "api", "url") or defaults.get(library)
         usable = library in LIBRARIES and url and "${" not in url and not name.startswith("github-copilot")
-        found.setdefault(name, set()).add(url if usable else "")
+        found.setdefault(name, set()).add(str(url) if usable else "")
     # With no model named or remembered, OpenCode starts on the first configured provider. That must not change.
     state = Path(launch.env.get("XDG_STATE_HOME") or launch.home / ".local/state") / "opencode/model.json"
     chosen = config.get("model") or split_option(launch.args, "-m", "--model")[0] or state.exists()

@@ -4,22 +4,42 @@ A summary paraphrases rules or drops them, and a model heeds a hook's directive 
 """
 
 import json
+import re
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from infold.compaction import standing_instructions
-from infold.transcripts import read
+from infold.transcripts import Tally, jsonfile, text_of
+from infold.transcripts.claude_code import ClaudeCode
+from infold.transcripts.model import Json
 
 LONGEST = 10_000  # Characters. Claude Code moves a longer context to a file and shows only its start.
+_BARE_COMMAND = re.compile(r"<command-name>/compact<|<command-args></command-args>")
 
 
-def context(transcript: str) -> str:
+def context(transcript: Path) -> str:
     """From every stretch of the transcript, since a rule may be several compactions old."""
-    messages = [message for stretch in read([transcript]) for message in stretch.messages]
+    reader = ClaudeCode(transcript, Tally())
+    for record in jsonfile.records(transcript):
+        with suppress(AttributeError, LookupError, TypeError, ValueError):  # One odd record must not cost the rest.
+            if record and not _in_the_users_name(record):
+                reader.add(record)
+    reader.finish()
+    messages = [message for stretch in reader.ready for message in stretch.messages]
     budget = 2000
     while len(text := standing_instructions(messages, budget) if messages else "") > LONGEST:
         budget = budget * 3 // 4
     return text
 
 
-if __name__ == "__main__" and (text := context(json.load(sys.stdin.buffer)["transcript_path"])):
+def _in_the_users_name(record: Json) -> bool:
+    """A skill's text or a subagent's brief has the user's role, but must not be restated as the user's word."""
+    if record.get("isMeta") or record.get("isSidechain"):
+        return True
+    said = text_of(record["message"].get("content")) if record.get("type") == "user" else ""
+    return said.lstrip().startswith("<command-") and bool(_BARE_COMMAND.search(said))
+
+
+if __name__ == "__main__" and (text := context(Path(json.load(sys.stdin.buffer)["transcript_path"]))):
     print(json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}))

@@ -1,0 +1,89 @@
+"""One piece of work on each real client: run, unfold, read, edit, and resume in a new process."""
+
+import json
+import re
+import shlex
+
+import pytest
+from clients import drivers
+from clients.machine import LOG, SOURCE, resume_command
+from clients.scripted import DONE
+
+from infold import markers
+
+pytestmark = pytest.mark.timeout(900)
+
+CLIENTS = [
+    drivers.Claude,
+    drivers.ClaudeByHook,
+    drivers.Codex,
+    drivers.CodexByHttp,
+    drivers.CodexWithOwnProvider,
+    drivers.Gemini,
+    drivers.OpenCode,
+    drivers.OpenCodeByChat,
+    drivers.OpenCodeByResponses,
+]
+
+
+def unnumbered(shown):
+    return re.sub(r"^ *\d+(\t|: )", "", shown, flags=re.MULTILINE)
+
+
+def edit_of_what_was_shown(client, path):
+    def step(results):
+        old = re.search(r"def step_77\(.*\n.*\n.*", unnumbered(results[-1]))[0]
+        return client.edit(path, old, old.replace("+ 77", "- 77"))
+
+    return step
+
+
+def sent(item):
+    """An item as JSON. Codex had left the model's own items to the server, and Gemini CLI drops signatures."""
+    if item.get("type") in ("reasoning", "custom_tool_call"):
+        return item["id"], item.get("encrypted_content"), item.get("input")
+    return re.sub(r'"thoughtSignature": "\w+"', "", json.dumps(item))
+
+
+def add_the_tool_as_advised(machine, client):
+    advice = re.search(r"To add it: (.*)", machine.wrap(*client.start("Hello.")).stderr)[1]
+    machine.run(*shlex.split(advice))
+    machine.settings = {path: path.read_bytes() for path in machine.settings}
+
+
+@pytest.mark.parametrize("kind", CLIENTS, ids=lambda kind: kind.__name__)
+def test_fold_unfold_edit_and_resume(kind, machine, provider):
+    client, path = kind(), machine.project / "steps.py"
+    client.set_up(machine, provider)
+    if kind is drivers.Gemini:
+        add_the_tool_as_advised(machine, client)
+    provider.script = [
+        client.shell("./soak"),
+        lambda results: client.unfold(markers.ids_in(results[0])[0]),
+        client.read(path),
+        edit_of_what_was_shown(client, path),
+    ]
+    first = machine.wrap(*client.start("Run the soak test, then mend step 77."))
+
+    before = provider.turns[-1]
+    view, unfolded, read, _ = before.results
+    assert DONE in first.stdout
+    assert len(view) < len(LOG) / 3
+    assert "ERROR worker 1 lost its lease on shard 7" in view
+    assert LOG in unfolded
+    assert SOURCE.rstrip() in unnumbered(read)
+    assert path.read_text() == SOURCE.replace("+ 77\n", "- 77\n")
+    assert re.search(r"folded 1 result\b", first.stderr), first.stderr
+    assert any(drivers.KEY in value for value in before.headers.values())
+    assert before.websocket == (kind is drivers.Codex)
+
+    provider.script.append(client.shell("echo resumed"))
+    machine.wrap(*client.resume(resume_command(first), "Carry on."))
+
+    after = provider.turns[-1]
+    assert "resumed" in after.results[4]
+    assert after.results[:4] == before.results
+    assert after.tools == before.tools
+    assert [*map(sent, after.history[: len(before.history)])] == [*map(sent, before.history)]
+    if before.thinking:
+        assert after.thinking == [True] * 6  # None was dropped on the quiet.
