@@ -107,6 +107,7 @@ class Engine:
 
     def tidy(self) -> None:
         with self.faults.contained("store"):
+            self.store.catch_up()
             if abs((now := self.clock()) - self._expired) > _EXPIRY_INTERVAL:
                 self._expired = now
                 retention.expire(self.store, now)
@@ -131,7 +132,7 @@ class Engine:
         if not options.may_read and self.store.database.shared and any(slot.bound for slot in plan.unknown):
             raise Unavailable("infold cannot reach its store, which holds this conversation's earlier views")
         if not options.may_write and not options.counts_only:
-            self._parts.pins.hold(plan.used)
+            self._parts.pins.hold(plan.used, now)
         return plan
 
     def _close(self, id: str, plan: Plan, answer: Answer | None) -> ledger.Row | None:

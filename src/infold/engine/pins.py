@@ -64,11 +64,9 @@ class Pins:
             self._hold(decision, now, generation)
         return True
 
-    def hold(self, used: Sequence[tuple[Decision, str]]) -> None:
+    def hold(self, used: Sequence[tuple[Decision, str]], now: float) -> None:
         """Keeps decisions in memory alone, until the store is back."""
-        for decision, _ in used:
-            if not self._memo.get(decision.key):
-                self._hold(decision)
+        self._store.save_later([self._hold(decision) for decision, _ in used if not self._memo.get(decision.key)], now)
 
     def _hold(self, decision: Decision, saved: float = 0, generation: str = "") -> Decision:
         size = 150 * len(decision.aged) if isinstance(decision, Batch) else 2 * len(decision.view or b"")

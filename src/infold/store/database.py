@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from uuid import uuid4
 
 from infold.errors import StoreError
+from infold.store.health import Health
 
 Run = Callable[[str, Sequence[Any]], list[Any]]  # Runs one statement, with ? for parameters, and returns its rows.
 
@@ -28,33 +29,61 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
            data {blob} NOT NULL, PRIMARY KEY (tenant, name))""",
     ),
 )
+TABLES = ("originals", "pins", "turns", "ledger", "notes")
+ROW_BYTES = "length(data) + 200"  # With a row's keys and index entries.
+
+
+class Unusable(StoreError):
+    """The store is of a version that this infold must not touch."""
+
+
+class Contended(StoreError):
+    """The transaction was undone to let another through, and can be tried again."""
 
 
 class Database(Protocol):
     name: str  # For messages. Never holds a password.
     shared: bool  # Whether other machines use it too.
+    health: Health
 
-    def transaction(self, write: bool = False) -> AbstractContextManager[Run]:
-        """Commits unless the block raises. Any fault of the database comes out as StoreError."""
+    def transaction(self, write: bool = False, slow: bool = False) -> AbstractContextManager[Run]:
+        """Commits unless the block raises. Any fault of the database comes out as StoreError.
+
+        `slow` is for housekeeping, which may scan whole tables.
+        """
 
     def size(self) -> int:
         """Bytes in use."""
 
     def shrink(self) -> None:
-        """Gives the space of deleted rows back, and leaves no trace of them."""
+        """Gives the space of deleted rows back, and where it can, leaves no trace of them."""
 
     def close(self) -> None: ...
 
 
 def is_current(run: Run, name: str) -> bool:
     """Needs the `meta` table."""
-    return _version(run, name) == len(MIGRATIONS)
+    return _version(_meta(run), name) == len(MIGRATIONS)
+
+
+def generation(run: Run, name: str) -> str:
+    _version(meta := _meta(run), name)  # A newer replica may have migrated the store since we connected.
+    return meta.get("generation", "")
+
+
+def probe(run: Run, name: str, write: bool, for_real: bool) -> None:
+    """Fails where a request's own use would. A full disk shows only `for_real`, which changes one row."""
+    generation(run, name)
+    for table in TABLES:
+        run(f"{'DELETE' if write else 'SELECT 1'} FROM {table} WHERE 1 = 0", ())
+    if write and for_real:
+        _set(run, "probe", uuid4().hex)
 
 
 def migrate(run: Run, name: str, blob: str) -> None:
     """Call inside a transaction that excludes other writers."""
     run("CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)", ())
-    for migration in MIGRATIONS[_version(run, name) :]:
+    for migration in MIGRATIONS[_version(_meta(run), name) :]:
         for statement in migration:
             run(statement.format(blob=blob), ())
     _set(run, "version", str(len(MIGRATIONS)))
@@ -66,14 +95,18 @@ def renew_generation(run: Run) -> None:
     _set(run, "generation", uuid4().hex)
 
 
-def _version(run: Run, name: str) -> int:
-    version = max((int(value) for (value,) in run("SELECT value FROM meta WHERE key = 'version'", ())), default=0)
-    if version > len(MIGRATIONS):
-        raise StoreError(
-            f"{name} was written by a newer infold (store version {version}; this one reads up to {len(MIGRATIONS)}). "
-            "Upgrade infold, or set INFOLD_HOME to another folder"
+def _meta(run: Run) -> dict[str, str]:
+    return dict(run("SELECT key, value FROM meta", ()))
+
+
+def _version(meta: dict[str, str], name: str) -> int:
+    version = str(meta.get("version", 0))
+    if not version.isdecimal() or int(version) > len(MIGRATIONS):
+        raise Unusable(
+            f"{name} was written by a newer infold (store version {version[:20]}; this one reads up to "
+            f"{len(MIGRATIONS)}). Upgrade infold, or name another store with INFOLD_HOME or INFOLD_STORE"
         )
-    return version
+    return int(version)
 
 
 def _set(run: Run, key: str, value: str) -> None:

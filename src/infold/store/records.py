@@ -1,5 +1,7 @@
 """Pins, and the encoding of everything stored. Only ever add fields with defaults: old records must keep opening."""
 
+import zlib
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +12,12 @@ from msgspec import Struct
 from infold.wire import jsontext
 from infold.wire.model import digest
 
-_PLAIN, _ZSTD = b"p", b"z"
+_PLAIN, _ZSTD = b"c", b"z"  # Each carries a checksum.
 _WORTH_COMPRESSING = 1000
+
+
+class Damaged(Exception):
+    """Stored bytes are not what was written."""
 
 
 class Pin(Struct, kw_only=True, omit_defaults=True, dict=True, tag="pin"):
@@ -61,15 +67,29 @@ def pack(record: Any) -> bytes:
 
 
 def unpack(data: bytes, kind: Any) -> Any:
-    return msgspec.msgpack.decode(expand(data), type=kind)
+    try:
+        return msgspec.msgpack.decode(expand(data), type=kind)
+    except (msgspec.MsgspecError, UnicodeError):
+        raise Damaged from None
 
 
 def squeeze(data: bytes) -> bytes:
-    return _PLAIN + data if len(data) < _WORTH_COMPRESSING else _ZSTD + zstandard.compress(data, 1)
+    if len(data) < _WORTH_COMPRESSING:
+        return _PLAIN + zlib.crc32(data).to_bytes(4) + data
+    return _ZSTD + zstandard.ZstdCompressor(1, write_checksum=True).compress(data)
 
 
 def expand(data: bytes) -> bytes:
-    return zstandard.decompress(data[1:]) if data[:1] == _ZSTD else data[1:]
+    if not isinstance(data, bytes):
+        raise Damaged
+    if data[:1] == b"p":
+        return data[1:]
+    if data[:1] == _PLAIN and len(data) >= 5 and zlib.crc32(data[5:]) == int.from_bytes(data[1:5]):
+        return data[5:]
+    if data[:1] == _ZSTD:
+        with suppress(zstandard.ZstdError, MemoryError):
+            return zstandard.decompress(data[1:])
+    raise Damaged
 
 
 def _scrubbed(value: Any) -> Any:

@@ -1,6 +1,8 @@
 """How long each kind of row is kept, and what goes first when the store is over its cap."""
 
-from infold.store.database import Run, renew_generation
+from collections import Counter
+
+from infold.store.database import ROW_BYTES, TABLES, Run, renew_generation
 from infold.store.store import Store
 
 DAY = 86_400
@@ -21,40 +23,80 @@ _EVICTIONS = (
     ("pins", 0),
 )
 _HIGH, _LOW = 0.9, 0.75  # Shares of the cap: start evicting above one, and stop below the other.
+_STEPS = 30  # One transaction deletes about the cap divided by this, so that other writers get their turn.
 
 
 def expire(store: Store, now: float) -> None:
-    with store.database.transaction(write=True) as run:
+    with store.database.transaction(write=True, slow=True) as run:
         for table, days in DAYS_KEPT.items():
-            _delete(run, table, now - days * DAY)
+            _delete(run, table, now - days * DAY, None)
 
 
 def keep_under_cap(store: Store, now: float) -> None:
-    if store.database.size() <= _HIGH * store.cap:
+    """Takes from the tenants that hold the most, so that none can push out a smaller one's rows."""
+    database = store.database
+    if database.size() <= _HIGH * store.cap or database.health.state != "ok":
         return
-    for table, unused in _EVICTIONS:
-        while store.database.size() > _LOW * store.cap:
-            with store.database.transaction(write=True) as run:
-                [(count,)] = run(f"SELECT count(*) FROM {table} WHERE used <= ?", (now - unused,))
-                if not count:
-                    break
-                [(cutoff,)] = run(f"SELECT used FROM {table} ORDER BY used LIMIT 1 OFFSET ?", (count // 10,))
-                _delete(run, table, cutoff)
-    store.database.shrink()
+    database.shrink()  # Which also settles a size that was an estimate.
+    while (size := database.size()) > _LOW * store.cap:
+        held = usage(store)
+        level = _level(sorted(held.values()), held.total() * _LOW * store.cap / size)
+        freed = sum(_evict(store, tenant, amount - level, now) for tenant, amount in held.items() if amount > level)
+        database.shrink()
+        if not freed:
+            break
 
 
-def purge(store: Store, before: float, everything: bool) -> dict[str, int]:
+def purge(store: Store, before: float, everything: bool, all_tenants: bool = False) -> dict[str, int]:
     """Deletes what holds text from conversations, and with `everything` the figures too. Returns counts by table."""
-    with store.database.transaction(write=True) as run:
+    with store.database.transaction(write=True, slow=True) as run:
         tables = DAYS_KEPT if everything else ("originals", "pins", "turns")
-        deleted = {table: _delete(run, table, before) for table in tables}
+        deleted = {table: _delete(run, table, before, None if all_tenants else store.tenant) for table in tables}
     store.database.shrink()
     return deleted
 
 
-def _delete(run: Run, table: str, until: float) -> int:
-    count = int(run(f"SELECT count(*) FROM {table} WHERE used <= ?", (until,))[0][0])
-    run(f"DELETE FROM {table} WHERE used <= ?", (until,))
-    if count and table in ("originals", "pins"):
-        renew_generation(run)
+def usage(store: Store) -> Counter[str]:
+    """Bytes of rows, for each tenant of the database."""
+    held: Counter[str] = Counter()
+    for table in TABLES:
+        with store.database.transaction(slow=True) as run:
+            held.update(dict(run(f"SELECT tenant, sum({ROW_BYTES}) FROM {table} GROUP BY tenant", ())))
+    return held
+
+
+def _level(amounts: list[int], room: float) -> int:
+    """The most that any one may keep, if all are to fit. `amounts` ascend."""
+    for at, amount in enumerate(amounts):
+        if amount > (share := room / (len(amounts) - at)):
+            return int(share)
+        room -= amount
+    return max(amounts, default=0)
+
+
+def _evict(store: Store, tenant: str, amount: int, now: float) -> int:
+    freed = 0
+    for table, unused in _EVICTIONS:
+        # The oldest rows, until their sizes add up to a given number of bytes.
+        sizes = f"SELECT used, sum({ROW_BYTES}) AS size FROM {table} WHERE tenant = ? AND used <= ? GROUP BY used"
+        totals = f"SELECT used, size, sum(size) OVER (ORDER BY used) AS total FROM ({sizes}) AS sizes"
+        oldest = f"SELECT max(used), max(total) FROM ({totals}) AS totals WHERE total - size < ?"
+        while freed < amount:
+            with store.database.transaction(write=True, slow=True) as run:
+                [(cutoff, step)] = run(oldest, (tenant, now - unused, min(amount - freed, store.cap // _STEPS)))
+                if cutoff is None:
+                    break
+                _delete(run, table, cutoff, tenant)
+            freed += int(step)
+    return freed
+
+
+def _delete(run: Run, table: str, until: float, tenant: str | None) -> int:
+    """A tenant of None is all of them."""
+    rows = f"FROM {table} WHERE used <= ?" + ("" if tenant is None else " AND tenant = ?")
+    parameters = (until,) if tenant is None else (until, tenant)
+    if count := int(run(f"SELECT count(*) {rows}", parameters)[0][0]):
+        run(f"DELETE {rows}", parameters)
+        if table in ("originals", "pins"):
+            renew_generation(run)
     return count

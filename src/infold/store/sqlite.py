@@ -1,38 +1,54 @@
-"""The store's default database: one SQLite file in WAL mode, which several processes can share."""
+"""The store's default database: one SQLite file in WAL mode, which several processes can share.
+
+After a fault, every use still tries the file, but none waits for a lock until a write has gone through again.
+"""
 
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from infold.errors import StoreError
-from infold.store.database import Run, is_current, migrate
+from infold.store import files
+from infold.store.database import Run, Unusable, is_current, migrate
+from infold.store.health import Health
 
 _PATIENCE = 3.0  # Seconds to wait for another process's write.
+_LOG_PAGES, _PAGE = 1000, 4096
+_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_NO_SIDE_FILES = (*_NO_ROOM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 
 class SQLite:
     shared = False
 
-    def __init__(self, file: Path) -> None:
-        self.name = str(file)
-        self._file = file
+    def __init__(self, file: Path, cap: int) -> None:
+        self.name, self.health = str(file), Health()
+        self._file = file.absolute()
+        self._log_pages = min(_LOG_PAGES, cap // 20 // _PAGE)  # The log counts towards the cap too.
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._identity: int | None = None
+        self._patience = _PATIENCE
+        with _forking:
+            _all.add(self)
 
     @contextmanager
-    def transaction(self, write: bool = False) -> Iterator[Run]:
-        with self._connected() as connection:
+    def transaction(self, write: bool = False, slow: bool = False) -> Iterator[Run]:
+        with self._connected(write) as connection:
             if not write:  # Each read stands alone.
-                yield self._run
+                yield partial(_run, connection)
                 return
             connection.execute("BEGIN IMMEDIATE")
             with connection:
-                yield self._run
+                yield partial(_run, connection)
 
     def size(self) -> int:
         with self.transaction() as run:
@@ -42,7 +58,7 @@ class SQLite:
         return int((pages - free) * page)
 
     def shrink(self) -> None:
-        with self._connected() as connection:
+        with self._connected(write=True) as connection:
             connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
@@ -51,45 +67,130 @@ class SQLite:
                 self._connection.close()
                 self._connection = None
 
-    def _run(self, statement: str, parameters: Sequence[Any]) -> list[Any]:
-        assert self._connection
-        return self._connection.execute(statement, parameters).fetchall()
-
     @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def _connected(self, write: bool) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                yield self._connection or self._connect()
+                try:
+                    connection = self._connect()
+                except sqlite3.Error as error:
+                    if write or _code(error) not in _NO_SIDE_FILES:
+                        raise
+                    self.health.failed(f"cannot use the store {self.name}: {error}", readable=True)
+                    connection = None
+                if connection is None:
+                    yield from self._unlocked()
+                    return
+                changes = connection.total_changes
+                yield connection
+                self.health.worked(wrote=connection.total_changes > changes)
             except (sqlite3.Error, OSError) as error:
-                raise StoreError(f"cannot use the store {self.name}: {error}") from error
+                raise self._failed(error, write) from error
+            except Unusable as error:
+                self.health.failed(str(error), readable=False)
+                raise
+
+    def _unlocked(self) -> Iterator[sqlite3.Connection]:
+        """For one read from a full disk or a read-only folder."""
+        try:
+            with closing(sqlite3.connect(files.read_only_uri(self._file), uri=True)) as connection:
+                connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # Keeps the log's index in memory.
+                is_current(partial(_run, connection), self.name)
+                yield connection
+        except sqlite3.Error:  # Without locks, a sound file can look corrupt. The first cause is the one to tell.
+            self.health.failed(self.health.cause, readable=False)
+            raise StoreError(self.health.cause) from None
+
+    def _failed(self, error: Exception, write: bool) -> StoreError:
+        cause = f"cannot use the store {self.name}: {error}"
+        if _code(error) in _CORRUPT:
+            if os.name == "nt":  # Elsewhere it is closed after the move, so that SQLite leaves it as it is.
+                self.close()
+            with suppress(OSError, sqlite3.Error):
+                if aside := files.set_aside(self._file, self._identity):
+                    self.health.note(
+                        "corrupt store", f"the corrupt store is now {aside}, and a new one takes its place"
+                    )
+                    cause += ". It has been set aside"
+        # Opening anew finds a file that has been mended. But without room, the side files could not be made again.
+        if _code(error) not in (sqlite3.SQLITE_BUSY, *_NO_ROOM):
+            self.close()
+        self.health.failed(cause, readable=write and self.health.state != "down")
+        return StoreError(cause)
 
     def _connect(self) -> sqlite3.Connection:
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self._file.exists():  # SQLite gives its side files the mode of this one.
-            os.close(os.open(self._file, os.O_CREAT | os.O_RDONLY, 0o600))
-        self._connection = sqlite3.connect(self._file, _PATIENCE, isolation_level=None, check_same_thread=False)
-        try:
-            self._set_up(self._connection)
-        except BaseException:
+        if self._connection and files.identity(self._file) != self._identity:
+            self.health.note("deleted store", f"{self.name} was deleted or replaced while in use, and is opened anew")
+            with suppress(sqlite3.Error):  # If it was only moved, its latest writes belong with it.
+                self._connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
             self.close()
-            raise
+        patience = _PATIENCE if self.health.state == "ok" else 0
+        if self._connection is None:
+            files.create(self._file)
+            self._identity, self._patience = files.identity(self._file), patience
+            self._connection = sqlite3.connect(self._file, patience, isolation_level=None, check_same_thread=False)
+            try:
+                self._set_up(self._connection)
+            except BaseException as error:
+                if _code(error) not in _CORRUPT:  # That is closed once it is set aside.
+                    self.close()
+                raise
+        if patience != self._patience:
+            self._connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+            self._patience = patience
         return self._connection
 
     def _set_up(self, connection: sqlite3.Connection) -> None:
         # NORMAL survives any crash of the process; only a power cut can lose the last commits.
-        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-        connection.execute("PRAGMA journal_size_limit = 4000000")
-        if self._run("SELECT 1 FROM sqlite_master WHERE name = 'meta'", ()) and is_current(self._run, self.name):
+        connection.executescript(
+            f"""PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = {self._log_pages};
+                PRAGMA journal_size_limit = {self._log_pages * _PAGE}"""
+        )
+        run = partial(_run, connection)
+        if run("SELECT 1 FROM sqlite_master WHERE name = 'meta'", ()) and is_current(run, self.name):
             return
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + self._patience
         while True:
             try:
                 connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
                 break
-            except sqlite3.OperationalError:  # Changing the journal mode does not wait for other processes by itself.
-                if time.monotonic() > deadline:
+            except sqlite3.OperationalError as error:  # Changing the journal mode does not wait for others by itself.
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
         connection.execute("BEGIN IMMEDIATE")
         with connection:
-            migrate(self._run, self.name, "BLOB")
+            migrate(run, self.name, "BLOB")
+
+
+def _run(connection: sqlite3.Connection, statement: str, parameters: Sequence[Any]) -> list[Any]:
+    return connection.execute(statement, parameters).fetchall()
+
+
+def _code(error: BaseException) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+# A child inherits SQLite's record of the locks that its parent holds, but not the locks. Even a new connection would
+# then write to a log that the parent deletes on exit. So no connection is open at a fork.
+_all: WeakSet[SQLite] = WeakSet()
+_forking = threading.RLock()
+_paused: list[SQLite] = []
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    for database in _all:
+        database._lock.acquire()
+        _paused.append(database)
+        database.close()
+
+
+def _after_fork() -> None:
+    while _paused:
+        _paused.pop()._lock.release()
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

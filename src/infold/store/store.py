@@ -1,18 +1,30 @@
-"""One tenant's originals, pins, turns, ledger and notes, on any `Database`. Every method may raise StoreError."""
+"""One tenant's originals, pins, turns, ledger and notes, on any `Database`. Every method may raise StoreError.
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+A damaged record is counted, reads as absent, and is replaced when it is next written.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from infold.errors import StoreError
 from infold.policy.cache import Turn
 from infold.policy.ledger import Row
-from infold.store.database import Database, Run
-from infold.store.records import Decision, Pin, expand, pack, squeeze, unpack
+from infold.store.arrears import Arrears, Write
+from infold.store.database import Contended, Database, Run, generation, probe, renew_generation
+from infold.store.records import Damaged, Decision, Pin, expand, pack, squeeze, unpack
 
 T = TypeVar("T")
 
 _PARAMETERS = 500
 _PAGE = 2000
+_TURN = """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, key, head)
+           DO UPDATE SET used = excluded.used, data = excluded.data WHERE turns.used <= excluded.used"""
+_LATE_PIN = "INSERT INTO pins VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+# A commit can succeed although its answer is lost.
+_LATE_ROW = """INSERT INTO ledger SELECT ?, ?, ?, ?, ?
+               WHERE NOT EXISTS (SELECT 1 FROM ledger WHERE tenant = ? AND used = ? AND id = ?)"""
 
 
 class Taken(Exception):
@@ -27,70 +39,85 @@ class Store:
     database: Database
     cap: int  # Bytes, for all tenants together.
     tenant: str = ""
+    arrears: Arrears = field(default_factory=Arrears, init=False, compare=False)
 
     def generation(self) -> str:
-        """Changes whenever rows are deleted."""
+        """Changes whenever rows may have gone: after a deletion, and after an outage, which may end in a failover."""
         with self.database.transaction() as run:
-            return str(run("SELECT value FROM meta WHERE key = 'generation'", ())[0][0])
+            return f"{generation(run, self.database.name)} {self.database.health.outages}"
+
+    def check(self) -> None:
+        """Brings the database's health up to date."""
+        with self.database.transaction() as run:
+            probe(run, self.database.name, write=False, for_real=False)
+        with self.database.transaction(write=True) as run:
+            probe(run, self.database.name, write=True, for_real=self.database.health.state != "ok")
 
     def original(self, id: str) -> str | None:
-        found = self._select("SELECT data FROM originals", "id", [id])
-        return expand(found[0][0]).decode(errors="surrogatepass") if found else None
+        for (data,) in self._select("SELECT data FROM originals", "id", [id]):
+            with suppress(Damaged):
+                return expand(data).decode(errors="surrogatepass")
+            self._damaged()
+            with suppress(StoreError), self.database.transaction(write=True) as run:
+                self._among(run, "DELETE FROM originals", "id", [id])
+                renew_generation(run)  # So that a conversation that still carries it stores it again.
+        return None
 
     def pins(self, keys: Collection[str]) -> list[Decision]:
-        return [unpack(data, Decision) for (data,) in self._select("SELECT data FROM pins", "key", keys)]
+        return self._sound(self._select("SELECT data FROM pins", "key", keys), Decision)
 
     def twins(self, identities: Collection[str]) -> dict[str, Pin]:
         """For each identity, the first-sight pin that was used last, under any lineage."""
         found = sorted(self._select("SELECT used, data FROM pins", "identity", identities), key=lambda row: row[0])
-        return {pin.identity: pin for pin in (unpack(data, Pin) for _, data in found)}
+        return {pin.identity: pin for pin in self._sound(found, Pin)}
 
     def save(self, originals: Mapping[str, str | None], decisions: Sequence[Decision], now: float) -> None:
         """Stores originals and decisions, or marks them as used: all of them, or none if it raises `Taken`.
 
         An original given as None is only marked.
         """
-        with self.database.transaction(write=True) as run:
-            ids = sorted(originals)  # One order for all writers, so that they cannot deadlock.
-            self._among(run, "UPDATE originals SET used = ?", "id", ids, [now])
-            present = {id for (id,) in self._among(run, "SELECT id FROM originals", "id", ids)}
-            for id in ids:
-                if id not in present and (text := originals[id]) is not None:
-                    row = self.tenant, id, now, squeeze(text.encode(errors="surrogatepass"))
-                    run("INSERT INTO originals VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", row)
-            ours = {decision.key: pack(decision) for decision in decisions}
-            for decision in sorted(decisions, key=lambda each: each.key):
-                identity = decision.identity if isinstance(decision, Pin) and not decision.aged else ""
-                run(
-                    """INSERT INTO pins VALUES (?, ?, ?, ?, ?)
-                       ON CONFLICT (tenant, key) DO UPDATE SET used = excluded.used""",
-                    (self.tenant, decision.key, identity, now, ours[decision.key]),
-                )
-            winners = [
-                winner
-                for key, data in self._among(run, "SELECT key, data FROM pins", "key", list(ours))
-                if data != ours[key] and (winner := unpack(data, Decision)) != unpack(ours[key], Decision)
-            ]
-            if winners:
-                raise Taken(winners)
+
+        def attempt() -> None:
+            with self.database.transaction(write=True) as run:
+                self._save_originals(run, originals, now)
+                self._save_decisions(run, decisions, now)
+
+        try:
+            attempt()
+        except Contended:
+            attempt()
+
+    def save_later(self, decisions: Sequence[Decision], now: float) -> None:
+        """For what went out while the store was down. `catch_up` writes it, unless another writer was first."""
+        self.arrears.add(((_LATE_PIN, self._pin_row(each, now)) for each in decisions), self.database)
+
+    def catch_up(self) -> None:
+        if self.arrears and self.database.health.state == "ok":
+            self.arrears.pay(self.database)
 
     def turns(self, keys: Collection[str], tip: str) -> list[Turn]:
         found = self._select("SELECT data FROM turns", "key", keys)
         if tip and not found:
             found = self._select("SELECT data FROM turns", "tip", [tip])
-        return [unpack(data, Turn) for (data,) in found]
+        return self._sound(found, Turn)
 
     def record(self, turns: Sequence[Turn], rows: Sequence[Row]) -> None:
-        with self.database.transaction(write=True) as run:
-            for turn in sorted(turns, key=lambda each: (each.key, each.head)):
-                run(
-                    """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, key, head)
-                       DO UPDATE SET used = excluded.used, data = excluded.data WHERE turns.used <= excluded.used""",
-                    (self.tenant, turn.key, turn.head, turn.tip, turn.used, pack(turn)),
-                )
-            for row in rows:
-                values = self.tenant, row.id, row.conversation, row.time, pack(row)
-                run("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", values)
+        """If it raises, `catch_up` writes them."""
+        writes: list[Write] = [
+            (_TURN, (self.tenant, turn.key, turn.head, turn.tip, turn.used, pack(turn)))
+            for turn in sorted(turns, key=lambda each: (each.key, each.head))
+        ]
+        entries = [(self.tenant, row.id, row.conversation, row.time, pack(row)) for row in rows]
+        try:
+            with self.database.transaction(write=True) as run:
+                for write in writes:
+                    run(*write)
+                for entry in entries:
+                    run("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", entry)
+        except StoreError:
+            writes += [(_LATE_ROW, (*entry, self.tenant, entry[3], entry[1])) for entry in entries]
+            self.arrears.add(writes, self.database)
+            raise
 
     def rows(self, since: float = 0, conversation: str | None = None) -> Iterator[Row]:
         """Oldest first, a page at a time."""
@@ -100,15 +127,14 @@ class Store:
         while True:
             with self.database.transaction() as run:
                 page = run(statement, (self.tenant, *after, *only))
-            yield from (unpack(data, Row) for _, _, data in page)
+            yield from self._sound(page, Row)
             if len(page) < _PAGE:
                 return
             after = page[-1][:2]
 
     def note(self, name: str, kind: type[T]) -> T | None:
         """Notes are small named records, such as feedback and a user's habits."""
-        found = self._select("SELECT data FROM notes", "name", [name])
-        return unpack(found[0][0], kind) if found else None
+        return next(iter(self._sound(self._select("SELECT data FROM notes", "name", [name]), kind)), None)
 
     def amend(self, name: str, kind: type[T], change: Callable[[T | None], T], now: float) -> T:
         """Changes a note in one step, whoever else is changing it."""
@@ -118,12 +144,59 @@ class Store:
                 (self.tenant, name, now, b""),
             )
             [(data,)] = self._among(run, "SELECT data FROM notes", "name", [name])
-            note = change(unpack(data, kind) if data else None)
+            note = change(next(iter(self._sound([(data,)] if data else [], kind)), None))
             run("UPDATE notes SET data = ? WHERE tenant = ? AND name = ?", (pack(note), self.tenant, name))
         return note
 
     def close(self) -> None:
         self.database.close()
+
+    def _save_originals(self, run: Run, originals: Mapping[str, str | None], now: float) -> None:
+        ids = sorted(originals)  # One order for all writers, so that they seldom deadlock.
+        self._among(run, "UPDATE originals SET used = ?", "id", ids, [now])
+        present = {id for (id,) in self._among(run, "SELECT id FROM originals", "id", ids)}
+        for id in ids:
+            if id not in present and (text := originals[id]) is not None:
+                row = self.tenant, id, now, squeeze(text.encode(errors="surrogatepass"))
+                run("INSERT INTO originals VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", row)
+
+    def _save_decisions(self, run: Run, decisions: Sequence[Decision], now: float) -> None:
+        ours = {each.key: self._pin_row(each, now) for each in sorted(decisions, key=lambda each: each.key)}
+        rows, step = list(ours.values()), _PARAMETERS // 5
+        for at in range(0, len(rows), step):
+            some = rows[at : at + step]
+            run(
+                f"""INSERT INTO pins VALUES {", ".join(["(?, ?, ?, ?, ?)"] * len(some))}
+                    ON CONFLICT (tenant, key) DO UPDATE SET used = excluded.used""",
+                [value for row in some for value in row],
+            )
+        winners = []
+        for key, data in self._among(run, "SELECT key, data FROM pins", "key", list(ours)):
+            if data == (own := ours[key][-1]):
+                continue
+            if not (stored := self._sound([(data,)], Decision)):
+                self._among(run, "UPDATE pins SET data = ?", "key", [key], [own])
+            elif stored[0] != unpack(own, Decision):
+                winners += stored
+        if winners:
+            raise Taken(winners)
+
+    def _pin_row(self, decision: Decision, now: float) -> tuple[str, str, str, float, bytes]:
+        identity = decision.identity if isinstance(decision, Pin) and not decision.aged else ""
+        return self.tenant, decision.key, identity, now, pack(decision)
+
+    def _sound(self, rows: Iterable[Sequence[Any]], kind: Any) -> list[Any]:
+        """The record in the last column of each row, but for the damaged ones."""
+        records = []
+        for row in rows:
+            try:
+                records.append(unpack(row[-1], kind))
+            except Damaged:
+                self._damaged()
+        return records
+
+    def _damaged(self) -> None:
+        self.database.health.note("damaged record", f"a record in {self.database.name} is damaged, and is passed over")
 
     def _select(self, start: str, column: str, values: Collection[str]) -> list[Any]:
         if not values:
