@@ -112,6 +112,8 @@ def test_targets(text, expected):
         ("src/a/x.py\nsrc/a/y.py\nsrc/b/z.py", "src/a/: x.py y.py\nsrc/b/: z.py", []),
         ("src/a/x.py\nsrc/b/z.py\nsrc/w.py", "src/\n  a/\n    x.py\n  b/\n    z.py\n  w.py", []),
         ("src/a/x.py\nsrc/b/x.py\nsrc/b/z.py", "src/a/: x.py\nsrc/b/: z.py", ["src/b/x.py"]),
+        ("/r/a/x.py\n/r/b/x.py\n/r/y.py", "[all under /r/]\na/: x.py\n./: y.py", ["/r/b/x.py"]),
+        ("r/a.py:3:fatal x\nr/b.py:3:fatal x", "[under r/]\na.py\n3:fatal x\nb.py", ["r/b.py:3:fatal x"]),
         ("src/a.py 9fceb02", "src/a.pyc 9fceb021", ["src/a.py", "9fceb02"]),
         ("a.py:3:raise Error(x)\na.py:9:raise Error(y)", "a.py\n3:raise Error(x)", ["a.py:9:raise Error(y)"]),
         ("ERROR job 7 died\nERROR job 8 died\nINFO job 7", "ERROR job 8 died\nINFO job 7", ["ERROR job 7 died"]),

@@ -20,7 +20,8 @@ _LIFTS = re.compile(
 _CHANGES = re.compile(
     rf"{_LIFTS.pattern}|\b(?:instead|rather|from (?:now|here) on|going forward|update(?=:)|change(?= (?:of|to)\b)"
     r"|switched|rebased|raised|lowered|bumped|postponed|slipped|took over"
-    r"|stattdessen|ab jetzt|désormais|plutôt|en lugar de|a partir de a[hg]ora|вместо)\b|改为|改成|変更|代わりに|대신|변경",
+    r"|stattdessen|ab jetzt|désormais|plutôt|en lugar de|a partir de a[hg]ora|вместо)\b"
+    r"|改为|改成|変更|代わりに|대신|변경",
     re.IGNORECASE,
 )
 _FORBIDS = re.compile(r"\b(?:never|don.?t|do not|must not|mustn.t|off.limits|nie|niemals|jamais|nunca)\b|不要|禁止")
@@ -73,17 +74,14 @@ def values_in(sentence: str) -> frozenset[tuple[str, str]]:
     return frozenset(found)
 
 
-def replaced(sentences: Sequence[str], settled: int = 0) -> dict[int, int]:
-    """Maps the index of each replaced sentence to that of its replacement.
-
-    The first `settled` sentences replace nothing: what they replaced is gone, and the next best match would be wrong.
-    """
+def replaced(sentences: Sequence[str], may_replace: Sequence[bool]) -> dict[int, int]:
+    """Maps the index of each replaced sentence to that of its replacement."""
     readings = [_read(sentence) for sentence in sentences]
     found: dict[int, int] = {}
     frames: dict[str, int] = {}
     for at, (sentence, new) in enumerate(zip(sentences, readings, strict=True)):
         twin, frames[new.frame] = frames.get(new.frame), at
-        if at < settled or len(sentence) > _LONGEST or sentence.rstrip().endswith(("?", "？")):
+        if not may_replace[at] or len(sentence) > _LONGEST or sentence.rstrip().endswith(("?", "？")):
             continue
         if twin is not None and readings[twin].values != new.values and new.topic and _ASSIGNS.match(new.frame):
             found[twin] = at

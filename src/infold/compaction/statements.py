@@ -90,14 +90,15 @@ def _joined(statements: Sequence[_Statement]) -> str:
 
 def _revised(turns: Sequence[str], settled: int) -> tuple[dict[int, list[str]], set[int]]:
     """The replaced sentences of each turn, and the turns that replace some."""
-    # Only a short turn is taken to change one's mind: long ones are reports and templates, full of "instead".
     sentences = [(at, sentence) for at, turn in enumerate(turns) for sentence in _SENTENCE.findall(turn)]
-    short = [weight(turn) <= 2 * _SHORT for turn in turns]
+    # A long turn is a report or a template, full of "instead". What a settled turn replaced is gone, and the next
+    # best match would be wrong.
+    may_replace = [at >= settled and weight(turn) <= 2 * _SHORT for at, turn in enumerate(turns)]
     stale: dict[int, list[str]] = {}
     revising = set()
-    for old, new in replaced([text for _, text in sentences], sum(at < settled for at, _ in sentences)).items():
+    for old, new in replaced([text for _, text in sentences], [may_replace[at] for at, _ in sentences]).items():
         (old_turn, text), (new_turn, _) = sentences[old], sentences[new]
-        if old_turn != new_turn and short[new_turn]:
+        if old_turn != new_turn:
             stale.setdefault(old_turn, []).append(text)
             revising.add(new_turn)
     return stale, revising
@@ -129,9 +130,8 @@ def _split(turn: str) -> list[str]:
 def _worth(text: str, standing: float, revises: bool) -> float:
     if markers.ids_in(text) or len(terms(text)) < 2:
         return standing / 10
-    exact = max(
-        (0.75 if kind in ("a_a", "a.a") else 2 for kind, _ in values_in(text)), default=0
-    )  # Code names are many.
+    # The names of files and functions are in most talk about code, so they say less than other values.
+    exact = max((0.75 if kind in ("a_a", "a.a") else 2 for kind, _ in values_in(text)), default=0)
     signs = exact + 2 * bool(_BINDS.search(text)) + 1.5 * bool(_PROGRESS.search(text)) + bool(_LIMITS.search(text)) / 2
     signs = max(signs, 2 * revises)
     asks = text.rstrip().endswith(("?", "？"))

@@ -120,7 +120,7 @@ def _pasted(lines: list[str]) -> list[bool]:
 
 
 def _is_prose(line: str) -> bool:
-    """Mostly plain words, three in a row, or a run of a script without spaces, in a line that no program would print."""
+    """Mostly plain words, three in a row, or a script without spaces, in a line that no program would print."""
     if _MACHINE.match(line[:400]):
         return False
     words = [word.strip(".,:!?¿¡*") for word in line[:400].split()]

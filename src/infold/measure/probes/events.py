@@ -15,7 +15,8 @@ from infold.wire.model import Item, Result
 from infold.wire.request import Fields
 
 _GONE = Result("", ())
-_RATIO = re.compile(r":[\d.]+$")
+_DETAIL = re.compile(r":(?:[\d.]+$|[^:]*[/\\].*)")  # Headroom ends some names with a ratio or a path.
+_NO_CHANGE = re.compile(r":(?:excluded|protected|noop)\b")
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def _results(entries: list[Entry]) -> Iterator[tuple[tuple[str, int], tuple[Resu
 
 def _labelled(pairs: list[Pair], transforms: Any) -> list[Pair]:
     """Gives each changed result one label: its own transform if there is one each, or else all of them together."""
-    names = [_RATIO.sub("", str(name)) for name in transforms] if isinstance(transforms, list) else []
+    given = map(str, transforms if isinstance(transforms, list) else ())
+    names = [_DETAIL.sub("", name) for name in given if not _NO_CHANGE.search(name)]
     changed = [at for at, pair in enumerate(pairs) if pair.original.id != pair.view.id]
     if len(names) != len(changed):
         names = ["+".join(sorted(set(names)))] * len(changed)

@@ -16,8 +16,10 @@ _NUMBER = re.compile(rf"(?<![\w.]){NUMBER}")
 _LOOSE_PAIR = re.compile(rf"""(?<![\w.-])([^\W\d][\w.-]*+)["']?[ \t]*+[:= ][ \t]*+["'$]?({NUMBER})""")
 _KEY = re.compile(r"[^\W\d][\w-]*+")
 _NAME = re.compile(r"[\w.@+~/\\-]++")
-_FOLDER = re.compile(r"([\s│├└─|`*#-]*+)((?:[A-Za-z]:)?[\w.@+~/\\ -]*?[/\\])(?=$|[\s:{(])")
-_CELL_PARTS = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[,\t|]')
+_BRANCHES = " \t│├└─|`*#-"
+_FOLDER = re.compile(r"(?:[A-Za-z]:)?[\w.@+~/\\-]*?[/\\](?=$|[\s:{(])")
+_ROOT = re.compile(r"(?<![\w.@+~/\\:-])((?:[A-Za-z]:)?[\w.@+~/\\-]++)(?<=[/\\])[\]):]?\s*$")
+_CELL_PARTS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]|[,\t|]')
 _HEADINGS_TRIED = 200
 
 
@@ -35,11 +37,13 @@ class Sight:
         if target.dimension == ARTIFACTS:
             if target.text.replace("\\", "/").rpartition("/")[2] not in self._text:
                 return False
-            return target in self._verbatim or self._holds(target.text) or target.text in self._paths
+            return target in self._verbatim or self._holds(target.text) or _bare(target.text) in self._paths
         words = _WORD.findall(target.text)
         if not words:
             return target.text in self._text
-        return self._vocabulary.issuperset(words) and (f" {' '.join(words)} " in self._words or self._parted(words))
+        if not self._vocabulary.issuperset(words):
+            return False
+        return (run := f" {' '.join(words)} ") in self._words or run in self._hits or self._parted(words)
 
     @cached_property
     def _text(self) -> str:
@@ -80,23 +84,17 @@ class Sight:
         return pairs
 
     @cached_property
+    def _regrouped(self) -> list[tuple[list[str], str]]:
+        return list(_regrouped(self._text.split("\n")))
+
+    @cached_property
     def _paths(self) -> set[str]:
-        """Each name joined to the folder that it is listed under."""
-        paths: set[str] = set()
-        folders: list[tuple[int, str]] = []
-        for line in self._text.split("\n"):
-            if heading := _FOLDER.match(line):
-                depth = len(heading[1])
-                folders = [folder for folder in folders if folder[0] < depth]
-                folders.append((depth, (folders[-1][1] if folders else "") + heading[2]))
-                paths.add(folders[-1][1].rstrip("/\\"))
-                line = line[heading.end() :]
-            elif len(folders) > 1 and (depth := len(line) - len(line.lstrip(" \t│├└─|`"))) <= folders[-1][0]:
-                folders = [folder for folder in folders if folder[0] < depth] or folders[:1]
-            if folders:
-                joined = " ".join(folders[-1][1] + name for name in _NAME.findall(line))
-                paths.update(target.text for target in targets.artifacts(joined))
-        return paths
+        joined = " ".join(path for paths, _ in self._regrouped for path in paths)
+        return {_bare(target.text) for target in targets.artifacts(joined)}
+
+    @cached_property
+    def _hits(self) -> str:
+        return "\n".join(f" {' '.join(_WORD.findall(hit))} " for _, hit in self._regrouped if hit)
 
     def _parted(self, words: list[str]) -> bool:
         """Whether one line holds the rest of the words, in order, that a heading above it leaves out."""
@@ -109,6 +107,33 @@ class Sight:
                 if any(rest <= set(heading) and not _is_sibling(heading, words) for heading in above):
                     return True
         return False
+
+
+def _regrouped(lines: list[str]) -> Iterator[tuple[list[str], str]]:
+    """For each line: its names joined to the folder that they are listed under, and the line after its file's path."""
+    root = file = ""
+    folders: list[tuple[int, str]] = []
+    for line in lines:
+        depth = len(line) - len(line.lstrip(_BRANCHES))
+        if heading := _FOLDER.match(line, depth):
+            folders = [folder for folder in folders if folder[0] < depth]
+            folders.append((depth, (folders[-1][1] if folders else "") + heading[0].removeprefix("./")))
+            line = line[heading.end() :]
+        elif announced := _ROOT.search(line[-300:]):  # A line that ends by naming the folder of all that follows.
+            root, folders = announced[1], []
+            continue
+        elif len(folders) > 1:
+            folders = [folder for folder in folders if folder[0] < depth] or folders[:1]
+        folder = folders[-1][1] if folders else ""
+        names = [*_NAME.findall(line), ""] if root or folder else []
+        paths = [(start + name).rstrip("/\\") for start in {root + folder, folder} for name in names]
+        if _NAME.fullmatch(name := line.strip().rstrip(":")) and "." in name:
+            file = root + folder + name
+        yield paths, f"{file} {line}" if file else ""
+
+
+def _bare(path: str) -> str:
+    return path.removeprefix("./")
 
 
 def _in_order(some: list[str], words: list[str]) -> bool:

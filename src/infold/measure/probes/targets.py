@@ -24,13 +24,15 @@ _ARTIFACT = re.compile(
     re.ASCII,
 )
 _FILE = re.compile(r"\.[A-Za-z]\w{0,7}$")
+_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|[:-](?!\d))")  # A reader's, and no part of the line.
+_CONTEXT = re.compile(r"(\.[A-Za-z]{1,5})-\d+-[^/]*+$")  # As in grep's `a.py-12-`.
 _EXPONENT = re.compile(r"\d+e\d{1,3}")
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][A-Z0-9])")
 _ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})++|\\["'\\/nrt]""")
 _ESCAPED_LINE = re.compile(r'\\n(?![a-z])|\\":')  # But not the start of a name in a Windows path.
 _NESTING = 3
 _JSON_LINE = re.compile(r'\s*+[\[{]*+\s*+"(?:[^"\\]++|\\.)*+"\s*+[:,\]]|\s*+"(?:[^"\\]++|\\.)*+"\s*+$')
-_FIELD = re.compile(r'(?:"((?:[^"\\]++|\\.)*+)"\s*+:\s*+)?"((?:[^"\\]++|\\.)*+)"(?!\s*+:)|"(?:[^"\\]++|\\.)*+"')
+_FIELD = re.compile(r'(?:"((?:[^"\\]++|\\.)*+)"\s*+:\s*+)?"((?:[^"\\]++|\\.)*+)"(?!\s*+:)|"(?:[^"\\]++|\\.)*+"?')
 _LONGEST_LINE = 2000  # A longer one is minified code or data, in which "error" reports nothing.
 
 
@@ -84,7 +86,7 @@ def numerics(text: str) -> Iterator[Target]:
 
 def artifacts(text: str) -> Iterator[Target]:
     for match in _ARTIFACT.finditer(text):
-        found = match[0].rstrip(".:;!?")
+        found = _CONTEXT.sub(r"\1", match[0]).rstrip(".:;!?")
         if "://" in found or "/" not in found:
             if not _EXPONENT.fullmatch(found):
                 yield Target(ARTIFACTS, found)
@@ -97,7 +99,7 @@ def _errors(line: str) -> Iterator[str]:
     """In JSON the error is a string's content, which outlives any change in the layout around it."""
     if not _JSON_LINE.match(line):
         if len(line) <= _LONGEST_LINE and is_error(line):
-            yield line.strip()
+            yield _LINE_NUMBER.sub("", line).strip()
         return
     for key, value in _FIELD.findall(line):
         parts = [part.strip() for part in unescaped(value).split("\n")]
