@@ -135,7 +135,7 @@ def test_a_new_hit_stays_under_its_path():
     first = fold(plain(hits), [], search).text
     view = fold(plain([*hits, "src/file_3.py:900:new = compute()"]), [seen(first, search)], search).text
     assert "same as" in view
-    assert "file_3.py" in view.splitlines()
+    assert "src/file_3.py" in view.splitlines()
     assert "900:new = compute()" in view.splitlines()
 
 
