@@ -114,6 +114,8 @@ class Settings:
     tokens: tuple[tuple[str, str], ...] = field(default=(), repr=False, metadata=_by(_tokens, secret=True))
     host: str = field(default="127.0.0.1", metadata=_by(_text))
     port: int = field(default=8377, metadata=_by(_number(int, 0, 65535)))
+    log_format: Literal["text", "json"] = field(default="text", metadata=_by(_one_of("text", "json")))
+    drain_seconds: float = field(default=25, metadata=_by(_number(float, 0)))
     upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     anthropic_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     openai_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))

@@ -15,12 +15,12 @@ def _option(help: str, metavar: str, panel: str | None = None) -> typer.models.O
     return typer.Option(help=help, metavar=metavar, rich_help_panel=panel, show_default=False)  # type: ignore[no-any-return]
 
 
-_UPSTREAMS = "Upstreams"
+_UPSTREAMS, _TEAM = "Upstreams", "For a team"
 
 
 def command(
     context: typer.Context,
-    port: Annotated[str | None, _option("Port on 127.0.0.1; 0 picks a free one. Default: 8377.", "N")] = None,
+    port: Annotated[str | None, _option("Port to listen on; 0 picks a free one. Default: 8377.", "N")] = None,
     mode: Annotated[
         str | None,
         _option("`lossless` never omits; `append` never edits history; `auto`, the default, also ages.", "MODE"),
@@ -48,15 +48,25 @@ def command(
     anthropic_upstream: Annotated[str | None, _option("Where Anthropic's API goes.", "URL", _UPSTREAMS)] = None,
     openai_upstream: Annotated[str | None, _option("Where OpenAI's APIs go.", "URL", _UPSTREAMS)] = None,
     gemini_upstream: Annotated[str | None, _option("Where Gemini's API goes.", "URL", _UPSTREAMS)] = None,
+    host: Annotated[
+        str | None, _option("Default: 127.0.0.1. Beyond loopback, INFOLD_TOKENS must be set.", "ADDRESS", _TEAM)
+    ] = None,
+    store: Annotated[
+        str | None, _option("A postgresql:// URL. INFOLD_STORE keeps it off the command line.", "URL", _TEAM)
+    ] = None,
+    log_format: Annotated[str | None, _option("`text`, or `json`, which logs each call too.", "FORMAT", _TEAM)] = None,
+    drain_seconds: Annotated[
+        str | None, _option("How long requests may go on after SIGTERM. Default: 25.", "N", _TEAM)
+    ] = None,
 ) -> None:
     """Run the proxy. Point a client's base URL at it."""
     import asyncio
 
     from infold import settings
-    from infold.cli.common import log_to_stderr
+    from infold.serve import logs
 
     chosen = settings.load(**context.params)
-    log_to_stderr()
+    logs.to_stderr(as_json=chosen.log_format == "json")
     asyncio.run(_serve(chosen))
 
 
@@ -66,13 +76,27 @@ async def _serve(settings: "Settings") -> None:
 
     from infold.serve.proxy import running
 
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    signals, loop = asyncio.Queue[int](), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
     async with running(settings) as proxy:
-        bases = {"ANTHROPIC_BASE_URL": proxy.url, "OPENAI_BASE_URL": f"{proxy.url}/v1"}
-        bases["GOOGLE_GEMINI_BASE_URL"] = proxy.url
-        spelling = '$env:{}="{}"' if os.name == "nt" else "export {}={}"
-        print(f"infold is listening on {proxy.url} in {settings.mode} mode. In the client's shell:")
-        print(*(spelling.format(*base) for base in bases.items()), sep="\n", flush=True)
-        await stop.wait()
+        print(_greeting(settings, proxy.url), flush=True)
+        if await signals.get() == signal.SIGTERM:
+            ends = [asyncio.create_task(proxy.drain(settings.drain_seconds)), asyncio.create_task(signals.get())]
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)  # A second signal ends the wait.
+            for end in ends:
+                end.cancel()
+
+
+def _greeting(settings: "Settings", url: str) -> str:
+    import time
+
+    from infold.serve import logs
+
+    listening = f"infold is listening on {url} in {settings.mode} mode"
+    if settings.log_format == "json":
+        return logs.json_line(time.time(), "info", listening, host=settings.host)
+    url += "/t/TOKEN" if settings.tokens else ""
+    bases = {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1", "GOOGLE_GEMINI_BASE_URL": url}
+    spelling = '$env:{}="{}"' if os.name == "nt" else "export {}={}"
+    return "\n".join([f"{listening}. In the client's shell:", *(spelling.format(*base) for base in bases.items())])

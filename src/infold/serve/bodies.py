@@ -15,11 +15,12 @@ MB = 1 << 20
 # Above each provider's own limit, so that infold never refuses what the provider would take.
 LIMITS: dict[Provider, int] = {"anthropic": 64 * MB, "gemini": 128 * MB, "openai": 576 * MB}
 _HELD = 32 * MB  # No more than this is kept in memory until a body is known to be within its limit.
+_RATIO = 100  # Only media make a real body larger than that, and they hardly compress.
 
 
 class TooLarge(Exception):
     def __init__(self, limit: int) -> None:
-        super().__init__(f"the request body is larger than infold's limit of {limit // MB} MiB for this API")
+        super().__init__(f"the request body is larger than infold's limit of {limit // MB} MiB for it")
 
 
 async def receive(request: web.Request, limit: int) -> bytes:
@@ -40,6 +41,7 @@ def decode(body: bytes, encoding: str, limit: int) -> bytes | None:
     """None for an unknown encoding or a damaged body, which are the upstream's to judge."""
     if encoding in ("", "identity"):
         return body
+    limit = min(limit, max(_HELD, _RATIO * len(body)))
     try:
         pieces, size = [], 0
         for piece in _pieces(body, encoding):

@@ -53,7 +53,11 @@ class Guard:
         own = request.headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
         if not own or request.headers.get("Sec-Fetch-Site") == "cross-site":
             raise Refusal(403, "infold does not answer web pages of another origin")
-        return self._signed_in(request) if self._tokens else request
+        if self._tokens:
+            return self._signed_in(request)
+        if HEADER in request.headers:
+            raise Refusal(400, f"this proxy has no access tokens, and will not pass {HEADER} on to the upstream")
+        return request
 
     def _signed_in(self, request: web.Request) -> web.Request:
         url, token = request.rel_url, request.headers.get(HEADER, "")

@@ -59,6 +59,8 @@ class Relay:
             body, exchange = await self.prepare(wire, purpose, received, _encoding(headers))
         except bodies.TooLarge as error:
             raise Refusal(413, str(error)) from None
+        except MemoryError:
+            raise Refusal(413, "the request body does not fit in the proxy's memory") from None
         headers["Content-Length"] = str(len(body))
         if exchange is None or purpose == "count":
             return await self._send(body, headers, _Copy(0))

@@ -7,6 +7,8 @@ from dataclasses import replace
 from infold.engine import Engine
 from infold.engine.events import Observer
 from infold.serve.advice import UnfoldAdvice
+from infold.serve.logs import RequestLog
+from infold.serve.metrics import Meter
 from infold.settings import Settings
 from infold.store import open_store
 
@@ -22,14 +24,22 @@ class Tenants:
             self._observers.append(Recorder(settings.record_dir))
         self.store = open_store(settings)
         self.engines: dict[str, Engine] = {}
+        self.meters: dict[str, Meter] = {}
 
     def engine(self, tenant: str) -> Engine:
         if tenant not in self.engines:
             engine = Engine(replace(self._settings, tenant=tenant), replace(self.store, tenant=tenant), self._observers)
             if self._settings.mode != "lossless":
                 engine.observers.append(UnfoldAdvice(engine.folding))
-            self.engines[tenant] = engine
+            if self._settings.log_format == "json":
+                engine.observers.append(RequestLog(tenant))
+            self.engines[tenant], self.meters[tenant] = engine, Meter(tenant)
+            engine.observers.append(self.meters[tenant])
         return self.engines[tenant]
 
     def faults(self) -> Counter[str]:
-        return sum((engine.faults.counts.copy() for engine in self.engines.values()), Counter())
+        counts = [self.store.database.health.incidents, *(engine.faults.counts for engine in self.engines.values())]
+        return sum((Counter(dict(each)) for each in counts), Counter())  # Copies, since other threads add to them.
+
+    def pending(self) -> int:
+        return sum(len(engine.store.arrears) for engine in self.engines.values())

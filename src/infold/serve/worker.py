@@ -20,6 +20,7 @@ class Worker:
         self._before = ThreadPoolExecutor(4, "infold-fold")
         self._after = ThreadPoolExecutor(1, "infold-ledger")  # One thread keeps each conversation's rows in order.
         self._pending: deque[Future[None]] = deque(maxlen=_BACKLOG)
+        self.unanswered = 0
 
     async def run(self, job: Callable[[], T]) -> T:
         if len(self._pending) == _BACKLOG and not self._pending[0].done():
@@ -27,10 +28,12 @@ class Worker:
         return await asyncio.get_running_loop().run_in_executor(self._before, job)
 
     def sent(self, engine: Engine, exchange: Exchange) -> None:
+        self.unanswered += 1
         if engine.observers:
             self.later(engine, lambda: engine.sent(exchange))
 
     def answered(self, engine: Engine, exchange: Exchange, read: Callable[[], Answer]) -> None:
+        self.unanswered -= 1
         self.later(engine, lambda: engine.answered(exchange, read()))
 
     def later(self, engine: Engine, job: Callable[[], object]) -> None:
