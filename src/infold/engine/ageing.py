@@ -86,7 +86,7 @@ class Ageing:
         if not decision.edits:
             return Verdict(decision.reason)
         if self._is_shared(situation, terms):
-            return Verdict("kept: another conversation is warm on this history")
+            return Verdict("kept: a warm request shares this history")
         views = self._views(situation, terms, choice, decision)
         choice, decision = self._decide(situation, terms, views)
         if not decision.edits:

@@ -87,7 +87,9 @@ def _rows(body: Sequence[str], call: Call, detail: float, known: Container[str])
         examples = _SOURCE_EXAMPLES
     else:
         rows = outline_lines.titles(body, hits or outline_lines.headings(body), _TITLES.of(size, detail))
-        rows += [] if hits else outline_lines.outcome(pieces, rows, _OUTCOME.of(size, detail))
+        # A compiler's messages look like hits too, but in a search the word "error" reports nothing.
+        if not (hits and (reads.search_patterns(call) or "pattern" in call.arguments)):
+            rows += outline_lines.outcome(pieces, rows, _OUTCOME.of(size, detail))
         examples = _OTHER_EXAMPLES
     rows += outline_lines.examples(pieces, rows, known, examples.of(size, detail))
     return sorted(rows or pieces[:1])

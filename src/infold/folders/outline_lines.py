@@ -21,7 +21,7 @@ _NAME = re.compile(r"(?<![\w.-])(?=[\w.-]{6})[A-Za-z\d]++(?:[_.-]++[A-Za-z\d]++)
 _COINED = re.compile(r"[a-z][A-Z]|[_.\d]")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _BREAKS = (r"\n", "}, ", "},", ". ", "。", '", ', '",', ", ", " ")
-_HIT = re.compile(r"([^\s:]{0,300}[./]\w{1,20})(?::\d+:|-\d+-|:(?=\D))")
+_HIT = re.compile(r"([^\s:]{0,300}[./]\w{1,20})(?::\d+:|-\d+-|:(?=[^\d:]))")
 _HEADING = re.compile(r"(#{1,4}) \S")
 
 

@@ -8,12 +8,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
+from time import thread_time
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-_MOST_PARSED = 200_000  # Characters. Recovery from syntax errors is not linear, and a tree is many times its text.
+# On text that is not in its language a parser can take quadratic time and gigabytes, so it is fenced in three ways.
+_MOST_PARSED = 120_000  # Characters.
+_MOST_OPERATORS = 200  # In one statement. If it never ends, every way to read it is tried, in one step.
+_SECONDS, _SECONDS_A_BYTE = 0.1, 4e-6  # Of processor time: several times what any real source takes.
+_OPERATOR = re.compile(r"[<>=*&|?+]+")
+_STATEMENT_END = re.compile(r"[;{}]|:\r?\n")
 _IMPORTS_WITHIN = 80  # Lines.
 _DEEPEST = 3  # A method in a class in a namespace.
 
@@ -81,11 +87,10 @@ def definitions(lines: Sequence[str], paths: Iterable[str]) -> list[Part]:
     grammars = Counter(_GRAMMARS.get(path.rpartition(".")[2].lower()) for path in paths)
     del grammars[None]
     found = {part.title: part for part in _by_look(lines)}
-    if grammars and sum(map(len, lines)) <= _MOST_PARSED:
-        parsed, sound = _by_grammar(lines, _language(*grammars.most_common(1)[0][0] or ()))
+    if grammars and (root := _parse("\n".join([*lines, ""]), _language(*grammars.most_common(1)[0][0] or ()))):
         # In a sound file, what only looks like a definition is inside a string or a function. Tests are the exception.
-        found = {at: part for at, part in found.items() if not sound or _is_test(lines[at])}
-        found |= {part.title: part for part in parsed}
+        found = {at: part for at, part in found.items() if root.has_error or _is_test(lines[at])}
+        found |= {part.title: part for part in _by_grammar(root, lines)}
     return sorted(found.values())
 
 
@@ -108,12 +113,26 @@ def _language(module: str, function: str) -> "Language":
     return Language(getattr(import_module(f"tree_sitter_{module}"), function)())
 
 
-def _by_grammar(lines: Sequence[str], language: "Language") -> tuple[list[Part], bool]:
-    """The definitions, and whether the whole text parsed."""
+def _parse(text: str, language: "Language") -> "Node | None":
+    """The parser reports no measure of its work but time. That is safe here, as an outline is made once and pinned."""
     from tree_sitter import Parser
 
-    root = Parser(language).parse("\n".join([*lines, ""]).encode(errors="replace")).root_node
-    parts = []
+    if len(text) > _MOST_PARSED:
+        return None
+    if any(len(_OPERATOR.findall(each)) > _MOST_OPERATORS for each in _STATEMENT_END.split(text) if len(each) > 400):
+        return None
+    data = text.encode(errors="replace")
+    end = thread_time() + _SECONDS + _SECONDS_A_BYTE * len(data)
+    try:
+        tree = Parser(language).parse(
+            lambda at, _: data[at : at + 4096], progress_callback=lambda *_: thread_time() > end
+        )
+    except ValueError:  # How some versions report that it was stopped.
+        return None
+    return tree.root_node if tree else None
+
+
+def _by_grammar(root: "Node", lines: Sequence[str]) -> Iterator[Part]:
     stack = [(child, 0) for child in root.named_children]
     while stack:
         node, depth = stack.pop()
@@ -121,10 +140,9 @@ def _by_grammar(lines: Sequence[str], language: "Language") -> tuple[list[Part],
         if role == "value" and (value := node.child_by_field_name("value")) and value.type in _FUNCTION_VALUES:
             role = "leaf"
         if role in ("scope", "leaf") and not node.has_error and (part := _part(node, depth, lines)):
-            parts.append(part)
+            yield part
         if role == "shell" or (role == "scope" and depth + 1 < _DEEPEST):
             stack += [(child, depth + (role == "scope")) for child in node.named_children]
-    return parts, not root.has_error
 
 
 @cache
