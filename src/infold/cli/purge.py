@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from infold.cli.stores import StoreUrl, Tenant, mention_tenants
+
 _WARNING = """\
 This deletes stored originals and pins. For a conversation that is still in use:
 - a running proxy stores them again from its next request; until then, unfolding fails;
@@ -19,6 +21,9 @@ def command(
     ] = 0,
     everything: Annotated[bool, typer.Option("--all", help="Also delete the ledger and feedback.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    tenant: Tenant = None,
+    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="Every tenant of the store.")] = False,
+    store: StoreUrl = None,
 ) -> None:
     """Delete the stored text of conversations."""
     import math
@@ -28,12 +33,19 @@ def command(
     from infold.errors import InfoldError
     from infold.store import open_store, retention
 
-    store = open_store(settings.load())
+    if tenant and all_tenants:
+        raise InfoldError("Give --tenant or --all-tenants, not both")
+    opened = open_store(chosen := settings.load())
     print(_WARNING, file=sys.stderr)
     if not yes and not sys.stdin.isatty():
         raise InfoldError("nothing was deleted. Pass --yes to purge without being asked")
-    if yes or typer.confirm(f"Purge {store.database.name}?", err=True, abort=True):
-        deleted = retention.purge(
-            store, time.time() - older_than * retention.DAY if older_than else math.inf, everything
-        )
-        print(f"Deleted {deleted['originals']:,} originals and {deleted['pins']:,} pins.")
+    whose = "every tenant of " if all_tenants else f"the tenant {opened.tenant} of " if opened.tenant else ""
+    if not yes:
+        typer.confirm(f"Purge {whose}{opened.database.name}?", err=True, abort=True)
+    before = time.time() - older_than * retention.DAY if older_than else math.inf
+    deleted = retention.purge(opened, before, everything, all_tenants)
+    print(f"Deleted {deleted['originals']:,} originals and {deleted['pins']:,} pins.")
+    if not all_tenants:
+        mention_tenants(opened)
+    for file in sorted(chosen.home.glob("store.db.corrupt-*")):
+        print(f"{file} may hold such text too. infold never deletes a store that it set aside.", file=sys.stderr)

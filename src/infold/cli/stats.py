@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from infold.cli.stores import StoreUrl, Tenant, mention_tenants
 from infold.errors import InfoldError
 
 
@@ -15,6 +16,8 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     reset_hints: Annotated[bool, typer.Option("--reset-hints", help="Forget what unfolds have taught.")] = False,
+    tenant: Tenant = None,
+    store: StoreUrl = None,
 ) -> None:
     """Show what requests cost, what infold saved, and why the cache missed."""
     from contextlib import closing
@@ -27,13 +30,14 @@ def command(
 
     if as_json and as_csv:
         raise InfoldError("Give --json or --csv, not both")
-    with closing(open_store(settings.load())) as store:
+    with closing(open_store(settings.load())) as opened:
+        mention_tenants(opened)
         if reset_hints:
-            feedback.reset(store, time.time())
+            feedback.reset(opened, time.time())
             print("Hints are reset. A running proxy follows within a minute; views already sent stay as they are.")
             return
-        rows = (row for row in store.rows(stats.since(days, time.time())) if project in (None, row.project))
-        report = stats.summarize(rows, feedback.hints(store, time.time()))
+        rows = (row for row in opened.rows(stats.since(days, time.time())) if project in (None, row.project))
+        report = stats.summarize(rows, feedback.hints(opened, time.time()))
     if as_json:
         print(json.dumps(stats_report.as_json(report), indent=2))
     elif as_csv:

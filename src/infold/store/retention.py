@@ -56,6 +56,11 @@ def purge(store: Store, before: float, everything: bool, all_tenants: bool = Fal
     return deleted
 
 
+def tenants(store: Store) -> set[str]:
+    with store.database.transaction(slow=True) as run:
+        return {tenant for (tenant,) in run(" UNION ".join(f"SELECT tenant FROM {table}" for table in TABLES), ())}
+
+
 def usage(store: Store) -> Counter[str]:
     """Bytes of rows, for each tenant of the database."""
     held: Counter[str] = Counter()
