@@ -7,9 +7,11 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import aiohttp
 import pytest
+from clients.scripted import serving
 from support.loopback import providing
 
 from infold import settings
@@ -47,6 +49,13 @@ def test_arguments_streams_and_exit_code_are_the_commands_own(fake):
     assert (process.returncode, out) == (7, "['--mode', 'a b', '--', '--help'] typed\n")
     assert "No request arrived" in err
     assert "does not read ANTHROPIC_BASE_URL" in err
+
+
+def test_the_command_that_resumes_repeats_infolds_options(fake):
+    fake("claude", ASKS)
+    with serving() as upstream, wrapping("claude", "--manage-cache", "--upstream", upstream.url, "-p") as process:
+        said = process.communicate()[1]
+    assert said.endswith(f"infold wrap claude --manage-cache --upstream {upstream.url} -- --resume abc-123\n")
 
 
 def test_signals_reach_the_agent_and_its_death_is_reported_as_it_was(fake):
@@ -140,6 +149,13 @@ async def test_each_run_has_listeners_of_its_own(fake, provider):
         ["/v1/brief"],
         ["/v1/lasting"],
     ]
+
+
+async def test_the_settings_of_a_shared_proxy_neither_open_nor_lock_a_runs_own(fake, provider):
+    shared = replace(settings.load(upstream=provider.url), host="127.0.0.2", tokens=(("team", "x" * 32),))
+    async with prepared(ANY_COMMAND, "tool", [], shared, Summary()) as launch, aiohttp.ClientSession() as client:
+        assert launch.env["OPENAI_BASE_URL"].startswith("http://127.0.0.1:")
+        assert (await client.get(launch.env["OPENAI_BASE_URL"] + "/models")).status == 200
 
 
 async def test_a_fault_is_told_after_the_agent_has_ended(fake, provider, home, capfd):

@@ -117,3 +117,21 @@ def test_results_pass_unchanged_when_the_hook_cannot_be_reached(machine, provide
     done = machine.wrap(*client.start("Go."), "--settings", elsewhere)
     assert provider.turns[-1].results == [LOG]
     assert "No request arrived" in done.stderr
+
+
+def test_the_hook_folds_losslessly_for_a_subagent(machine, provider):
+    brief = {"description": "Soak", "prompt": "Run the soak test.", "subagent_type": "general-purpose"}
+    first_steps = iter([Use("Agent", brief), Claude().shell("./soak")])
+    started(ClaudeByHook, machine, provider, lambda results: next(first_steps))
+    view = next(turn.results[0] for turn in provider.turns if turn.results and "x-claude-code-agent-id" in turn.headers)
+    assert markers.ids_in(view)
+    assert all(f"request {1000 + n} " in view for n in range(260) if n != 150)
+
+
+def test_standing_instructions_come_back_after_an_automatic_compaction(machine, provider):
+    client, first = started(Claude, machine, provider, *[Claude().shell("echo one")] * 3, prompt=f"Count. {RULE}")
+    provider.script = []
+    machine.env["CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"] = "1"
+    machine.wrap(*client.resume(resume_command(first), "Carry on."))
+    assert RULE in json.dumps(provider.turns[-1].history).partition("was just compacted")[2]
+    provider.requests.clear()

@@ -65,9 +65,8 @@ def _store(chosen: Settings) -> Finding:
                 run("UPDATE meta SET value = value WHERE key = 'generation'", ())
             size = store.database.size()
     except InfoldError as error:
-        return Finding(
-            "fail", "store", str(error), "Set INFOLD_HOME to a folder that you can write, or move a damaged store away"
-        )
+        local = "Set INFOLD_HOME to a folder that you can write, or move a damaged store away"
+        return Finding("fail", "store", str(error), "Check INFOLD_STORE and its server" if chosen.store else local)
     for path in chosen.home.glob("store.db*") if os.name == "posix" else ():
         if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
             fix = shell_line(["chmod", "-R", "go-rwx", str(chosen.home)])

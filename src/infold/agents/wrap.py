@@ -48,6 +48,7 @@ async def prepared(
     agent: Agent, program: str, args: Sequence[str], settings: Settings, summary: Summary
 ) -> AsyncIterator[Launch]:
     """The agent's command and environment, while the listeners that they name are up."""
+    # Whatever is set for a shared proxy, these listeners are this run's alone.
     settings = replace(settings, host="127.0.0.1", port=0, tokens=(), project=settings.project or Path.cwd().name)
     async with AsyncExitStack() as stack:
         listeners: dict[str, str] = {}
@@ -55,8 +56,7 @@ async def prepared(
         async def route(url: str) -> str:
             origin, rest = split_base(url) if url else ("", "")
             if origin not in listeners:
-                fixed = replace(settings, upstream=origin, anthropic_upstream=None, openai_upstream=None)
-                chosen = replace(fixed, gemini_upstream=None) if origin else settings
+                chosen = _only_to(origin, settings) if origin else settings
                 listeners[origin] = (await stack.enter_async_context(running(chosen, [summary]))).url
             return listeners[origin] + rest
 
@@ -67,6 +67,10 @@ async def prepared(
         launch = Launch(program, list(args), env, Path.cwd(), settings, scratch, route)
         await agent.prepare(launch)
         yield launch
+
+
+def _only_to(origin: str, settings: Settings) -> Settings:
+    return replace(settings, upstream=origin, anthropic_upstream=None, openai_upstream=None, gemini_upstream=None)
 
 
 def split_base(url: str) -> tuple[str, str]:

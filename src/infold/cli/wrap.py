@@ -37,6 +37,8 @@ def command(
     record_dir: Annotated[
         Path | None, _option("Record requests for `infold probe`. DIR holds them in plain text.", "DIR", "--record")
     ] = None,
+    keep_warm: Annotated[bool | None, typer.Option("--keep-warm", help="As for `infold proxy`.")] = None,
+    manage_cache: Annotated[bool | None, typer.Option("--manage-cache", help="As for `infold proxy`.")] = None,
 ) -> None:
     """Run a coding agent through infold, with the unfold tool. None of its settings files change."""
     import asyncio
@@ -51,14 +53,12 @@ def command(
         raise SettingError(f"there is no option {agent[0]}. The agent's own options go after its name")
     given = {name: value for name, value in context.params.items() if name != "agent" and value is not None}
     chosen = settings.load(**{name: value for name, value in given.items() if name != "via"})
-    flags = [word for name, value in given.items() for word in (_flag(name), _shown(name, str(value)))]
+    flags = [word for name, value in given.items() for word in _typed(name, value)]
     process.exit_like(asyncio.run(wrap(agent, chosen, via == "hook", flags)))
 
 
-def _flag(name: str) -> str:
-    return "--" + name.removesuffix("_dir").replace("_", "-")
-
-
-def _shown(name: str, value: str) -> str:
-    """A URL may hold a password or a key, which must not be printed."""
-    return "URL" if name == "upstream" and any(sign in value for sign in "@?") else value
+def _typed(name: str, value: object) -> list[str]:
+    """An option as it is typed, for the command that resumes. A URL's password or key must not be printed."""
+    flag = "--" + name.removesuffix("_dir").replace("_", "-")
+    secret = name == "upstream" and any(sign in str(value) for sign in "@?")
+    return [flag] if value is True else [flag, "URL" if secret else str(value)]
