@@ -35,6 +35,7 @@ UNSEEN = "sent before infold saw it"
 _LENGTHS = "conversation lengths"
 _NEARLY_FULL = 0.8  # Of the window. Clients compact soon after, which rewrites everything and loses more.
 _ROOM = 0.1  # Of the window: the least that a batch must free to be made for that reason.
+_REST = 3  # Calls for which a warm conversation that was far from its next batch is not judged again.
 _SMALLEST = 100  # Tokens. An outline's marker alone takes a third of that.
 _FAILED = re.compile(r"[Ee]xit(?:ed with)? [Cc]ode:? [1-9]")  # Only Anthropic's API has a flag for it.
 _ENDS = 300  # Characters. Clients put the exit code at one end of a result.
@@ -73,6 +74,7 @@ class Ageing:
         self._settings, self._store, self._folding = settings, store, folding
         self._facts: Memo[str, _Facts] = Memo(1 << 20)
         self._lengths: Lengths | None = None
+        self._rests: Memo[str, tuple[int, str]] = Memo(1 << 16)  # By conversation: at which call it was far, and why.
 
     def remaining_calls(self, turn: Turn) -> float:
         return self._settings.remaining_calls or (self._lengths or Lengths()).remaining(turn.calls)
@@ -81,8 +83,13 @@ class Ageing:
         self._count(situation)
         if situation.old[-1].bound:
             return Verdict("kept: thinking is bound to this history")
-        terms, slots = self._terms(situation), situation.history.slots
+        terms, slots, turn = self._terms(situation), situation.history.slots, situation.turn
+        rest = self._rests.get(turn.conversation)
+        if rest and terms.alive == 1 and rest[0] < turn.calls <= rest[0] + _REST and not _room_needed(situation):
+            return Verdict(rest[1])
         choice, decision = self._decide(situation, terms)
+        if decision.is_far:
+            self._rests.put(turn.conversation, (turn.calls, decision.reason), 300)
         if not decision.edits:
             return Verdict(decision.reason)
         if self._is_shared(situation, terms):
@@ -114,17 +121,12 @@ class Ageing:
     def _decide(
         self, situation: Situation, terms: Terms, only: dict[int, Folded] | None = None
     ) -> tuple[Choice, gate.Decision]:
-        old, limit = situation.old, window(situation.request.model)
-        saved = [(slot.index, slot.pin.before - slot.pin.after) for slot in old if slot.pin.view is not None]
-        context = situation.turn.tokens - sum([less for _, less in saved])
-        choice = ageing.choose(self._results(situation), terms, context)
+        choice = ageing.choose(self._results(situation), terms, _context(situation))
         edits = choice.edits if only is None else [edit for edit in choice.edits if edit.result in only]
-        # Past the window, the window is not the one that we assumed.
-        needed = round(_ROOM * limit) if _NEARLY_FULL * limit <= context <= limit else 0
         # Who fixes R asks for the formula alone. Applied on every call, though, it would spend each gain on rewrites.
-        patient = self._settings.remaining_calls is None or any(slot.pin.aged for slot in old)
-        lost = _losses(situation, saved) if edits else int
-        return choice, gate.judge(edits, lost, terms, patient, needed)
+        patient = self._settings.remaining_calls is None or any(slot.pin.aged for slot in situation.old)
+        lost = _losses(situation) if edits else int
+        return choice, gate.judge(edits, lost, terms, patient, _room_needed(situation))
 
     def _results(self, situation: Situation) -> list[Result]:
         history, may_omit = situation.history, situation.may_omit
@@ -195,12 +197,24 @@ def _subject(call: Call, failed: bool) -> Subject:
     return Subject(run and digest(call.name, run), read | changed, changed, failed)
 
 
-def _losses(situation: Situation, saved: list[tuple[int, int]]) -> Callable[[int], int]:
+def _context(situation: Situation) -> int:
+    """The request's tokens with its old results folded as they were last time."""
+    previous = situation.previous
+    return situation.turn.tokens - (previous.tokens - previous.sent if previous else 0)
+
+
+def _room_needed(situation: Situation) -> int:
+    """None past the window, which is then not the one that we assumed."""
+    limit = window(situation.request.model)
+    return round(_ROOM * limit) if _NEARLY_FULL * limit <= _context(situation) <= limit else 0
+
+
+def _losses(situation: Situation) -> Callable[[int], int]:
     """For each item: the cached tokens, as they were sent, that cannot be read once it changes."""
     request, cache = situation.request, situation.cache
     sizes = [turns.size(request, [item]) if item.media else item.tokens for item in request.items]
-    for index, less in saved:
-        sizes[index] -= less
+    for slot in situation.old:
+        sizes[slot.index] -= slot.pin.before - slot.pin.after
     before = [0, *accumulate(sizes)]
     unsent = situation.history.slots[len(situation.old) :]
     end = before[min(cache.cached, unsent[0].index) if unsent else cache.cached]

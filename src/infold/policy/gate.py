@@ -19,6 +19,7 @@ _FETCH_CALL_TOKENS = 60
 # made once waiting has cost this many times its price, as one buys skis after renting them for long enough.
 _PATIENCE = 1.4
 _UPSET = 2000  # Added to that price. It keeps short conversations, with little to gain, from being edited at all.
+_FAR = 0.8
 _BANDS = ((100_000, "over 100k"), (10_000, "10k-100k"), (1000, "1k-10k"), (0, "under 1k"))
 
 
@@ -54,6 +55,7 @@ class Edit(Struct, frozen=True, gc=False):
 class Decision(NamedTuple):
     reason: str
     edits: Sequence[Edit] = ()
+    is_far: bool = False  # No batch is close to due.
 
 
 def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patient: bool, needed: int = 0) -> Decision:
@@ -65,7 +67,7 @@ def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patie
     if needed and sum(edit.removed for edit in edits) >= needed:
         return Decision("aged: the context nears the window", edits)
     removed = fetches = forgone = 0.0
-    best, best_due, start = float("-inf"), 0.0, None
+    best, best_due, start, is_far = float("-inf"), 0.0, None, patient
     losses = [lost(edit.item) for edit in edits]
     for at in reversed(range(len(edits))):
         edit = edits[at]
@@ -78,6 +80,7 @@ def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patie
         gain = terms.gain(removed, rewritten, fetches)
         best = max(best, gain)
         price = terms.alive * (terms.write - terms.read) * (rewritten + _UPSET)
+        is_far = is_far and forgone < _FAR * _PATIENCE * price
         if gain > best_due and (not patient or forgone >= _PATIENCE * price):
             best_due, start = gain, at
     if start is not None:
@@ -85,7 +88,8 @@ def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patie
         return Decision(f"aged: {why}, gain {band(best_due)}", edits[start:])
     if not edits:
         return Decision("kept: nothing to age")
-    return Decision(f"kept: waiting for a larger batch, gain {band(best)}" if best > 0 else f"kept: loss {band(best)}")
+    why = "waiting for a larger batch, gain" if best > 0 else "loss"
+    return Decision(f"kept: {why} {band(best)}", is_far=is_far and not needed)
 
 
 def band(amount: float) -> str:
