@@ -38,11 +38,16 @@ def edit_of_what_was_shown(client, path):
     return step
 
 
-def sent(item):
-    """An item as JSON. Codex had left the model's own items to the server, and Gemini CLI drops signatures."""
-    if item.get("type") in ("reasoning", "custom_tool_call"):
-        return item["id"], item.get("encrypted_content"), item.get("input")
-    return re.sub(r'"thoughtSignature": "\w+"', "", json.dumps(item))
+def sent(history, by_websocket):
+    """Each item as JSON, less Gemini's signatures, which its client replaces on resuming.
+
+    Over WebSocket the model's own items stay on the server, so there is no first sending of them to compare with.
+    """
+    held = ("reasoning", "custom_tool_call") if by_websocket else ()
+    return [
+        item["id"] if item.get("type") in held else re.sub(r'"thoughtSignature": "\w+"', "", json.dumps(item))
+        for item in history
+    ]
 
 
 def add_the_tool_as_advised(machine, client):
@@ -84,6 +89,6 @@ def test_fold_unfold_edit_and_resume(kind, machine, provider):
     assert "resumed" in after.results[4]
     assert after.results[:4] == before.results
     assert after.tools == before.tools
-    assert [*map(sent, after.history[: len(before.history)])] == [*map(sent, before.history)]
+    assert sent(after.history[: len(before.history)], before.websocket) == sent(before.history, before.websocket)
     if before.thinking:
         assert after.thinking == [True] * 6  # None was dropped on the quiet.
