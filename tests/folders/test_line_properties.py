@@ -100,10 +100,10 @@ def test_grouped_paths_decode(rows, end):
 
 
 @given(st.lists(st.tuples(st.lists(words, min_size=1, max_size=4), st.integers(1, 9)), min_size=1), st.integers(1, 99))
-def test_shared_starts_and_repeated_lines_decode(blocks, first):
+def test_shared_starts_decode(blocks, first):
     rows = [f"2026-03-01 09:00:00 worker of the shop {row}" for block, times in blocks * 2 for row in block * times]
     if view := runs.shorten(section(lines(rows), first_line=first), rows):
-        assert runs.decode(view.text, first) == lines(rows)
+        assert runs.decode(view.text) == lines(rows)
 
 
 @given(

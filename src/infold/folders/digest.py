@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
 
-from infold.folders import linekinds, selection, signals, sparse, templates
+from infold.folders import linekinds, selection, signals, source, sparse, templates
 from infold.folders.linekinds import TIME, Kind
 from infold.folders.protocol import Section, View
 
@@ -32,6 +32,12 @@ _GROUPED = frozenset({Kind.PLAIN, Kind.ERROR})
 
 def digest(section: Section, lines: list[str]) -> View:
     return _Digest(section, lines).view()
+
+
+def telling_lines(section: Section, lines: list[str]) -> set[int]:
+    chosen = _Digest(section, lines)
+    chosen.view()
+    return chosen.kept
 
 
 class _Digest:
@@ -116,7 +122,7 @@ class _Digest:
         line = self.lines[at]
         if self.bodies[at] != line.rstrip() or TIME.search(line[:200]):
             return 2
-        if linekinds.is_code(line):
+        if source.is_code(line):
             return math.inf
         return 8 if len(_LETTERS.findall(self.shapes[self.skeletons[at]])) > 1 else 60
 

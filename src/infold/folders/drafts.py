@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from infold import markers, tokens
-from infold.folders import prefixes, reads, sections, wrappers
+from infold.folders import prefixes, reads, sections, source, wrappers
 from infold.folders.protocol import Context, Declined, Folder, Section, View
 from infold.folders.wrappers import Part
 
@@ -88,7 +88,7 @@ class Drafter:
         return enclosed(whole), enclosed(brief) if brief else None
 
     def _cleaned(self, part: Part) -> tuple[str, tuple[str, ...]]:
-        if "\r" in part.text and "\x1b" not in part.text and reads.may_be_quoted(part.text):
+        if "\r" in part.text and "\x1b" not in part.text and source.may_be_quoted(part.text):
             return part.text, ()  # These carriage returns may be the file's own.
         for folder in self._cleaners:
             try:
@@ -104,7 +104,7 @@ class Drafter:
         part = plain.parts[0]
         if not self._is_nested and (envelope := wrappers.opened(part.text)):
             return self._of_envelope(plain, *envelope)
-        if reads.looks_like_source(part.text):
+        if source.looks_like_source(part.text):
             self.notes.append(f"{_lines(part)}: kept exact, since it looks like source code")
             return plain, None
         allowance = self._context.allowance

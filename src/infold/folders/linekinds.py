@@ -93,10 +93,6 @@ _VERDICT = re.compile(  # Runners that give it after the test's name.
     r"|(?P<PASSED>\.\.\. ok$|> [^>]*? PASSED$)|(?P<SKIPPED>\.\.\. (?:ignored|skipped)\b|> [^>]*? SKIPPED$))"
 )
 _CARETS = re.compile(r"\s*+[~^][~^ ]*+\r?$")
-_CODE = re.compile(
-    r"[;{}(,\[]\s{0,9}$|^\s{0,80}+(?:(?:def|class|import|from|return|if|elif|for|while|func|fn|let|const|var|use|pub|assert"
-    r"|export|#include|#define)\b[ (]|// |/\*|\* |[\w.\[\]]{1,80}+ [-+:]?= |[\w.]{1,80}+\(.{0,200}\)$)"
-)
 _LISTED = 10
 _NOT_FAILURES = frozenset({Kind.TOTAL, Kind.FAILED, Kind.DIAGNOSTIC, Kind.EXACT})
 
@@ -104,10 +100,6 @@ _NOT_FAILURES = frozenset({Kind.TOTAL, Kind.FAILED, Kind.DIAGNOSTIC, Kind.EXACT}
 def body(line: str) -> str:
     found = _PREFIX.match(line)
     return line[found.end() if found else 0 :].rstrip()
-
-
-def is_code(line: str) -> bool:
-    return bool(_CODE.search(line[:300]))
 
 
 def kind_of(text: str) -> Kind:

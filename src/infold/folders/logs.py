@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from infold.folders import linekinds, runs, selection, signals
+from infold.folders import linekinds, reads, runs, selection, signals, source
 from infold.folders.digest import digest
 from infold.folders.linekinds import Kind
 from infold.folders.protocol import Declined, Section, View
+from infold.wire.model import Call
 
 _STAMPED = re.compile(
     r"\d:\d\d:\d\d|\d{4}[-/.年]\d\d?[-/.月]\d\d|^\[ {0,8}\d+\.\d+s?\]|^\W?1\d{9}|\blevel=\w|^[VDIWE]/\w"
@@ -21,6 +22,8 @@ _RUNNER = re.compile(
     r"|mypy|ruff|eslint|mvn|gradle)(?![\w./-])"
 )
 _BULLET = re.compile(r"\s*+(?:[^\x00-\x7f]|\d+\)) ")  # Checklists and status tables have these too.
+_BULKY = 8000  # Characters.
+_UNRECOGNISED = "no times, levels, verdicts or diagnostics, and its lines are not alike"
 _TESTS = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE, Kind.START, Kind.FAILED)
 _BUILD = (Kind.PROGRESS, Kind.DIAGNOSTIC, Kind.LEAD)
 
@@ -29,9 +32,7 @@ class _Output:
     name: str
 
     def fold(self, section: Section) -> Iterator[View]:
-        arguments = section.context.call.arguments
-        command = str(arguments.get("command") or arguments.get("cmd") or "")[:500]
-        kind, why = _judge(tuple(signals.sample(section.text, 8)), section.text[:12_000], command)
+        kind, why = kind_of(section.text, section.context.call)
         if kind != self.name:
             raise Declined(why)
         lines = selection.lines_of(section)
@@ -54,9 +55,20 @@ class LogFolder(_Output):
     name = "log"
 
 
+def kind_of(text: str, call: Call) -> tuple[str, str]:
+    """Which folder the text is for, and why the others should decline it."""
+    command = (reads.command_of(call) or "")[:500]
+    kind, why = _judge(tuple(signals.sample(text, 8)), text[:12_000], command)
+    if why == _UNRECOGNISED and len(text) > _BULKY and reads.is_shell(call):
+        return (
+            "log",
+            "it is a command's bulky output",
+        )  # Every line whose form is rare stays, so a wrong guess is cheap.
+    return kind, why
+
+
 @lru_cache(maxsize=8)  # The three folders ask in turn.
 def _judge(sample: tuple[str, ...], opening: str, command: str) -> tuple[str, str]:
-    """Which folder the text is for, and why the others should decline it."""
     size = len(sample)
     if size < 3 or sum(bool(_NUMBERED.match(line)) for line in sample) > size * 0.7:
         return "", "too few lines, or numbered like a file that was read"
@@ -65,7 +77,7 @@ def _judge(sample: tuple[str, ...], opening: str, command: str) -> tuple[str, st
     counts = Counter(kinds)
     plain = [at for at, kind in enumerate(kinds) if kind is Kind.PLAIN]
     stamped = {at for at in plain if _is_stamped(sample[at], bodies[at])}
-    code = sum(linekinds.is_code(bodies[at]) for at in plain if at not in stamped)
+    code = sum(source.is_code(bodies[at]) for at in plain if at not in stamped)
     tests = sum(kind in _TESTS and not _BULLET.match(body) for kind, body in zip(kinds, bodies, strict=True))
     tests = max(tests, counts[Kind.PASSED] if counts[Kind.PASSED] > size * 0.6 else 0)
     build = sum(counts[kind] for kind in _BUILD)
@@ -82,7 +94,7 @@ def _judge(sample: tuple[str, ...], opening: str, command: str) -> tuple[str, st
         return "log", "it is a log"
     if code <= size / 10 and (tests or build) and (runner := _RUNNER.search(command)):
         return ("tests", "it is a test run") if runner[1] else ("build", "it is a build")
-    return "", "no times, levels, verdicts or diagnostics, and its lines are not alike"
+    return "", _UNRECOGNISED
 
 
 def _is_stamped(line: str, body: str) -> bool:

@@ -63,7 +63,11 @@ def _index(lines: Lines, fixed: set[int], barrier: int) -> tuple[_Index, Anchors
     for at in fixed.union(lines.unquotable()):
         hashes[at], sizes[at] = barrier, -sys.maxsize
     triples = zip(hashes, hashes[1:], hashes[2:], sizes, sizes[1:], sizes[2:], strict=False)
-    anchors = [(hash((a, b, c)), at) for at, (a, b, c, i, j, k) in enumerate(triples) if i + j + k >= _ANCHOR]
+    anchors = [
+        (hash((a, b, c)), at)
+        for at, (a, b, c, i, j, k) in enumerate(triples)
+        if i + j + k >= _ANCHOR or (a == b == c and i > 1)
+    ]
     if long := [(hashes[at], at) for at, size in enumerate(sizes) if size >= _LONG_LINE]:
         anchors = sorted(anchors + long, key=itemgetter(1))
     return _Index(array("q", hashes), array("q", map(hash, lines.raws)), dict(reversed(anchors))), anchors

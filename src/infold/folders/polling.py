@@ -1,6 +1,7 @@
 """Polling that prints the same screen again and again, such as `gh run watch`: what changed each time."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import mode
@@ -10,28 +11,58 @@ from infold.folders import selection
 from infold.folders.digest import digest
 from infold.folders.linekinds import Kind, kind_of
 from infold.folders.protocol import Declined, Section, View
-from infold.folders.screens import ScreensFolder
 
 _SAYS = "the screen was printed again at each @@ line. Only changes follow it: @N is a line of the screen before"
 _LOOK_AHEAD = 40
+_MIN_SCREEN = 5  # Lines.
+_REPEATED = 0.8  # The share of the earlier text that the last screen must account for.
 
 
 class PollingFolder:
     name = "polling"
 
     def fold(self, section: Section) -> Iterator[View]:
-        lines, starts = _screens(section)
+        last = _last_screen(section) if section.may_omit else None
+        if last:
+            yield last
+        try:
+            lines, starts = _screens(section)
+        except Declined:
+            if last:  # The output starts in the middle of a screen, as it does after a client's cut.
+                return
+            raise
+        if section.may_omit and not last:
+            yield digest(section, lines)
         screens = [lines[start:stop] for start, stop in pairwise([*starts, len(lines)])]
-        if section.may_omit:
-            try:
-                yield from ScreensFolder().fold(section)
-            except Declined:  # Too much changes for the last screen to stand for the others.
-                yield digest(section, lines)
         shown = [*screens[0], markers.marker(section.id, _SAYS)]
         for before, after in pairwise(screens):
             shown += ["@@", *_changes(before, after)]
         text = selection.join(shown, section.text)
         yield View(text, "lossless", lambda: decode(text) == section.text)
+
+
+def _last_screen(section: Section) -> View | None:
+    """The last screen, and each earlier line that is not in it. None if too much changes for it to stand for all."""
+    lines = selection.lines_of(section)
+    counts = Counter(lines)
+    votes: Counter[int] = Counter()  # Most lines occur once a screen, so the commonest count is that of the screens.
+    for line, count in counts.items():
+        votes[count] += len(line) * (count - 1)
+    screens, size = max(votes.items(), key=lambda vote: vote[1], default=(0, 0))
+    if not size:
+        return None
+    top = next(line for line, count in counts.items() if count == screens and line)
+    *_, before, start = (at for at, line in enumerate(lines) if line == top)
+    if start - before < _MIN_SCREEN:
+        return None
+    if len(lines) - start < (start - before) / 2 and screens > 2:  # The last one is cut short.
+        start = before
+    last, earlier = set(lines[start:]), lines[:start]
+    if sum(len(line) for line in earlier if line in last) < _REPEATED * sum(map(len, earlier)):
+        return None
+    changed = {line: at for at, line in enumerate(earlier) if line not in last}
+    kept = [*changed.values(), *range(start, len(lines))]
+    return selection.select(section, kept, lambda start, stop: "lines repeated below", lines)
 
 
 def _screens(section: Section) -> tuple[list[str], list[int]]:

@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from infold.folders import selection, signals
 from infold.folders.protocol import Declined, Section, View
 
-_MIN_SIZE = 20_000  # Bytes, which measure Chinese and English alike. Whoever fetched a shorter text means to read it.
-_ROOM = 12_000
+_MIN_SIZE = 12_000  # Bytes, which measure Chinese and English alike. Whoever fetched a shorter text means to read it.
+_ROOM = 7_000
 _MAX_PASSAGE = 2000
 _HEADING = re.compile(r"#{1,6} \S|={1,6} \S|[A-Z][A-Z &/-]{2,60}\r?$|\d{1,2}(?:\.\d{1,2}){1,3}\.? +[^\W\d].{0,70}$")
 _UNDERLINE = re.compile(r"([-=~^*])\1{2,}+\s*+$")
@@ -45,7 +45,7 @@ class ProseFolder:
         lines = selection.split(text)
         if not is_prose(lines):
             raise Declined("not running text")
-        room = min(max(_ROOM, len(text) / 8), 2 * _ROOM) * detail
+        room = min(max(_ROOM, len(text) / 8), 3 * _ROOM) * detail
         yield selection.select(section, _kept(lines, room, signals.asked(section.context)), lines=lines)
 
 
@@ -53,7 +53,8 @@ def is_prose(lines: list[str]) -> bool:
     """Logs have sentences too, but their lines start alike or with a time, and they have no paragraphs."""
     sample = [line[:400] for line in lines[:: len(lines) // 150 + 1] if line.strip()]
     running = [line for line in sample if _RUNNING_TEXT.search(line)]
-    if sum(map(len, running)) <= sum(map(len, sample)) * 0.55:
+    is_manual = sum(line.startswith(("## ", "### ")) and not before for before, line in pairwise(lines)) > 5
+    if sum(map(len, running)) <= sum(map(len, sample)) * (0.25 if is_manual else 0.55):  # Manuals have code and tables.
         return False
     stamped = sum(sum(map(str.isdigit, line[:24])) > 3 for line in running)
     kinds = len({signals.shape(line[:60]) for line in running})
@@ -64,13 +65,7 @@ def is_prose(lines: list[str]) -> bool:
 def shorten(text: str, room: float, terms: frozenset[str]) -> str:
     """For text that was itself rendered, whose lines are not the original's."""
     lines = text.split("\n")
-    shown: list[str] = []
-    at = 0
-    for start, stop in selection.gaps(_kept(lines, room, terms), len(lines)):
-        if (size := sum(map(len, lines[start:stop]))) > 100:
-            shown += [*lines[at:start], f"…{size} more characters"]
-            at = stop
-    return "\n".join(shown + lines[at:])
+    return selection.unnumbered(lines, _kept(lines, room, terms))
 
 
 def _kept(lines: list[str], room: float, terms: frozenset[str]) -> set[int]:

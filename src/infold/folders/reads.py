@@ -5,7 +5,8 @@
     mixed   an exact read in a chain with a search: only the search's hits may be folded by their kind
     open    everything else, and logs, data, lock and generated files read whole: folded by their kind
 
-Every doubt goes to the stricter side, where a mistake costs savings only.
+`source` judges by content where the call gives nothing away. Every doubt goes to the stricter side,
+where a mistake costs savings only.
 """
 
 import re
@@ -17,6 +18,7 @@ from typing import Any, Literal
 
 from infold.folders import shell
 from infold.folders.shell import Command
+from infold.folders.source import looks_like_source as looks_like_source
 from infold.wire.model import Call
 
 Care = Literal["exempt", "exact", "mixed", "open"]
@@ -132,6 +134,12 @@ def numbers_its_lines(call: Call) -> bool:
     """Whether numbers that start the lines may be a read tool's, rather than the file's own first column."""
     command = command_of(call)
     return bool(files_read(call)) and (command is None or bool(re.search(r"\bnl |\bcat -n", command)))
+
+
+def is_shell(call: Call) -> bool:
+    """Whether a call runs a command, or waits for more output from one."""
+    name = _unnested(call)[0]
+    return name == "wait" or bool(_SHELL_TOOL.search(name))
 
 
 def search_patterns(call: Call) -> tuple[str, ...]:
@@ -308,36 +316,3 @@ def _changed_by(command: Command) -> list[str]:
     elif _edits_in_place(command):
         paths += _operands([word for word in command.words[1:] if word], *_PRINTERS[command.program])[1]
     return [path for path in paths if _is_path(path) and not path.startswith("/dev/")]
-
-
-_CODE_LINE = re.compile(
-    r"""[ \t]*+(?: (?:def|class|import|func|fn|pub|impl|use|package|const|let|var|function|export|return|async|type
-    |public|private|protected|static|struct|enum|interface|namespace|\#include|\#define|local|module|SELECT|CREATE)[ ]
-    | from[ ]\S++[ ]import[ ] | (?:if|elif|for|while|with|except)\b.*:\r?$ | (?:else|try|finally):
-    | //|/\*|\*/|"{3} | (?:fi|done|esac|end)\r?$ | [A-Za-z_][\w.\[\]]*+(?:[ ][:+]?=[ ]|\(.*[(),]\r?$)
-    | (?!\S*:\d|[-+"])\S.*(?:;|\)[ ]?\{)\r?$ )""",
-    re.VERBOSE,
-)
-_NOT_SOURCE = re.compile(
-    r"\W{0,99}(?:<!doctype|<html|diff -|(?<=@@ -)|commit [0-9a-f]{40}|test session starts)", re.IGNORECASE
-)
-_NUMBERED_LINE = re.compile(r" *\d+(?:\t|→)")
-_SAMPLE = 120  # Lines, spread over the text.
-
-
-def looks_like_source(text: str) -> bool:
-    """For output whose call gives nothing away, such as that of a script or an unknown tool."""
-    if _NOT_SOURCE.match(text) or "\nE   " in text:  # A page quotes its scripts, and pytest the code that failed.
-        return False
-    lines = text.split("\n")
-    sample = [line[:300] for line in lines[:: len(lines) // _SAMPLE + 1] if len(line.strip()) > 3]
-    code = sum(bool(_CODE_LINE.match(line, _body(line))) for line in sample)
-    return text.startswith("#!") or (code >= 3 and code >= 0.3 * len(sample))
-
-
-def may_be_quoted(text: str) -> bool:
-    return "\n@@ -" in text or looks_like_source(text)
-
-
-def _body(line: str) -> int:
-    return number.end() if (number := _NUMBERED_LINE.match(line)) else 0

@@ -8,30 +8,25 @@ and the second is used only if it beats the first by more than a fetch is expect
 from collections.abc import Sequence
 
 from infold import markers, tokens
-from infold.folders import (
-    commits,
-    diffs,
-    listings,
-    logs,
-    paths,
-    polling,
-    reads,
-    repeats,
-    search,
-    terminal,
-    trees,
-    wrappers,
-)
+from infold.folders import reads, repeats, wrappers
 from infold.folders.blobs import BlobFolder
+from infold.folders.commits import CommitsFolder
 from infold.folders.data.json import JsonFolder
 from infold.folders.data.table import TableFolder
 from infold.folders.data.xml import XmlFolder
 from infold.folders.data.yaml import YamlFolder
+from infold.folders.diffs import DiffFolder
 from infold.folders.drafts import Drafter
 from infold.folders.html import HtmlFolder
+from infold.folders.listings import ListingFolder
+from infold.folders.logs import BuildFolder, LogFolder, TestsFolder
+from infold.folders.paths import PathsFolder
+from infold.folders.polling import PollingFolder
 from infold.folders.prose import ProseFolder
 from infold.folders.protocol import Context, Folded, Folder, Shown
-from infold.folders.screens import ScreensFolder
+from infold.folders.search import SearchFolder
+from infold.folders.terminal import TerminalFolder
+from infold.folders.trees import TreeFolder
 from infold.folders.unfolding import PAGE_TOKENS
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
@@ -44,25 +39,24 @@ _UNMARKED = 1000  # Characters. A longer view needs a marker, or it could be tak
 def built_in() -> list[Folder]:
     """In the order in which they are asked: strict formats first, since the last ones take almost anything."""
     return [
-        terminal.TerminalFolder(),
+        TerminalFolder(),
         JsonFolder(),
         HtmlFolder(),
         XmlFolder(),
         YamlFolder(),
-        commits.CommitsFolder(),
-        diffs.DiffFolder(),
-        listings.ListingFolder(),
-        trees.TreeFolder(),
-        polling.PollingFolder(),
-        ScreensFolder(),
-        logs.TestsFolder(),
-        logs.BuildFolder(),
-        TableFolder(),
+        CommitsFolder(),
+        DiffFolder(),
+        ListingFolder(),
+        TreeFolder(),
+        PollingFolder(),
+        TestsFolder(),
+        BuildFolder(),
         BlobFolder(),
-        search.SearchFolder(),
-        paths.PathsFolder(),
+        SearchFolder(),
+        TableFolder(),
+        PathsFolder(),
         ProseFolder(),
-        logs.LogFolder(),
+        LogFolder(),
     ]
 
 

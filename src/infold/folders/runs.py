@@ -1,4 +1,4 @@
-"""Lossless savings within one output: lines that repeat, and a start that many lines share."""
+"""A lossless saving within one output: a start that many lines share is stated once."""
 
 import os
 import re
@@ -11,85 +11,28 @@ from infold.folders.protocol import Section, View
 
 DITTO = "…"
 DITTO_SAYS = f"a leading {DITTO} stands for the text after the last {DITTO}="
-_WORTH_A_MARKER = 300  # Characters.
 _SHORTEST_START = 16
-_TIMES = re.compile(r"\[infold \w+: the (?:line|(\d{1,9}) lines) above, (\d{1,9}) more times?\]")
-_AGAIN = re.compile(r"\[infold \w+: lines (\d{1,9})-(\d{1,9}) again, from ")
 _TO_BREAK = re.compile(r".*[\s:/\\]", re.DOTALL)
 _TEST_FILE = re.compile(r"(?:(?:FAILED|ERROR) )?[^\s:/]*+/[^\s:]*+:{0,2}")
 
 
-def shorten(section: Section, lines: Sequence[str], may_hoist: bool = True) -> View | None:
-    shown = _without_repeats(section, lines)
-    hoisted = hoist(shown) if may_hoist else shown
-    if hoisted != shown:
-        hoisted.insert(0, markers.marker(section.id, f"all lines; {DITTO_SAYS}"))
-    elif len(shown) == len(lines):
+def shorten(section: Section, lines: Sequence[str]) -> View | None:
+    hoisted = hoist(lines)
+    if hoisted == lines:
         return None
-    text = selection.join(hoisted, section.text)
-    return View(text, "lossless", lambda: decode(text, section.first_line, len(lines)) == section.text)
+    text = selection.join([markers.marker(section.id, f"all lines; {DITTO_SAYS}"), *hoisted], section.text)
+    return View(text, "lossless", lambda: decode(text) == section.text)
 
 
-def decode(view: str, first_line: int = 1, most: int = 10_000_000) -> str:
-    """`most` bounds the lines restored, since a text may quote a marker with any count in it."""
-    lines = selection.split(view)
-    hoisted = bool(lines) and lines[0].endswith(f"all lines; {DITTO_SAYS}]")
+def decode(view: str) -> str:
     restored: list[str] = []
     start = ""
-    for line in lines[hoisted:]:
-        if hoisted and line.startswith(f"{DITTO}="):
+    for line in selection.split(view)[1:]:
+        if line.startswith(f"{DITTO}="):
             start = line[2:]
-        elif hoisted and line.startswith(DITTO):
-            restored.append(start + line[1:])
-        elif times := _TIMES.fullmatch(line):
-            block = restored[-int(times[1] or 1) :]
-            restored += block * min(int(times[2]), most // max(1, len(block)))
-        elif again := _AGAIN.match(line):
-            restored += restored[int(again[1]) - first_line : int(again[2]) - first_line + 1]
         else:
-            restored.append(line)
-        if len(restored) > most:
-            break
+            restored.append(start + line[1:] if line.startswith(DITTO) else line)
     return selection.join(restored, view)
-
-
-def _without_repeats(section: Section, lines: Sequence[str]) -> list[str]:
-    """A marker only ever points at lines that are shown."""
-    if len(set(lines)) > len(lines) - 3:
-        return list(lines)
-    shown: list[str] = []
-    visible = [False] * len(lines)
-    first: dict[tuple[str, ...], int] = {}
-    at = 0
-    while at < len(lines):
-        source = first.setdefault(tuple(lines[at : at + 3]), at)
-        length = 0
-        while source + length < at and at + length < len(lines) and visible[source + length]:
-            if lines[source + length] != lines[at + length]:
-                break
-            length += 1
-        block = lines[at : at + length]
-        times = 1
-        while length and source + length == at and lines[at + times * length : at + (times + 1) * length] == block:
-            times += 1
-        if (length > 1 or source + 1 == at) and times * (length + sum(map(len, block))) >= _WORTH_A_MARKER:
-            shown.append(_repeat(section, block, source, times if source + length == at else 0))
-            at += times * length
-        else:
-            shown.append(lines[at])
-            visible[at] = True
-            at += 1
-    return shown
-
-
-def _repeat(section: Section, block: Sequence[str], source: int, times: int) -> str:
-    if times:
-        what = "line" if len(block) == 1 else f"{len(block)} lines"
-        return markers.marker(section.id, f"the {what} above, {times} more time{'s' * (times > 1)}")
-    ends = [" ".join(line.split()) for line in block if line.strip()] or [""]
-    first = section.first_line + source
-    says = f'lines {first}-{first + len(block) - 1} again, from "{ends[0][:50]}" to "{ends[-1][:50]}"'
-    return markers.marker(section.id, says)
 
 
 def hoist(lines: Sequence[str], shortest: int = _SHORTEST_START) -> list[str]:

@@ -60,6 +60,17 @@ def select(
     return View(join([*shown, *lines[at:]], section.text), "selection")
 
 
+def unnumbered(lines: Sequence[str], kept: Iterable[int]) -> str:
+    """For lines that are not the original's, such as those inside a string. The caller's marker declares the gaps."""
+    shown: list[str] = []
+    at = 0
+    for start, stop in gaps(kept, len(lines)):
+        if (size := sum(map(len, lines[start:stop]))) > 100:
+            shown += [*lines[at:start], f"…{size} more characters"]
+            at = stop
+    return "\n".join([*shown, *lines[at:]])
+
+
 def clip(section: Section, index: int, line: str) -> str:
     """A very long line's two ends and any failures in it, around a marker. Other lines come back whole."""
     if len(line) <= LONG_LINE * section.hint.detail or len(line) <= LONG_LINE:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from infold.folders import paths, runs, selection, signals, sparse
+from infold.folders import paths, selection, signals, sparse
 from infold.folders.protocol import Declined, Section, View
 
 _BRANCH = re.compile(
@@ -31,8 +31,6 @@ class TreeFolder:
         lines = selection.lines_of(section)
         if section.may_omit and len(section.text) > paths.ALWAYS_SHOWN * 1.5 * section.hint.detail:
             yield _prune(section, lines)
-        if view := runs.shorten(section, lines, may_hoist=False):  # The start of a line is its place in the tree.
-            yield view
 
 
 def _prune(section: Section, lines: list[str]) -> View:

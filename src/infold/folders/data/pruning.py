@@ -6,21 +6,23 @@ what was asked for stay whatever they cost.
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, count
 from typing import Any
 
 from infold import markers
-from infold.folders import blobs, selection, signals
+from infold.folders import blobs, digest, logs, prose, selection, signals, source
 from infold.folders.data import columns, fields, values
 from infold.folders.data.columns import Column
 from infold.folders.data.notation import ABSENT, Note, Path, Unescaped, Whole
 from infold.folders.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
 from infold.folders.protocol import Section
+from infold.wire.model import Call
 
 _SMALL = 1500  # A list of scalars this small is never worth a fetch.
 _TINY = 400  # Nor is any list this small.
 _CLIP = 240
+_DOCUMENT = 5000  # Characters from which one string is folded by its own kind.
 _IN_FULL = 6
 _SENTENCE = re.compile(r"(?<=[.!?] )|(?<=[。！？])")
 
@@ -90,7 +92,21 @@ class Pruner:
             return self._clip(text)
         if '":' in text and values.stray_share(inner := values.pieces(text), text) < 0.3:
             return Unescaped(self.pieces(inner, room, deeper(depth)), cut=cut)
+        if len(text) > max(2 * room, _DOCUMENT) and (shorter := self._document(text, max(room, _DOCUMENT / 2))):
+            self.omitted = True
+            return Unescaped([Stray(shorter)], cut=cut)
         return None
+
+    def _document(self, text: str, room: float) -> str | None:
+        """A log or a page that an API returns as one string. Source code and patches stay whole."""
+        lines = text.split("\n")
+        if not 20 < len(lines) < selection.MOST_LINES or source.may_be_quoted(f"\n{text}"):
+            return None
+        if logs.kind_of(text, Call())[0]:
+            shorter = selection.unnumbered(lines, digest.telling_lines(replace(self.section, text=text), lines))
+        else:
+            shorter = prose.shorten(text, room, self.terms) if prose.is_prose(lines) else text
+        return shorter if len(shorter) < 0.7 * len(text) else None
 
     def _clip(self, text: str) -> Any:
         """The opening sentences, and any later one that reports trouble."""
