@@ -94,7 +94,7 @@ def _judge(sample: tuple[str, ...], opening: str, command: str) -> tuple[str, st
         return "log", "it is a log"
     if code <= size / 10 and (tests or build) and (runner := _RUNNER.search(command)):
         return ("tests", "it is a test run") if runner[1] else ("build", "it is a build")
-    return "", _UNRECOGNISED
+    return "", _UNRECOGNISED if code <= size / 10 else "it may be source code"
 
 
 def _is_stamped(line: str, body: str) -> bool:

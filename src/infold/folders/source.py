@@ -13,6 +13,9 @@ _CODE_LINE = re.compile(
 _NOT_SOURCE = re.compile(
     r"\W{0,99}(?:<!doctype|<html|diff -|(?<=@@ -)|commit [0-9a-f]{40}|test session starts)", re.IGNORECASE
 )
+_OPENS_AS_SOURCE = re.compile(
+    r"""\s{0,9}(?:#!|/\*(?!.{1000})|// |r?"{3}|<\?php|#\s?(?:if|include|pragma)|(?:package|import|use) [\w:.]|from \S+ import)"""
+)
 _NUMBERED_LINE = re.compile(r" *\d+(?:\t|→)")
 _SAMPLE = 120  # Lines, spread over the text.
 
@@ -27,7 +30,7 @@ def looks_like_source(text: str) -> bool:
     lines = text.split("\n")
     sample = [line for line in lines[:: len(lines) // _SAMPLE + 1] if len(line.strip()) > 3]
     code = sum(map(is_code, sample))
-    return text.startswith("#!") or (code >= 3 and code >= 0.3 * len(sample))
+    return bool(_OPENS_AS_SOURCE.match(text)) or (code >= 3 and code >= 0.3 * len(sample))
 
 
 def may_be_quoted(text: str) -> bool:
