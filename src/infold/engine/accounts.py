@@ -39,6 +39,7 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
         time=turn.time,
         conversation=turn.conversation,
         project=settings.project or turn.project,
+        agent=request.tools.mark.hex(),
         wire=request.wire.name,
         model=request.model,
         purpose="fetch" if is_fetch else "request",

@@ -41,7 +41,8 @@ class Caching:
             long = previous.lifetime >= LONG  # A live cache keeps the lifetime that it was written with.
         else:
             bridged = settings.keep_warm and refresh.is_allowed(request)  # Which bridges the same pauses for less.
-            long = not bridged and self._pauses is not None and self._pauses.long_lifetime_pays
+            known = None if bridged else self._pauses
+            long = known is not None and known.long_lifetime_pays(turn.conversation, request.tools.mark.hex())
         # Cloud platforms, which name the model in the path, take the long lifetime only for some models.
         lifetime = LONG if long and "model" in request.fields.spans else SHORT
         if not rule.caches:

@@ -80,7 +80,8 @@ class Plan:
         self.unknown = [slot for slot in old if slot.lineage not in self._first]
         self.batch = self._batch_in_force()
         self.rule = parts.caching.rule_for(request)  # By the client's own settings.
-        tip = pin.key if old and (pin := self._first.get(old[-1].lineage)) else ""
+        tip = old[-1].lineage if old else ""
+        tip = pin.key if (pin := self._first.get(tip)) else tip
         follows = request.traits.follows
         self.previous = (
             self.held.turn if follows else parts.turns.previous(request, self.history, tip, now, options.may_read)
@@ -90,6 +91,11 @@ class Plan:
 
         self._used: dict[str, tuple[Decision, str]] = {}
         self._visible = {call.digest for at, call in self.history.calls if at >= self.history.visible_from}
+        if self.turn.held_out:  # It neither uses nor makes pins, which it may share with a folded conversation.
+            self.batch = None
+            for slot in slots:
+                slot.pin = self._pin(slot, slot.lineage, _as_is(slot, "held out"))
+            return
         self._settle(old)
         self._check_unfolds()
         if old and self._may_edit_history:
@@ -112,7 +118,7 @@ class Plan:
 
     @property
     def _may_decide(self) -> bool:
-        return self._options.may_write and not self._options.counts_only and not self.turn.held_out
+        return self._options.may_write and not self._options.counts_only
 
     @property
     def _may_edit_history(self) -> bool:
@@ -181,7 +187,7 @@ class Plan:
 
     def _fresh(self, slot: Slot, key: str) -> Pin:
         if not self._may_decide:
-            return self._pin(slot, key, _as_is(slot, "held out" if self.turn.held_out else "the store was down"))
+            return self._pin(slot, key, _as_is(slot, "the store was down"))
         folding, traits = self._parts.folding, self.request.traits
         context = Context(
             slot.result.id,

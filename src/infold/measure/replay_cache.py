@@ -27,7 +27,10 @@ class PromptCache:
 
     def bill(self, body: bytes, now: float, unrecorded: Mapping[int, int]) -> Usage:
         """`unrecorded` is the tokens that the provider was sent and the transcript lacks, by the message's index."""
-        self._last = request = _read(body, self._last)
+        request = _read(body, self._last)
+        if self._last and self._last.model != request.model:
+            self._entries = {}
+        self._last = request
         rule, (blocks, ends) = rule_for(request), _laid_out(request, unrecorded)
         pairs = zip(self._blocks, blocks, strict=False)
         changed = (at for at, (old, new) in enumerate(pairs) if old is not new and old.digest != new.digest)

@@ -9,6 +9,7 @@ from infold.measure import stats_report
 from infold.measure.replay import Outcome
 from infold.measure.replay_run import Run
 from infold.measure.stats import Amount
+from infold.measure.stats_report import counted
 
 
 def summary(outcomes: list[Outcome]) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def show(run: Run, console: Console) -> None:
     by_scenario = {name: [each for each in run.outcomes if each.scenario == name] for name in run.scenarios}
     first = next(iter(by_scenario.values()))
     console.print(
-        f"Replayed {len(first):,} conversations of {sum(each.calls for each in first):,} calls in all. "
+        f"Replayed {counted(len(first), 'conversation')} of {counted(sum(each.calls for each in first), 'call')}. "
         f"Files read: {run.tally.files_read:,}. Skipped: {len(run.tally.skipped):,}."
     )
     heads = "Scenario", "Without", "With infold", "Saved", "Worst case", "Fetches", "Keep-warm"

@@ -134,7 +134,8 @@ def summarize(rows: Iterable[Row], hints: Iterable[Advice] = (), price_of: Price
             _add_miss(report.misses, row, prices)
             trial.add(row, prices)
             what_if.add(row)
-        if row.purpose != "keep-warm":
+        overfull.setdefault(row.conversation)
+        if row.purpose == "request" and row.usage:
             overfull[row.conversation] = row if ledger.overfull(row) else None
     for (option, model), usage in what_if.savings().items():
         report.would_save[option].add(usage, model, price_of(model))

@@ -26,7 +26,7 @@ class WhatIf:
         if "manage-cache" not in row.options and pauses.takes_breakpoints(row.wire, row.model) and row.lifetime < LONG:
             was = lifetime or SHORT
             if not lifetime or (row.idle or 0) > lifetime:
-                lifetime = LONG if self._pauses.long_lifetime_pays else SHORT
+                lifetime = LONG if self._pauses.long_lifetime_pays(row.conversation, row.agent) else SHORT
             unchanged = row.lifetime and was == lifetime == SHORT
             self._note("manage-cache", row, row.usage, 1)
             self._note("manage-cache", row, row.usage if unchanged else pauses.with_lifetime(row, lifetime, was), -1)

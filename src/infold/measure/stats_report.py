@@ -63,7 +63,7 @@ def brief(report: Report) -> list[str]:
         return ["The ledger has no requests for this period. It is written by `infold proxy` and `infold wrap`."]
     share = "" if total.saved_share is None else f", {total.saved_share:.1%}"
     lines = [
-        f"Requests: {total.requests:,} in {report.conversations:,} conversations. Folds: {total.folds:,}. "
+        f"Requests: {total.requests:,} in {counted(report.conversations, 'conversation')}. Folds: {total.folds:,}. "
         f"Fetches: {total.fetches:,}. Keep-warm calls: {total.keep_warm_calls:,}.",
         f"Cost, from measured usage: {_both(total.cost)}",
         f"Without infold, estimated: {_both(total.baseline)}",
@@ -100,6 +100,10 @@ def show(report: Report, console: Console) -> None:
     table(console, ("Hint for", "Kind", "Effect", "Reason", "Fields kept"), hints, left=5, most=len(report.hints))
     notes = _holdout(report.holdout) if report.holdout else []
     notes += (f"--{option} {_would(amount)}" for option, amount in report.would_save.items())
+    if round(report.would_save.get("keep-warm", Amount()).weighted or 0) > 0:
+        notes.append(
+            "Keep-warm needs an API key. The two options bridge the same pauses, so their savings do not add up."
+        )
     if notes:
         console.print(Text("\n".join(["", *notes])))
 
@@ -119,6 +123,10 @@ def table(
         grid.add_row(*(Text(plain(cell)) for cell in line))
     console.print()
     console.print(grid)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def money(dollars: float | None) -> str:

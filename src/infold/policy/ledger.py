@@ -56,6 +56,7 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     time: float
     conversation: str
     project: str = ""
+    agent: str = ""  # Names its tool list, which tells a subagent or a script from the agent that a person talks to.
     wire: str
     model: str
     purpose: Literal["request", "fetch", "keep-warm"] = "request"

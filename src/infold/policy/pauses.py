@@ -6,6 +6,7 @@ The evidence is the ledger itself, so it is there before either option is switch
 import math
 from bisect import bisect_right
 from collections import defaultdict, deque
+from dataclasses import dataclass
 
 from infold.policy.cache import LONG, SHORT
 from infold.policy.ledger import Row, Waits, cost
@@ -18,6 +19,7 @@ _GIVEN_UP = 12 * 3600  # A conversation that is quiet for this long is over, as 
 _REMEMBERED = 400  # Pauses of each kind.
 _MARGIN = 15  # Seconds before expiry at which a refresh is sent.
 _CLEARLY = 1.25  # How far the long lifetime's gains must outweigh its costs, since they come in rare lumps.
+_KNOWN = 3  # Conversations after which an agent is judged by its own pauses, and not by all of the user's.
 
 # Before there is evidence: so many imagined pauses, this share of which never end. The others have a heavy tail.
 _PRIOR_PAUSES = 6
@@ -44,40 +46,60 @@ def with_lifetime(row: Row, lifetime: float, lasted: float | None = None) -> Usa
     return Usage(plain, read, written * (lifetime < LONG), written * (lifetime >= LONG), usage.output)
 
 
+@dataclass(slots=True)
+class _Balance:
+    """What the long lifetime would have gained and lost, in price-weighted tokens."""
+
+    gained: float = 0
+    lost: float = 0
+    time: float = 0
+    conversations: int = 0
+
+    def add(self, gain: float, now: float, is_first: bool) -> None:
+        fade = 0.5 ** (max(0.0, now - self.time) / _HALF_LIFE)
+        self.gained, self.lost = self.gained * fade + max(0, gain), self.lost * fade + max(0, -gain)
+        self.time, self.conversations = now, self.conversations + is_first
+
+
 class Pauses:
     def __init__(self) -> None:
-        self._waiting: dict[str, tuple[float, Waits]] = {}  # By conversation, the one quiet longest first.
+        self._waiting: dict[str, tuple[float, Waits, str]] = {}  # By conversation, the one quiet longest first.
         self._ended: defaultdict[Waits, deque[float]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
-        self._gained = self._lost = self._time = 0.0  # By the long lifetime, in price-weighted tokens.
+        self._user = _Balance()
+        self._agents: dict[str, _Balance] = {}  # The one used last comes last.
 
     def add(self, row: Row) -> None:
         """Takes rows in the order of time."""
         if row.usage is None or row.purpose == "keep-warm":
             return
         if before := self._waiting.pop(row.conversation, None):
-            since, waits = before
+            since, waits, _ = before
             if (pause := row.time - since) > interval(min(row.lifetime or SHORT, SHORT)):
                 # Coming back with another prefix gains nothing from the cache, like not coming back.
                 self._ended[waits].append(pause if row.shared else math.inf)
-        self._waiting[row.conversation] = row.time, row.waits
+        agent = before[2] if before else row.agent  # Tools may join a conversation as it goes.
+        self._waiting[row.conversation] = row.time, row.waits, agent
         while row.time - self._waiting[oldest := next(iter(self._waiting))][0] > _GIVEN_UP:
             self._ended[self._waiting.pop(oldest)[1]].append(math.inf)
         if takes_breakpoints(row.wire, row.model):
             prices = weights(row.model)
             gain = cost(with_lifetime(row, SHORT), prices) - cost(with_lifetime(row, LONG), prices)
-            fade = 0.5 ** (max(0.0, row.time - self._time) / _HALF_LIFE)
-            self._gained, self._lost = self._gained * fade + max(0, gain), self._lost * fade + max(0, -gain)
-            self._time = row.time
+            self._agents[agent] = self._agents.pop(agent, _Balance())
+            for balance in self._user, self._agents[agent]:
+                balance.add(gain, row.time, before is None)
+            if len(self._agents) > _REMEMBERED:
+                del self._agents[next(iter(self._agents))]
 
-    @property
-    def long_lifetime_pays(self) -> bool:
-        return self._gained > _CLEARLY * self._lost
+    def long_lifetime_pays(self, conversation: str, agent: str) -> bool:
+        own = self._agents.get(before[2] if (before := self._waiting.get(conversation)) else agent)
+        balance = own if own and own.conversations >= _KNOWN else self._user
+        return balance.gained > _CLEARLY * balance.lost
 
     def patience(self, waits: Waits, prices: Prices, lifetime: float, now: float) -> int:
         """The number of refreshes with the greatest expected saving. Together they never cost more than a rewrite."""
         gain = (prices.write_long if lifetime >= LONG else prices.write) - prices.read
         ended = sorted(self._ended[waits])
-        running = sorted(now - since for since, kind in self._waiting.values() if kind == waits)
+        running = sorted(now - since for since, kind, _ in self._waiting.values() if kind == waits)
         never, step = _PRIOR_NEVER[waits], interval(lifetime)
 
         def outlasting(seconds: float) -> float:
