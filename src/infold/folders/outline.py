@@ -14,7 +14,7 @@ from math import isinf
 from operator import itemgetter
 
 from infold import markers, tokens
-from infold.folders import outline_lines, outline_source, reads, selection, wrappers
+from infold.folders import outline_lines, outline_source, reads, selection, source, wrappers
 from infold.folders.outline_lines import Row, Share
 from infold.folders.outline_source import Part
 from infold.folders.protocol import Context, Folded
@@ -77,7 +77,7 @@ def _rows(body: Sequence[str], call: Call, detail: float, known: Container[str])
     pieces = outline_lines.pieces(body)
     parts = outline_lines.hunks(body)
     hits = [] if parts else outline_lines.files_hit(body)
-    if paths or parts or (not hits and reads.looks_like_source("\n".join(body))):
+    if paths or parts or (not hits and source.looks_like_source("\n".join(body))):
         parts += hits + outline_source.definitions(body, paths)
         if any(path.endswith((".md", ".mdx")) for path in paths):
             parts += outline_lines.headings(body)
