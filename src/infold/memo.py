@@ -1,7 +1,7 @@
-"""A cache with a cap in bytes, for the request path."""
+"""Caches for the request path."""
 
-from collections.abc import Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -37,3 +37,20 @@ class Memo(Generic[K, V]):
     def drop(self, key: K) -> None:
         self._young.pop(key, None)
         self._old.pop(key, None)
+
+
+class lazy(Generic[V]):
+    """`functools.cached_property` without the lock that Python 3.11 shares among all instances.
+
+    Under that lock, one thread working on a huge result would hold up every other request.
+    """
+
+    def __init__(self, compute: Callable[[Any], V]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> V:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value

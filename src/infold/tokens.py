@@ -5,9 +5,20 @@ Counts are o200k_base: exact for OpenAI's models, an estimate for the others.
 
 import toktok
 
+from infold.memo import Memo
+
+_WORTH_REMEMBERING = 1000  # Characters. Engine, router and folders each count the same new result.
+_COUNTS: Memo[str, int] = Memo(2 << 20)
+
 
 def count(text: str) -> int:
+    if len(text) < _WORTH_REMEMBERING:
+        return _count(text)
+    return _COUNTS.get(text) or _COUNTS.put(text, _count(text), len(text))
+
+
+def _count(text: str) -> int:
     try:
         return toktok.batch_count([text], "o200k_base", 1)[0]
     except UnicodeEncodeError:  # A lone surrogate, from a client that cut a string in half.
-        return count(text.encode(errors="replace").decode())
+        return _count(text.encode(errors="replace").decode())

@@ -134,6 +134,6 @@ def test_plug_in_folders_are_asked_first_and_a_broken_one_takes_nothing_down(mon
     points = [EntryPoint(name, f"{__name__}:{name}", "infold.folders") for name in ("Broken", "Missing", "Shouting")]
     monkeypatch.setattr("infold.engine.extensions.entry_points", lambda group: [p for p in points if p.group == group])
     engine = new_engine()
-    assert engine.fold_result("AAA RGH!\n" * 900).folders == ("shouting",)
+    assert engine.fold_result("".join(f"AAA RGH {n}!\n" for n in range(900))).folders == ("shouting",)
     assert engine.fold_result(rows()).omits
     assert set(engine.faults.counts) == {"extension broken", "extension Missing"}

@@ -27,12 +27,12 @@ async def test_a_result_is_folded_and_can_be_had_back(rig, dialect):
 
 
 async def test_nothing_but_result_text_changes(rig, dialect):
-    body = dialect.request(rows(), "small", unknown_field={"b": 1.50, "a": ["é", None]})
+    body = dialect.request("small", rows(), unknown_field={"b": 1.50, "a": ["é", None]})
     sent = json.dumps(body, indent=3).replace("1.5", "1.50").encode()
     headers = {"X-First": "1", "anthropic-beta": "never-heard-of-it", "X-Last": "2"}
     await rig.post(f"/gateway/v9{dialect.path}?b=%2F&a", sent, headers=headers)
     got = rig.provider.received[-1]
-    view = results_in(dialect, got.body)[0]
+    view = results_in(dialect, got.body)[1]
     assert got.body == sent.replace(json.dumps(rows()).encode(), json.dumps(view, ensure_ascii=False).encode()) != sent
     assert got.target == f"/gateway/v9{dialect.path}?b=/&a"
     assert [pair for pair in got.headers.items() if pair[0] in headers] == list(headers.items())

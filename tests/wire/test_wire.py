@@ -10,6 +10,7 @@ from support.dialects import DIALECTS, GEMINI, MESSAGES, RESPONSES, Step, result
 
 from infold.policy import media, models
 from infold.wire import answer, formats, jsontext
+from infold.wire import request as wire_request
 from infold.wire.media import measure
 from infold.wire.model import Usage
 from infold.wire.request import read
@@ -147,3 +148,17 @@ def test_media_are_priced_by_their_dimensions(encoded, provider, model, tokens):
 )
 def test_which_models_bind_thinking(model, binds):
     assert models.binds_thinking("anthropic", model) is binds
+
+
+@given(st.sampled_from(DIALECTS), st.lists(TEXT, min_size=1, max_size=3), st.sampled_from([b"", b',"messages":[{}]']))
+def test_a_body_reads_the_same_whether_or_not_it_continues_a_recent_one(dialect, more, ending):
+    def facts(request):
+        return request.starts, [item.raw for item in request.items], request.fields.span, request.fields.spans
+
+    wire, earlier = formats.WIRES[dialect.name], [f"result {n}" for n in range(6)]
+    body = json.dumps(dialect.request(*earlier, *more, last=1)).encode()[:-1] + ending + b"}"
+    wire_request._RECENT.clear()
+    alone = facts(read(wire, body))
+    wire_request._RECENT.clear()
+    read(wire, json.dumps(dialect.request(*earlier)).encode())
+    assert facts(read(wire, body)) == alone and read(wire, body[:-1]) is None

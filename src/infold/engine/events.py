@@ -1,10 +1,10 @@
 """The one way to watch requests. infold's own recorder, feedback and metrics use it too."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from infold.engine.plan import Plan
+from infold.memo import lazy
 from infold.policy.ledger import Row
 from infold.wire import jsontext
 from infold.wire.model import Answer
@@ -33,11 +33,11 @@ class Exchange:
     def model(self) -> str:
         return self.request.model
 
-    @cached_property
+    @lazy
     def original_messages(self) -> list[Any]:
         return [jsontext.loads(item.raw) for item in self.request.items]
 
-    @cached_property
+    @lazy
     def folded_messages(self) -> list[Any]:
         sent = read(self.request.wire, self.body) or self.request
         return [jsontext.loads(item.raw) for item in sent.items]

@@ -12,13 +12,13 @@ tool, or if it refers to text that this request does not show. The view that rep
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 from msgspec import structs
 
 from infold import tokens
 from infold.engine import lineage, turns
-from infold.engine.ageing import Ageing, Situation
+from infold.engine.ageing import UNSEEN, Ageing, Situation
 from infold.engine.caching import Caching
 from infold.engine.faults import Faults
 from infold.engine.folding import Folding, source_of
@@ -26,6 +26,7 @@ from infold.engine.lineage import History, Slot
 from infold.engine.pins import Pins
 from infold.engine.turns import Held, Turns
 from infold.folders.protocol import Allowance, Context, Folded
+from infold.memo import lazy
 from infold.policy import cache
 from infold.policy.allowance import allowance
 from infold.policy.prices import weights
@@ -35,8 +36,6 @@ from infold.store.records import Batch, Decision, Pin
 from infold.wire import jsontext
 from infold.wire.model import digest
 from infold.wire.request import Request
-
-UNSEEN = "sent before infold saw it"
 
 
 @dataclass
@@ -90,7 +89,7 @@ class Plan:
         self.managed = parts.caching.manage(request, self.rule, self.turn, self.previous)
 
         self._used: dict[str, tuple[Decision, str]] = {}
-        self._visible = {call.digest for at, call in self.history.calls if at >= self.history.visible_from}
+        self._visible = {call.digest for _, call in self.history.calls}
         if self.turn.held_out:  # It neither uses nor makes pins, which it may share with a folded conversation.
             self.batch = None
             for slot in slots:
@@ -108,7 +107,7 @@ class Plan:
         """Every decision that this request rests on, with its original."""
         return [*self._used.values(), *([(self.batch, "")] if self.batch else [])]
 
-    @cached_property
+    @lazy
     def words(self) -> str:
         return lineage.latest_words(self.request) or self.held.words
 
@@ -162,8 +161,7 @@ class Plan:
             slot.pin = pin if isinstance(pin, Pin) and self._usable(pin) else self._usable_from(first, slot)
             self._used[first.key] = first, slot.result.text
             self._used[slot.pin.key] = slot.pin, slot.result.text
-            if slot.index >= self.history.visible_from:
-                self._visible.add(slot.pin.shown)
+            self._visible.add(slot.pin.shown)
 
     def _first_pin(self, slot: Slot) -> Pin:
         pin = self._first.get(slot.lineage)
@@ -238,13 +236,12 @@ class Plan:
             key=key, aged=aged, anchor=verdict.anchor.identity if verdict.anchor else "", reason=self.gate
         )
         self.decided += views
-        self._visible = {call.digest for at, call in self.history.calls if at >= self.history.visible_from}
+        self._visible = {call.digest for _, call in self.history.calls}
         for slot in old:  # A view that pointed into aged text is made again, within the same rewrite.
             if not self._usable(slot.pin):
                 slot.pin = self._usable_from(self._first[slot.lineage], slot)
                 self._used[slot.pin.key] = slot.pin, slot.result.text
-            if slot.index >= self.history.visible_from:
-                self._visible.add(slot.pin.shown)
+            self._visible.add(slot.pin.shown)
 
     def _check_unfolds(self) -> None:
         """An id that we stored and the client's tool does not know means that the tool reads another store."""

@@ -5,12 +5,12 @@ import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import groupby
 
 from infold.folders import linekinds, selection, signals, source, sparse, templates
 from infold.folders.linekinds import TIME, Kind
 from infold.folders.protocol import Section, View
+from infold.memo import lazy
 
 _HEAD, _TAIL = 2, 4
 _NEARBY = 2  # Lines on each side of a new error.
@@ -222,7 +222,7 @@ class _Digest:
                 self.notes[first] = "also at " + ", ".join(_briefly(list(found)))
         self._snippets(closed)
 
-    @cached_property
+    @lazy
     def headings(self) -> list[int]:
         return [at for at, text in enumerate(self.bodies) if text[:1] not in " \t"] or [0]
 

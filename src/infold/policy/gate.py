@@ -8,11 +8,12 @@ cache read, R is the number of calls to come, and P is the chance that the cache
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
+
+from infold.memo import lazy
 
 _FETCH_CALL_TOKENS = 60
 # A rewrite serves any number of edits, so one that only just pays is better put off until more can share it. It is
@@ -31,7 +32,7 @@ class Terms:
     remaining: float  # R, this call included.
     alive: float  # P.
 
-    @cached_property
+    @lazy
     def life(self) -> float:
         """What one token costs from now on, if it has to be written."""
         return self.write + self.read * (self.remaining - 1)

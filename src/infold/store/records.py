@@ -2,13 +2,13 @@
 
 import zlib
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import msgspec
 import zstandard
 from msgspec import Struct
 
+from infold.memo import lazy
 from infold.wire import jsontext
 from infold.wire.model import digest
 
@@ -37,11 +37,11 @@ class Pin(Struct, kw_only=True, omit_defaults=True, dict=True, tag="pin"):
     aged: bool = False
     epoch: str = ""  # The ageing batch in force when it was pinned.
 
-    @cached_property
+    @lazy
     def text(self) -> str | None:
         return None if self.view is None else str(jsontext.loads(self.view))
 
-    @cached_property
+    @lazy
     def shown(self) -> str:
         """Names this result as seen through this view, so that a reference to it fails if either changes."""
         return digest(self.identity, self.text or "")

@@ -5,11 +5,11 @@ This is a reading aid only. Nothing is ever sent from it: views are spliced into
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from hashlib import blake2b
 from typing import Any, Literal
 
 from infold import markers, tokens
+from infold.memo import lazy
 from infold.wire import jsontext
 from infold.wire.jsontext import Path, Span
 from infold.wire.media import Media
@@ -37,7 +37,7 @@ class Call:
         """Every string among the arguments, at any depth."""
         return strings_in(self.arguments)
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         return digest(self.id, self.name, jsontext.dumps(self.arguments, sort_keys=True).decode())
 
@@ -49,20 +49,20 @@ class Result:
     text: str
     path: Path  # From its item.
 
-    @cached_property
+    @lazy
     def id(self) -> str:
         return markers.id_of(self.text)
 
-    @cached_property
+    @lazy
     def tokens(self) -> int:
         return tokens.count(self.text)
 
-    @cached_property
+    @lazy
     def fetched(self) -> list[str]:
         """The ids of the originals that this result unfolds. It is known by its marker, under any wrapper."""
         return markers.unfolded_ids(self.text)
 
-    @cached_property
+    @lazy
     def not_found(self) -> list[str]:
         return markers.unknown_ids(self.text)
 
@@ -80,12 +80,12 @@ class Block:
     ttl: int | None = None  # The lifetime in seconds, if a cache breakpoint stands here.
     path: Path | None = None  # From its item, if it is an object that could carry a breakpoint.
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         """Blind to cache settings, as the provider's cache is."""
         return digest(self.kind, self.text, self.call.digest, *(r.id for r in self.results), *map(repr, self.media))
 
-    @cached_property
+    @lazy
     def tokens(self) -> int:
         """As the client sent it, less its media, whose price depends on the model."""
         text = "\n".join(self.call.strings()) if self.kind == "call" else self.text
@@ -101,23 +101,23 @@ class Item:
     raw: bytes = b""
     offers_unfold: bool = False
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         return digest(self.role, *(block.digest for block in self.blocks))
 
-    @cached_property
+    @lazy
     def tokens(self) -> int:
         return sum(block.tokens for block in self.blocks)
 
-    @cached_property
+    @lazy
     def mark(self) -> bytes:
         return bytes.fromhex(self.digest[:4])
 
-    @cached_property
+    @lazy
     def media(self) -> tuple[Media, ...]:
         return tuple(media for block in self.blocks for media in block.media)
 
-    @cached_property
+    @lazy
     def spans(self) -> dict[Result, Span]:
         results = [result for block in self.blocks for result in block.results]
         return dict(zip(results, jsontext.locate(self.raw, (result.path for result in results)), strict=True))

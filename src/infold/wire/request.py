@@ -1,17 +1,19 @@
 """Promise: only the text of tool results changes.
 
 A request is read in place and its views are spliced into the client's own bytes. A conversation resends its whole
-history on every call, so each item is parsed once and then known by its bytes.
+history on every call, so each item is parsed once and then known by its bytes, and a body that starts like a recent one
+is scanned only from there on.
 """
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from infold.memo import Memo
+from infold.memo import Memo, lazy
 from infold.wire import jsontext
 from infold.wire.base import Wire, string, table
 from infold.wire.jsontext import Edit, Span
@@ -21,15 +23,18 @@ _BOM = b"\xef\xbb\xbf"
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)|/model/(.+)/invoke")
 _ITEMS: Memo[tuple[str, bytes], Item] = Memo(16 << 20)
 _ITEM_OVERHEAD = 1000
+_RECENT: deque["Request"] = deque(maxlen=8)
+_LARGEST_RECENT = 2 << 20
+_UNSETTLED = 3  # The last items of a request differ in the next, as their breakpoints move on.
 
 
 class Fields(Mapping[str, Any]):
     """An object's members, each parsed when it is asked for."""
 
-    def __init__(self, body: bytes, span: Span) -> None:
+    def __init__(self, body: bytes, span: Span, spans: dict[str, Span] | None = None) -> None:
         self._body = body
         self.span = span
-        self.spans = jsontext.members(body, span)
+        self.spans = jsontext.members(body, span) if spans is None else spans
 
     def __getitem__(self, name: str) -> Any:
         return jsontext.loads(self.raw(name))
@@ -45,7 +50,7 @@ class Fields(Mapping[str, Any]):
         return self._body[start:end]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
     wire: Wire
     body: bytes
@@ -56,11 +61,11 @@ class Request:
     items: list[Item]
     starts: list[int]  # Where each item begins in the body.
 
-    @cached_property
+    @lazy
     def traits(self) -> Traits:
         return self.wire.traits(self.fields)
 
-    @cached_property
+    @lazy
     def offers_unfold(self) -> bool:
         return self.tools.offers_unfold or any(item.offers_unfold for item in self.items)
 
@@ -73,6 +78,40 @@ class Request:
 
 def read(wire: Wire, body: bytes, path: str = "") -> Request | None:
     """None for a body that is not JSON or not in the wire's shape."""
+    earlier = next((each for each in tuple(_RECENT) if each.wire is wire and _continues(body, each)), None)
+    request = (earlier and _read_after(earlier, body, path)) or _read(wire, body, path)
+    if request and len(request.items) > 2 * _UNSETTLED and len(body) < _LARGEST_RECENT:
+        _RECENT.appendleft(request)
+        if earlier:
+            with suppress(ValueError, IndexError):  # Another thread was there first.
+                _RECENT.remove(earlier)
+    return request
+
+
+def _continues(body: bytes, earlier: Request) -> bool:
+    return body.startswith(memoryview(earlier.body)[: earlier.starts[-_UNSETTLED]])
+
+
+def _read_after(earlier: Request, body: bytes, path: str) -> Request | None:
+    """Reads the body with the items that it shares cut out, then puts them back."""
+    start, end = earlier.starts[0], earlier.starts[-_UNSETTLED]
+    rest = _read(earlier.wire, body[:start] + body[end:], path)
+    if rest is None or rest.starts[:1] != [start]:
+        return None
+
+    def moved(span: Span) -> Span:
+        return span[0] + (end - start) * (span[0] > start), span[1] + (end - start) * (span[1] > start)
+
+    return replace(
+        rest,
+        body=body,
+        fields=Fields(body, moved(rest.fields.span), {name: moved(span) for name, span in rest.fields.spans.items()}),
+        items=earlier.items[:-_UNSETTLED] + rest.items,
+        starts=earlier.starts[:-_UNSETTLED] + [at + end - start for at in rest.starts],
+    )
+
+
+def _read(wire: Wire, body: bytes, path: str) -> Request | None:
     try:
         outer = fields = Fields(body, (len(_BOM) * body.startswith(_BOM), len(body)))
         if envelope := next((name for name in wire.envelopes if name in outer.spans), None):

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress, count
 from math import isfinite
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from infold.folders import signals
 from infold.folders.data.notation import Path, plain
 from infold.folders.data.values import Stray, deeper
+from infold.memo import lazy
 
 _DIGITS = b"0123456789"
 _LETTERS = bytes(range(65, 91)) + bytes(range(97, 123)) + bytes(range(128, 256))
@@ -41,11 +41,11 @@ class Column:
     def name(self) -> str:
         return ".".join(self.path) or "values"
 
-    @cached_property
+    @lazy
     def counts(self) -> Counter[Any]:
         return Counter(self.values)
 
-    @cached_property
+    @lazy
     def numbers(self) -> dict[Any, float]:
         """Each distinct value that reads as a number, if most do."""
         sample = [value for value in self.values[:: len(self.values) // 20 + 1] if value not in (None, "", "-")]
@@ -57,16 +57,16 @@ class Column:
         found = {value: number for value, number in found.items() if isfinite(number)}
         return found if sum(value in found for value in sample) > len(sample) * 0.8 else {}
 
-    @cached_property
+    @lazy
     def ordered(self) -> list[float]:
         return sorted(number for number in map(self.numbers.get, self.values) if number is not None)
 
-    @cached_property
+    @lazy
     def texts(self) -> list[str]:
         numbers = self.numbers
         return [value for value in self.counts if type(value) is str and value not in numbers]
 
-    @cached_property
+    @lazy
     def outlines(self) -> list[list[bytes]]:
         """Each text without its digits, then without hex digits, then without letters: ever coarser kinds of it."""
         joined = "\0".join(self.texts)
@@ -76,7 +76,7 @@ class Column:
         dropped = (_DIGITS, _DIGITS + b"abcdefABCDEF", _DIGITS + _LETTERS)
         return [encoded.translate(None, characters).split(b"\0") for characters in dropped]
 
-    @cached_property
+    @lazy
     def errors(self) -> set[Any]:
         if self.path and _ERROR_KEY.search(self.path[-1]):
             return {value for value in self.counts if value not in _NO_ERROR}

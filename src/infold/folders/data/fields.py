@@ -19,6 +19,7 @@ _USEFUL_URL = re.compile(r"download|homepage|website|clone", re.I)
 _OWN_URL = ("html_url", "web_url", "permalink", "link", "url", "href")
 _MANY = 4  # Fewer URLs or empty fields than this are not boilerplate.
 _LONG = 320
+_LEAST_ROW = 50  # Characters. Records cut down to less are a bare list of names.
 
 
 def identifies(key: str) -> bool:
@@ -89,6 +90,7 @@ def plan(
         ragged = keyed and sum(len(column.values) < total / 4 for column in rest) > len(rest) / 2
         bulk = [] if events or ragged else _bulk(costs, {column.path for column in free}, room)
     every_row = sum(costs.values()) - sum(costs[path] for path in bulk) <= room * (1 if events else 1.5)
+    every_row &= not bulk or total * _LEAST_ROW <= room
     hidden = spare | set(bulk if every_row else ())
     every_row |= bool(patches)  # Changed lines stay exact.
     shown = {
