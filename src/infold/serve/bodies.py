@@ -1,26 +1,16 @@
-"""Request and response bodies: size limits and content encodings."""
+"""Receives a request's body, within a size limit."""
 
-import gzip
-import io
 import tempfile
-import zlib
-from collections.abc import Iterator
 
-import zstandard
 from aiohttp import web
 
 from infold.wire.base import Provider
+from infold.wire.encodings import MB as MB
+from infold.wire.encodings import TooLarge as TooLarge
 
-MB = 1 << 20
 # Above each provider's own limit, so that infold never refuses what the provider would take.
 LIMITS: dict[Provider, int] = {"anthropic": 64 * MB, "gemini": 128 * MB, "openai": 576 * MB}
 _HELD = 32 * MB  # No more than this is kept in memory until a body is known to be within its limit.
-_RATIO = 100  # Only media make a real body larger than that, and they hardly compress.
-
-
-class TooLarge(Exception):
-    def __init__(self, limit: int) -> None:
-        super().__init__(f"the request body is larger than infold's limit of {limit // MB} MiB for it")
 
 
 async def receive(request: web.Request, limit: int) -> bytes:
@@ -35,70 +25,3 @@ async def receive(request: web.Request, limit: int) -> bytes:
                 raise TooLarge(limit)
         spool.seek(0)
         return spool.read()
-
-
-def decode(body: bytes, encoding: str, limit: int) -> bytes | None:
-    """None for an unknown encoding or a damaged body, which are the upstream's to judge."""
-    if encoding in ("", "identity"):
-        return body
-    limit = min(limit, max(_HELD, _RATIO * len(body)))
-    try:
-        pieces, size = [], 0
-        for piece in _pieces(body, encoding):
-            size += len(piece)
-            if size > limit:
-                raise TooLarge(limit)
-            if size <= _HELD:
-                pieces.append(piece)
-        return b"".join(pieces if size <= _HELD else _pieces(body, encoding))
-    except (ValueError, OSError, EOFError, zlib.error, zstandard.ZstdError):
-        return None
-
-
-def encode(body: bytes, encoding: str) -> bytes:
-    match encoding:
-        case "gzip" | "x-gzip":
-            return gzip.compress(body, 1, mtime=0)
-        case "deflate":
-            return zlib.compress(body, 1)
-        case "zstd":
-            return zstandard.compress(body, 1)
-        case "br":
-            import brotli
-
-            return bytes(brotli.compress(body, quality=1))
-    return body
-
-
-def _pieces(body: bytes, encoding: str) -> Iterator[bytes]:
-    match encoding:
-        case "gzip" | "x-gzip":
-            file = gzip.GzipFile(fileobj=io.BytesIO(body))
-            return iter(lambda: file.read(MB), b"")
-        case "zstd":
-            reader = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True)
-            return iter(lambda: reader.read(MB), b"")
-        case "deflate":
-            return _inflated(body)
-        case "br":
-            return _unbrotlied(body)
-    raise ValueError(encoding)
-
-
-def _inflated(body: bytes) -> Iterator[bytes]:
-    decoder = zlib.decompressobj()
-    while piece := decoder.decompress(body, MB):
-        body = decoder.unconsumed_tail
-        yield piece
-
-
-def _unbrotlied(body: bytes) -> Iterator[bytes]:
-    import brotli
-
-    decoder = brotli.Decompressor()
-    try:
-        while piece := decoder.process(body, output_buffer_limit=MB):
-            body = b""
-            yield piece
-    except brotli.error as error:
-        raise ValueError("damaged brotli data") from error

@@ -13,9 +13,9 @@ from multidict import CIMultiDict
 from infold.engine import Engine
 from infold.engine.events import Exchange
 from infold.engine.faults import log
+from infold.engine.worker import Worker
 from infold.policy import pauses
 from infold.policy.cache import Turn
-from infold.serve.worker import Worker
 from infold.wire import refresh
 from infold.wire.model import Answer
 

@@ -16,6 +16,7 @@ from aiohttp import web
 from infold import tokens
 from infold.engine import Engine
 from infold.engine.events import Observer
+from infold.engine.worker import Worker
 from infold.errors import SettingError
 from infold.serve import guard, upstream, websocket
 from infold.serve.keepwarm import KeepWarm
@@ -23,7 +24,6 @@ from infold.serve.relay import Refusal, Relay
 from infold.serve.status import Status
 from infold.serve.tenants import Tenants
 from infold.serve.upstream import Upstreams
-from infold.serve.worker import Worker
 from infold.settings import Settings
 from infold.wire import formats
 from infold.wire.base import Wire

@@ -12,16 +12,14 @@ from yarl import URL
 
 from infold.engine import Engine, Options, Unavailable
 from infold.engine.events import Exchange
+from infold.engine.worker import Worker
 from infold.serve import bodies, upstream
 from infold.serve.keepwarm import KeepWarm
 from infold.serve.upstream import Destination, Upstreams
-from infold.serve.worker import Worker
-from infold.wire import answer, formats
+from infold.wire import encodings, formats
+from infold.wire.answer import Copy
 from infold.wire.base import Purpose, Wire
 from infold.wire.model import Answer
-
-_COPY_LIMIT = 32 * bodies.MB
-_HUNG_UP = 499
 
 
 class Refusal(Exception):
@@ -50,7 +48,7 @@ class Relay:
 
     async def untouched(self) -> web.StreamResponse:
         body = self.request.content if self.request.body_exists else None
-        return await self._send(body, upstream.end_to_end(self.request.headers), _Copy(0))
+        return await self._send(body, upstream.end_to_end(self.request.headers), Copy(0))
 
     async def folded(self, wire: Wire, purpose: Purpose) -> web.StreamResponse:
         headers = upstream.end_to_end(self.request.headers)
@@ -63,8 +61,8 @@ class Relay:
             raise Refusal(413, "the request body does not fit in the proxy's memory") from None
         headers["Content-Length"] = str(len(body))
         if exchange is None or purpose == "count":
-            return await self._send(body, headers, _Copy(0))
-        copy = _Copy(_COPY_LIMIT)
+            return await self._send(body, headers, Copy(0))
+        copy = Copy()
         self.worker.sent(self.engine, exchange)
         if self.keep_warm:
             self.keep_warm.resumed(self.engine, exchange)
@@ -81,10 +79,10 @@ class Relay:
         path, options = self.request.path, Options(counts_only=purpose == "count")
 
         def job() -> tuple[bytes, Exchange | None]:
-            plain = bodies.decode(body, encoding, bodies.LIMITS[wire.provider])
+            plain = encodings.decode(body, encoding, bodies.LIMITS[wire.provider])
             exchange = None if plain is None else self.engine.prepare(wire, plain, path, options)
             changed = exchange is not None and exchange.body is not plain
-            return (bodies.encode(exchange.body, encoding) if exchange and changed else body), exchange
+            return (encodings.encode(exchange.body, encoding) if exchange and changed else body), exchange
 
         if wire is formats.RESPONSES:  # The request may rest on the previous response, whose calls we must have read.
             await self.worker.settled()
@@ -105,7 +103,7 @@ class Relay:
         through = " through the HTTP proxy" if self.destination.proxy else ""
         return Refusal(502, f"cannot reach the upstream {self.destination}{through}: {said}")
 
-    async def _send(self, body: Any, headers: CIMultiDict[str], copy: "_Copy") -> web.StreamResponse:
+    async def _send(self, body: Any, headers: CIMultiDict[str], copy: Copy) -> web.StreamResponse:
         request = self.request
         try:
             reply = await self.upstreams.session.request(
@@ -137,30 +135,11 @@ class Relay:
         return response
 
 
-class _Copy:
-    def __init__(self, limit: int) -> None:
-        self.status, self.encoding = _HUNG_UP, ""
-        self._room = limit
-        self._chunks: list[bytes] = []
-
-    def add(self, chunk: bytes) -> None:
-        self._room -= len(chunk)
-        if self._room >= 0:
-            self._chunks.append(chunk)
-
-    def read(self, wire: Wire) -> Answer:
-        try:
-            body = bodies.decode(b"".join(self._chunks), self.encoding, _COPY_LIMIT)
-        except bodies.TooLarge:
-            body = None
-        return answer.read(wire, self.status, body or b"")
-
-
 async def _own_call(
     session: aiohttp.ClientSession, url: URL, proxy: str | None, wire: Wire, body: bytes, headers: CIMultiDict[str]
 ) -> Answer:
     """A request that no client is waiting for."""
-    copy = _Copy(_COPY_LIMIT)
+    copy = Copy()
     try:
         async with session.post(url, data=body, headers=headers, proxy=proxy, allow_redirects=False) as reply:
             copy.status, copy.encoding = reply.status, _encoding(reply.headers)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from aiohttp import web
 
 from infold import __version__
+from infold.engine.worker import Worker
 from infold.errors import StoreError
 from infold.serve import guard, metrics
 from infold.serve.tenants import Tenants
-from infold.serve.worker import Worker
 from infold.settings import Settings
 from infold.store.database import Unusable
 

@@ -13,6 +13,7 @@ from yarl import URL
 
 from infold.errors import SettingError
 from infold.settings import Settings
+from infold.wire import formats
 from infold.wire.base import Provider
 
 VENDORS: dict[Provider, str] = {
@@ -124,7 +125,7 @@ def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
 
 
 def is_signed(request: web.Request) -> bool:
-    return request.headers.get("Authorization", "").startswith("AWS4-") or "X-Amz-Signature=" in request.raw_path
+    return formats.is_signed(request.headers.get("Authorization", ""), request.raw_path)
 
 
 def _destination(url: str) -> Destination:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from infold.wire import jsontext
+from infold.wire import encodings, jsontext
 from infold.wire.base import Wire, objects, string, table
 from infold.wire.model import Answer
 
@@ -14,6 +14,29 @@ _LINE_END = re.compile(rb"\r\n?")
 # Most of a stream is deltas of text, which need no parsing.
 _TELLING = re.compile(rb'usage|_stop"|finish_reason"\s?:\s?"|finishReason|\.done"|error|"response"')
 _FRAME_PRELUDE, _FRAME_CHECKSUM = 12, 4
+_COPY_LIMIT = 32 * encodings.MB
+_HUNG_UP = 499
+
+
+class Copy:
+    """Gathers a response while it is passed on."""
+
+    def __init__(self, limit: int = _COPY_LIMIT) -> None:
+        self.status, self.encoding = _HUNG_UP, ""
+        self._room = limit
+        self._chunks: list[bytes] = []
+
+    def add(self, chunk: bytes) -> None:
+        self._room -= len(chunk)
+        if self._room >= 0:
+            self._chunks.append(chunk)
+
+    def read(self, wire: Wire) -> Answer:
+        try:
+            body = encodings.decode(b"".join(self._chunks), self.encoding, _COPY_LIMIT)
+        except encodings.TooLarge:
+            body = None
+        return read(wire, self.status, body or b"")
 
 
 def read(wire: Wire, status: int, body: bytes) -> Answer:

@@ -26,6 +26,11 @@ def by_path(path: str) -> tuple[Wire, Purpose] | None:
     return next(((wire, purpose) for pattern, wire, purpose in _ROUTES if pattern.search(path)), None)
 
 
+def is_signed(authorization: str, target: str) -> bool:
+    """Whether AWS SigV4 covers the request, so that any change would break it."""
+    return authorization.startswith("AWS4-") or "X-Amz-Signature=" in target
+
+
 def by_shape(body: Mapping[str, Any]) -> Wire:
     """For callers who have a request but no URL."""
     if "messages" not in body:

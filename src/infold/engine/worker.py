@@ -48,6 +48,11 @@ class Worker:
         if self._pending and not self._pending[-1].done():
             await asyncio.shield(asyncio.wrap_future(self._pending[-1]))
 
+    def wait(self, for_all: bool) -> None:
+        """For callers on a thread of their own: waits for every answer so far, or only for room in the backlog."""
+        if self._pending and (for_all or len(self._pending) == _BACKLOG):
+            self._pending[-1 if for_all else 0].result()
+
     async def close(self) -> None:
         await asyncio.to_thread(self._before.shutdown)
         await asyncio.to_thread(self._after.shutdown)
