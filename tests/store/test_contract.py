@@ -177,7 +177,7 @@ def test_a_newer_store_is_refused_also_by_a_process_that_has_it_open(opened):
     fill(store := opened())
     change(store, "UPDATE meta SET value = '99' WHERE key = 'version'")
     for each in store, opened():
-        with pytest.raises(StoreError, match="newer infold .store version 99"):
+        with pytest.raises(StoreError, match=r"newer infold \(store version 99"):
             each.generation()
 
 

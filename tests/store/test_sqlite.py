@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from support import postgres
 
 from infold import settings
 from infold.errors import StoreError
@@ -52,3 +53,32 @@ def test_a_purge_leaves_no_trace_in_the_files(home):
     assert any(b"sentinel" in file.read_bytes() for file in home.iterdir())
     assert retention.purge(store, float("inf"), everything=False)["originals"] == 1
     assert not any(b"sentinel" in file.read_bytes() for file in home.iterdir())
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("kind", postgres.STORES)
+def test_a_forked_child_keeps_what_it_stores_after_its_parent_has_gone(kind):
+    script = """
+import os, infold
+from infold import library
+store = library.engine().store
+store.save({"parent": "text"}, [], 2e9)
+(ready, tell), (gone, alive) = os.pipe(), os.pipe()
+if os.fork():
+    os.read(ready, 1)
+    store.save({"parent, later": "text"}, [], 2e9)
+    store.close()
+else:
+    os.close(alive)
+    library.engine().store.save({"child": "text"}, [], 2e9)
+    os.write(tell, b".")
+    os.read(gone, 1)
+    store.save({"orphan": "text"}, [], 2e9)
+    os._exit(0)
+"""
+    with postgres.database(kind) as url:
+        ended = subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, env=os.environ | {"INFOLD_STORE": url or ""}
+        )
+        store = open_store(settings.load(store=url))
+        assert ended.stderr == b"" and all(map(store.original, ["parent", "parent, later", "child", "orphan"]))

@@ -178,5 +178,5 @@ def _parsed(url: str) -> dict[str, Any]:
             if "@" not in str(options.get("dbname")) and not str(options.get("port") or "").strip("0123456789,"):
                 return options
     raise SettingError(
-        "--store: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE. Percent-encode any @ / ? % in the password"
+        "--store: expected postgresql://USER:PASSWORD@HOST:PORT/DATABASE. Percent-encode any @ / % in the password"
     )

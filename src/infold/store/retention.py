@@ -23,7 +23,7 @@ _EVICTIONS = (
     ("pins", 0),
 )
 _HIGH, _LOW = 0.9, 0.75  # Shares of the cap: start evicting above one, and stop below the other.
-_STEPS = 30  # One transaction deletes about the cap divided by this, so that other writers get their turn.
+_STEPS = 60  # One transaction deletes about the cap divided by this, so that other writers get their turn.
 
 
 def expire(store: Store, now: float) -> None:

@@ -32,7 +32,7 @@ class SQLite:
     def __init__(self, file: Path, cap: int) -> None:
         self.name, self.health = str(file), Health()
         self._file = file.absolute()
-        self._log_pages = min(_LOG_PAGES, cap // 20 // _PAGE)  # The log counts towards the cap too.
+        self._log_pages = min(_LOG_PAGES, cap // 40 // _PAGE)  # The log counts towards the cap too.
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._identity: int | None = None
@@ -58,8 +58,13 @@ class SQLite:
         return int((pages - free) * page)
 
     def shrink(self) -> None:
-        with self._connected(write=True) as connection:
-            connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+        """In steps, since each moved page passes through the log, and requests need their turn."""
+        step = self._log_pages // 4 + 1
+        with self.transaction() as run:
+            [(free,)] = run("PRAGMA freelist_count", ())
+        for script in [f"PRAGMA incremental_vacuum({step})"] * -(-free // step) + ["PRAGMA wal_checkpoint(TRUNCATE)"]:
+            with self._connected(write=True) as connection:
+                connection.executescript(script)
 
     def close(self) -> None:
         with self._lock:
