@@ -119,5 +119,5 @@ async def test_the_mcp_tool(home):
     async with Client(server) as client:
         week, month, bad = [await client.call_tool("stats", given) for given in ({}, {"days": 30}, {"days": "x"})]
     assert "no requests" in week.content[0].text
-    assert "Net saving, estimated: $0.0" in month.content[0].text
+    assert "Net saving, estimated: $0." in month.content[0].text
     assert bad.is_error

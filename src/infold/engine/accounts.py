@@ -34,6 +34,8 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
     for slot in slots:
         if slot.pin.view is not None:
             removed[slot.call.name] += slot.pin.before - slot.pin.after
+        elif slot.result.fetched:
+            removed[_tool_of(slot.result.fetched[0], slots)] -= slot.result.tokens
     row = Row(
         id=id,
         time=turn.time,

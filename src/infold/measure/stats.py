@@ -190,10 +190,9 @@ def _add_tools(tools: dict[str, Tool], row: Row, prices: Prices | None) -> None:
         return
     warm = row.baseline.read > 0 and (row.miss is None or row.miss.cause == "infold")
     for name, removed in row.removed.items():
-        read = max(0, removed - first[name]) * warm
+        read = (removed - first[name]) * warm
         tools[name].saved.add(Usage(read=read), row.model, prices)
-        if removed > read:
-            tools[name].saved.add(_unread(row, removed - read), row.model, prices)
+        tools[name].saved.add(_unread(row, removed - read), row.model, prices)
 
 
 def _add_miss(misses: dict[str, Misses], row: Row, prices: Prices | None) -> None:

@@ -77,7 +77,7 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     miss: Miss | None = None
     gate: str = ""  # The gate's decision, with its reason.
     acts: tuple[Act, ...] = ()
-    removed: dict[str, int] = {}  # Tokens not sent, by tool.
+    removed: dict[str, int] = {}  # Tokens not sent, less those fetched back, by tool.
     fetched: tuple[str, ...] = ()  # The tool behind each original that the newest results unfold.
 
 
