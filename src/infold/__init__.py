@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from infold.compaction import compact as compact
     from infold.errors import InfoldError as InfoldError
     from infold.errors import UnfoldError as UnfoldError
+    from infold.integrations.clients import attach as attach
     from infold.library import Compressed as Compressed
     from infold.library import compress as compress
     from infold.library import fold as fold
@@ -24,6 +25,7 @@ _HOMES = {
     "Compressed": "library",
     "InfoldError": "errors",
     "UnfoldError": "errors",
+    "attach": "integrations.clients",
     "compact": "compaction",
     "compress": "library",
     "fold": "library",

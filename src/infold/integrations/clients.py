@@ -1,0 +1,62 @@
+"""Finds where an official client sends its requests, and puts infold there.
+
+The SDKs can be given a transport only as they are built, and one given then replaces their proxy, TLS and pool
+settings. So this reaches for the transports that they built, and keeps them.
+"""
+
+from typing import Any, TypeVar
+
+from infold import settings
+from infold.integrations.passage import faults
+from infold.integrations.transport import Transport, package_of
+
+T = TypeVar("T")
+
+
+def attach(client: T) -> T:
+    """Folds the tool results in every request that `client` sends from now on, and returns it.
+
+    Takes an Anthropic, OpenAI or Google client, sync or async, or an httpx or httpx2 client. Text is omitted only from
+    requests that list the unfold tool. Attaching twice is harmless.
+    """
+    settings.load()  # A bad setting is an error here, where it can be mended, and only a warning later.
+    if hasattr(google := getattr(client, "_api_client", None), "_httpx_client"):
+        _attach_google(google)
+    elif not (_mount(client) or _mount(getattr(client, "_client", None))):
+        raise TypeError(f"attach takes an Anthropic, OpenAI, Google or httpx client, not {type(client).__name__}")
+    return client
+
+
+def _mount(client: Any) -> bool:
+    http = package_of(client)
+    if http is None or not isinstance(client, http.Client | http.AsyncClient):
+        return False
+    if not isinstance(client._transport, Transport):
+        # Proxies are mounts, and a mount of None means the default transport.
+        client._mounts = {pattern: inner and Transport(inner, http) for pattern, inner in client._mounts.items()}
+        client._transport = Transport(client._transport, http)
+        if for_loop := getattr(client, "_client_for_running_loop", None):  # Google keeps a client for each loop.
+            client._client_for_running_loop = lambda: _mounted(for_loop())
+    return True
+
+
+def _mounted(client: T) -> T:
+    _mount(client)
+    return client
+
+
+def _attach_google(api: Any) -> None:
+    _mount(api._httpx_client)
+    _mount(api._async_httpx_client)
+    if any(getattr(api, f"_use_google_auth_{kind}", bool)() for kind in ("sync", "async")):
+        faults.warn_once(
+            "this Google client sends through google-auth for mutual TLS, where infold cannot fold. "
+            "Give it an httpx_client and an httpx_async_client, or use `infold.compress`"
+        )
+    elif (arguments := getattr(api, "_async_client_session_request_args", None)) is not None:
+        from infold.integrations.sessions import middleware
+
+        # A request's middlewares replace its session's. Ours goes first, so that the user's may sign what is sent.
+        session = getattr(api._http_options, "aiohttp_client", None)
+        theirs = arguments.get("middlewares") or getattr(session, "_middlewares", None) or ()
+        arguments["middlewares"] = (middleware, *(each for each in theirs if each is not middleware))
