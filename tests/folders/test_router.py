@@ -237,3 +237,17 @@ def test_json_keeps_duplicate_keys_and_the_inside_of_strings():
 def test_degenerate_input_is_answered(unit):
     text = unit * (100_000 // len(unit))
     assert 0 < len(fold(text, shown=[Shown("k", Call(), text, text)]).text) <= len(text)
+
+
+def test_a_log_inside_a_json_string_is_folded_and_source_inside_one_is_not():
+    log = LOG.replace("INFO served request 301", "ERROR lost request 301")
+    folded = fold(json.dumps({"job": "ci", "tail": log, "id": 7}, indent=2))
+    assert "ERROR lost request 301" in folded.text
+    assert len(folded.text) < len(log) / 5
+    code = "".join(f"total_{n} = compute(values[{n}])\n" for n in range(900))
+    assert not fold(json.dumps({"path": "a.py", "content": code}, indent=2)).omits
+
+
+def test_a_folder_that_does_not_know_diffs_cannot_omit_changed_lines():
+    diff = DIFF + "".join(f"+the value of row {n} is now {n * 7}\n" for n in range(400))
+    assert fold(diff, [Plugin(ends)]).text == diff

@@ -14,7 +14,8 @@ _NOT_SOURCE = re.compile(
     r"\W{0,99}(?:<!doctype|<html|diff -|(?<=@@ -)|commit [0-9a-f]{40}|test session starts)", re.IGNORECASE
 )
 _OPENS_AS_SOURCE = re.compile(
-    r"""\s{0,9}(?:#!|/\*(?!.{1000})|// |r?"{3}|<\?php|#\s?(?:if|include|pragma)|(?:package|import|use) [\w:.]|from \S+ import)"""
+    r'\s{0,9}(?:#!|/\*(?!.{1000})|// |r?"{3}|<\?php|#\s?(?:if|include|pragma)'
+    r"|(?:package|import|use) [\w:.]|from \S{1,200} import)"
 )
 _NUMBERED_LINE = re.compile(r" *\d+(?:\t|→)")
 _SAMPLE = 120  # Lines, spread over the text.
