@@ -20,7 +20,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
         "unfold",
         "compact",
     ),
-    "Measure": ("stats", "replay", "probe", "conform", "learn"),
+    "Measure": ("stats", "dashboard", "inspect", "replay", "probe", "conform", "learn"),
     "Look after": ("doctor", "purge"),
 }
 

@@ -80,7 +80,7 @@ async def _serve(settings: "Settings") -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
     async with running(settings) as proxy:
-        print(_greeting(settings, proxy.url), flush=True)
+        print(_greeting(settings, proxy.url, proxy.dashboard.link(proxy.url)), flush=True)
         if await signals.get() == signal.SIGTERM:
             ends = [asyncio.create_task(proxy.drain(settings.drain_seconds)), asyncio.create_task(signals.get())]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)  # A second signal ends the wait.
@@ -88,15 +88,16 @@ async def _serve(settings: "Settings") -> None:
                 end.cancel()
 
 
-def _greeting(settings: "Settings", url: str) -> str:
+def _greeting(settings: "Settings", url: str, dashboard: str) -> str:
     import time
 
     from infold.serve import logs
 
     listening = f"infold is listening on {url} in {settings.mode} mode"
-    if settings.log_format == "json":
+    if settings.log_format == "json":  # Without the dashboard's link, whose key must stay out of logs.
         return logs.json_line(time.time(), "info", listening, host=settings.host)
     url += "/t/TOKEN" if settings.tokens else ""
     bases = {"ANTHROPIC_BASE_URL": url, "OPENAI_BASE_URL": f"{url}/v1", "GOOGLE_GEMINI_BASE_URL": url}
     spelling = '$env:{}="{}"' if os.name == "nt" else "export {}={}"
-    return "\n".join([f"{listening}. In the client's shell:", *(spelling.format(*base) for base in bases.items())])
+    exports = (spelling.format(*base) for base in bases.items())
+    return "\n".join([f"{listening}. In the client's shell:", *exports, f"Dashboard: {dashboard}"])

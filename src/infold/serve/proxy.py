@@ -19,6 +19,7 @@ from infold.engine.events import Observer
 from infold.engine.worker import Worker
 from infold.errors import SettingError
 from infold.serve import guard, upstream, websocket
+from infold.serve.dashboard.door import Door
 from infold.serve.keepwarm import KeepWarm
 from infold.serve.relay import Refusal, Relay
 from infold.serve.status import Status
@@ -39,6 +40,7 @@ class Proxy:
     upstreams: Upstreams
     worker: Worker
     status: Status
+    dashboard: Door
     url: str = ""
     site: web.TCPSite | None = None
     active: int = 0  # Requests that a drain waits for.
@@ -130,7 +132,7 @@ async def running(
     settings: Settings, observers: Iterable[Observer] = (), routes: Iterable[web.AbstractRouteDef] = ()
 ) -> AsyncIterator[Proxy]:
     gate, tenants, worker = guard.Guard(settings), Tenants(settings, observers), Worker()
-    proxy = Proxy(tenants, Upstreams(settings), worker, Status(settings, tenants, worker))
+    proxy = Proxy(tenants, Upstreams(settings), worker, Status(settings, tenants, worker), Door(settings))
     proxy.keep_warm = KeepWarm(worker) if settings.keep_warm else None
     runner = await _runner(proxy, gate, routes)
     upkeep = asyncio.create_task(proxy.status.upkeep())
@@ -150,6 +152,7 @@ async def running(
         await proxy.upstreams.close()
         proxy.status.catch_up()
         await worker.close()
+        await proxy.dashboard.close()
         tenants.store.close()
 
 
@@ -157,7 +160,7 @@ async def _runner(proxy: Proxy, gate: guard.Guard, routes: Iterable[web.Abstract
     app = web.Application(client_max_size=64 << 20)
     app[PROXY] = proxy
     app.on_response_prepare.append(_last_on_connection)
-    app.add_routes([*proxy.status.routes(), web.route("*", "/infold/mcp", proxy.mcp)])
+    app.add_routes([*proxy.status.routes(), *proxy.dashboard.routes(), web.route("*", "/infold/mcp", proxy.mcp)])
     app.add_routes([*routes, web.route("*", "/{path:(?s:.*)}", proxy.handle)])
     runner = web.AppRunner(
         app,
