@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import aiohttp
 import pytest
@@ -19,6 +21,7 @@ from yarl import URL
 
 from infold import markers, settings
 from infold.errors import SettingError
+from infold.serve import metrics
 from infold.serve.guard import Guard
 from infold.store import open_store
 
@@ -187,7 +190,8 @@ async def test_commands_name_a_tenant(provider, store):
     assert b"claude-sonnet" in stats.stdout
     assert b"--tenant names: ann, bob" in infold("purge", "--yes", *named).stderr
     assert b"Deleted 1 originals" in infold("purge", "--yes", "--tenant", "bob", *named).stdout
-    assert infold("unfold", ID, "--tenant", "ann", *named).stdout.decode() == A.result
+    unfolded = infold("unfold", ID, "--tenant", "ann", *named)
+    assert (unfolded.stderr, unfolded.stdout.decode()) == (b"", A.result)
     assert open_store(settings.load(store=store, tenant="bob")).original(ID) is None
 
 
@@ -262,6 +266,11 @@ async def test_json_logs_hold_no_content_and_no_credentials(provider):
     [request] = [line for line in lines if line["message"] == "request"]
     assert (request["tenant"], request["status"], request["api"]) == ("ann", 200, "messages")
     assert sum("aiohttp" in line["message"] for line in lines) == 2
+
+
+def test_the_manual_lists_every_metric():
+    page = (Path(__file__).parents[2] / "docs/team.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"`infold_(\w+?)(?:_total)?`", page)) == metrics.METRICS.keys()
 
 
 def test_the_proxy_starts_without_loading_what_only_a_team_needs():

@@ -179,6 +179,8 @@ def test_a_newer_store_is_refused_also_by_a_process_that_has_it_open(opened):
     for each in store, opened():
         with pytest.raises(StoreError, match=r"newer infold \(store version 99"):
             each.generation()
+        with pytest.raises(StoreError, match="newer infold"):
+            each.record([], [row("s")])
 
 
 def test_what_could_not_be_written_is_written_once_afterwards_and_yields_to_an_earlier_pin(opened, monkeypatch):

@@ -92,6 +92,7 @@ class SQLite:
             except (sqlite3.Error, OSError) as error:
                 raise self._failed(error, write) from error
             except Unusable as error:
+                self.close()  # So that every use checks the version again.
                 self.health.failed(str(error), readable=False)
                 raise
 
