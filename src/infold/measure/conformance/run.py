@@ -9,7 +9,7 @@ from infold.compaction import conversation
 from infold.compaction.conversation import Message
 from infold.errors import InfoldError
 from infold.measure.conformance import compactors, script
-from infold.measure.conformance.agents import Agent, IdealAgent
+from infold.measure.conformance.agents import RECALL, Agent, IdealAgent
 from infold.measure.conformance.canaries import TYPES, Canary, built_in
 
 SESSION_TOKENS = 30_000
@@ -87,19 +87,25 @@ def conform(
     current, places = script.plant(given, canaries, seed)
     before = conversation.size(current)
     report = Report(name, budget or int(before * BUDGET_SHARE), before)
-    results = []
+    results: list[list[dict[str, str]]] = []
+    probed = None
     for round in range(1, rounds + 1):
         if round > 1 and grow and current:
             current = script.continued(current, script.session(f"{seed} {round}", grow, script.form_of(given)))
         if current:
             current = _round(compact, current, report, round)
         report.tokens.append(conversation.size(current))
-        gone = [{"recall": "the compactor failed"} for _ in canaries]
-        results.append(
-            (agent or IdealAgent()).failures(canaries, conversation.transcript(current)) if current else gone
-        )
+        if current != probed:  # The same context would get the same answers, and a live model's cost money.
+            probed, failures = current, _probe(agent or IdealAgent(), canaries, current)
+        results.append(failures)
     _score(report, canaries, places, results)
     return report
+
+
+def _probe(agent: Agent, canaries: Sequence[Canary], messages: list[Message]) -> list[dict[str, str]]:
+    if not messages:
+        return [{RECALL: "the compactor failed"} for _ in canaries]
+    return agent.failures(canaries, conversation.transcript(messages))
 
 
 def _round(compact: compactors.Compactor, messages: list[Message], report: Report, round: int) -> list[Message]:

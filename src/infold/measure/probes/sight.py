@@ -5,13 +5,14 @@ under a heading that holds what they share. It never runs a folder's own decoder
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from infold.measure.probes import targets
 from infold.measure.probes.targets import ARTIFACTS, NUMBER, NUMERICS, Target
 
 _WORD = re.compile(r"[^\W_]+")
+_PIECE = re.compile(r"[^\W\d_]+|\d+")
 _NUMBER = re.compile(rf"(?<![\w.]){NUMBER}")
 _LOOSE_PAIR = re.compile(rf"""(?<![\w.-])([^\W\d][\w.-]*+)["']?[ \t]*+[:= ][ \t]*+["'$]?({NUMBER})""")
 _KEY = re.compile(r"[^\W\d][\w-]*+")
@@ -23,6 +24,17 @@ _CELL_PARTS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]|[,\t|]')
 _HEADINGS_TRIED = 200
 
 
+def unseen(wanted: Iterable[Target], sights: Sequence["Sight"]) -> list[Target]:
+    """The targets that none of the texts shows. A text is read only if it has each run of letters or digits in one."""
+    anywhere: set[str] = set().union(*(sight.pieces for sight in sights))
+    absent = []
+    for target in wanted:
+        pieces = set(_PIECE.findall(f"{_last_key(target.key)} {target.text}"))
+        if not (pieces <= anywhere and any(pieces <= sight.pieces and sight.shows(target) for sight in sights)):
+            absent.append(target)
+    return absent
+
+
 class Sight:
     """One text that the model can see. Each index is built when it is first needed."""
 
@@ -31,19 +43,19 @@ class Sight:
 
     def shows(self, target: Target) -> bool:
         if target.dimension == NUMERICS:
-            if target.text not in self._text:
-                return False
             return target in self._verbatim or (_last_key(target.key), target.text) in self._pairs
         if target.dimension == ARTIFACTS:
-            if target.text.replace("\\", "/").rpartition("/")[2] not in self._text:
-                return False
-            return target in self._verbatim or self._holds(target.text) or _bare(target.text) in self._paths
+            return target in self._verbatim or _bare(target.text) in self._paths or self._holds(target.text)
         words = _WORD.findall(target.text)
         if not words:
             return target.text in self._text
         if not self._vocabulary.issuperset(words):
             return False
         return (run := f" {' '.join(words)} ") in self._words or run in self._hits or self._parted(words)
+
+    @cached_property
+    def pieces(self) -> set[str]:
+        return set(_PIECE.findall(self._text))
 
     @cached_property
     def _text(self) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from infold import markers
 from infold.errors import InfoldError
 from infold.measure.probes.events import Event, Pair, Parser
-from infold.measure.probes.sight import Sight
+from infold.measure.probes.sight import Sight, unseen
 from infold.measure.probes.targets import DIMENSIONS, Target, targets_in
 
 Recall = Callable[[str], str | None]
@@ -123,10 +123,8 @@ class _Tally:
     def _outcomes(self, targets: list[Target], pair: Pair, event: Event) -> tuple[bytes, bool]:
         if pair.view.id == pair.original.id:
             return bytes(len(targets)), False
-        view = Sight(pair.view.text)
-        absent = not_here = [target for target in targets if not view.shows(target)]
-        for sight in (sight for entry in event.sent for sight in entry.sights) if absent else ():
-            absent = [target for target in absent if not sight.shows(target)]
+        not_here = unseen(targets, [Sight(pair.view.text)])
+        absent = not_here and unseen(not_here, [sight for entry in event.sent for sight in entry.sights])
         outcomes = dict(zip(absent, self._ways_back(absent, pair), strict=True))
         return bytes(outcomes.get(target, _RETAINED) for target in targets), len(absent) < len(not_here)
 
@@ -143,8 +141,8 @@ class _Tally:
         self._is_their_store = self._is_their_store or bool(stored) or self._recall(pair.original.id) is not None
         if original in stored:
             return [_RECOVERABLE] * len(absent)
-        sights = [Sight(text) for text in stored]
-        return [_RECOVERABLE if any(s.shows(target) for s in sights) else _NOT_IN_STORE for target in absent]
+        missing = set(unseen(absent, [Sight(text) for text in stored]))
+        return [_NOT_IN_STORE if target in missing else _RECOVERABLE for target in absent]
 
 
 def _band(ratio: float | None) -> str:
