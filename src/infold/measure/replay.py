@@ -29,7 +29,7 @@ from infold.transcripts import Conversation
 from infold.wire.model import Answer, Result
 
 BOUND_MODEL = "claude-opus-5-6"
-_FETCH_OUTPUT = 60  # Tokens that the model spends on calling unfold.
+FETCH_OUTPUT = 60  # Tokens that the model spends on calling unfold.
 _BETWEEN = 25 * 3600  # Each conversation has a day to itself.
 
 
@@ -93,7 +93,7 @@ def replay(
                 yield outcome
 
 
-def _steps(script: Script, client: Client) -> Iterator[Step]:
+def steps_of(script: Script, client: Client) -> Iterator[Step]:
     """Brings the client's history up to each call in turn."""
     done = 0
     for step in script.steps:
@@ -106,7 +106,7 @@ def _steps(script: Script, client: Client) -> Iterator[Step]:
 
 def _direct(script: Script, client: Client, model: str) -> Amount:
     cache, bill = PromptCache(), Amount()
-    for step in _steps(script, client):
+    for step in steps_of(script, client):
         usage = cache.bill(client.request(), step.time, client.unrecorded)
         bill.add(replace(usage, output=step.output), model, dollars(model))
     return bill
@@ -128,7 +128,7 @@ class _Player:
 
     def play(self, script: Script, client: Client, outcome: Outcome) -> None:
         cache, start, fetched, last = PromptCache(), self._now + _BETWEEN, set[str](), None
-        for step in _steps(script, client):
+        for step in steps_of(script, client):
             if last:
                 self._keep_warm(last, start + step.time, cache, client, outcome)
             self._now = start + step.time
@@ -137,7 +137,7 @@ class _Player:
                 assert last
                 wanted = hidden(script.needs[step.index], last.plan.history.slots if last.plan else [], fetched)
                 usage = cache.bill(last.body, self._now, client.unrecorded)
-                usage = replace(usage, output=_FETCH_OUTPUT if wanted else step.output)
+                usage = replace(usage, output=FETCH_OUTPUT if wanted else step.output)
                 calls = any(block.kind == "call" for block in script.items[step.index].blocks)
                 row = self._engine.answered(last, Answer(200, usage, True, awaits_tool=bool(wanted) or calls)).row
                 outcome.cost.add(usage, outcome.model, prices := dollars(outcome.model))
@@ -146,7 +146,7 @@ class _Player:
                     break
                 outcome.fetches += 1
                 fetched.update(result.id for result in wanted)
-                _fetch(client, wanted)
+                add_fetch(client, wanted)
         if last:  # infold cannot know that the conversation is over.
             self._keep_warm(last, math.inf, cache, client, outcome)
 
@@ -162,7 +162,7 @@ class _Player:
                 return
 
 
-def _fetch(client: Client, originals: list[Result]) -> None:
+def add_fetch(client: Client, originals: list[Result]) -> None:
     """The model is taken to ask for each original whole, which costs the most."""
     ids = {f"unfold_{result.id}": result for result in originals}
     calls = [{"type": "tool_use", "id": id, "name": tool.NAME, "input": {"id": each.id}} for id, each in ids.items()]

@@ -1,0 +1,100 @@
+"""One replay for any tool, which sees only the bytes that reach the provider: bill, cache misses and retention."""
+
+import json
+import tempfile
+from collections import Counter
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from infold.engine import Engine
+from infold.measure.probes import probe
+from infold.measure.replay import FETCH_OUTPUT, add_fetch, steps_of
+from infold.measure.replay_cache import PromptCache
+from infold.measure.replay_script import WIRE, Client, Script
+from infold.policy.ledger import cost
+from infold.policy.prices import weights
+from infold.settings import Settings
+from infold.store import open_store
+from infold.wire.request import read
+
+
+class Direct:
+    async def send(self, body, now):
+        return body
+
+
+class InProcess:
+    """infold's engine on a clock that skips the pauses, which a separate process cannot be given."""
+
+    def __init__(self, home):
+        self.now, settings = 0.0, Settings(home=home)
+        self.engine = Engine(settings, open_store(settings), clock=lambda: self.now)
+
+    async def send(self, body, now):
+        self.now = now
+        return self.engine.answered(self.engine.prepare(WIRE, body), None).body
+
+
+@asynccontextmanager
+async def in_process():
+    with tempfile.TemporaryDirectory() as home:
+        tool = InProcess(Path(home))
+        yield tool
+        tool.engine.store.close()
+
+
+def results_of(body):
+    blocks = (block for item in read(WIRE, body).items for block in item.blocks if block.results)
+    return {block.call.id: block.results for block in blocks}
+
+
+def _hidden(needs, body, sent, fetched, greedy):
+    originals, views = results_of(body), results_of(sent)
+    changed = {
+        result.id: (result, "".join(view.text for view in views.get(call, ())))
+        for call, results in originals.items()
+        for result in results
+        if result.id not in fetched and all(view.text != result.text for view in views.get(call, ()))
+    }
+    if greedy:
+        return [result for result, view in changed.values() if "[infold" in view and "unfold" in view.lower()]
+    unmet = (need for need in needs if all(id in changed and need.text not in changed[id][1] for id in need.sources))
+    return list({changed[need.sources[-1]][0]: None for need in unmet})
+
+
+async def play(tool, conversations, model, can_unfold=True, greedy=False, recording=None):
+    """`greedy` is an agent that unfolds every marker that says it can. `recording` gets each last request."""
+    score = Counter()
+    for number, conversation in enumerate(conversations):
+        script, cache, fetched, before, then = Script(conversation), PromptCache(), set(), 0, 0
+        client = Client(script, str(number), model, can_unfold and not isinstance(tool, Direct))
+        for step in steps_of(script, client):
+            while True:
+                body, now = client.request(), number * 1e6 + step.time
+                sent = await tool.send(body, now)
+                wanted = _hidden(script.needs[step.index], body, sent, fetched, greedy) if sent != body else []
+                usage = replace(
+                    cache.bill(sent, now, client.unrecorded), output=FETCH_OUTPUT if wanted else step.output
+                )
+                score.update(bill=cost(usage, weights(model)), fetches=bool(wanted), calls=not wanted)
+                if usage.read < 0.9 * min(before, usage.prompt):
+                    score["pause" if now - then > (3600 if script.has_long_lifetime else 300) else "edit"] += 1
+                before, then = usage.read + usage.write + usage.write_long, now
+                if not wanted:
+                    break
+                fetched.update(result.id for result in wanted)
+                add_fetch(client, wanted)
+        if recording and script.steps:
+            sides = {"original_messages": body, "compressed_messages": sent}
+            event = {name: json.loads(side)["messages"] for name, side in sides.items()}
+            sizes = [sum(item.tokens for item in read(WIRE, side).items) for side in (body, sent)]
+            print(json.dumps(event | {"tokens_before": sizes[0], "tokens_after": sizes[1]}), file=recording)
+    return score
+
+
+async def compare(tool, conversations, model, can_unfold):
+    with tempfile.TemporaryDirectory() as folder:
+        with (file := Path(folder, "events.jsonl")).open("w", encoding="utf-8") as recording:
+            score = await play(tool, conversations, model, can_unfold, recording=recording)
+        return score, probe(file)["by_ratio"]

@@ -1,0 +1,100 @@
+"""The delay that each proxy adds, end to end on loopback."""
+
+import asyncio
+import json
+import random
+import subprocess
+import sys
+import time
+from itertools import pairwise
+from statistics import median, quantiles
+
+import psutil
+from proxies import started
+
+import infold
+from infold.measure.replay import steps_of
+from infold.measure.replay_script import Client, Script
+
+MODEL = "claude-sonnet-4-5"
+SIZES = (32, 64, 128, 256, 512, 1024, 2048)  # KB.
+
+
+def fresh_json(megabytes, seed):
+    """A request whose one result no proxy has seen."""
+    pick = random.Random(seed)
+    rows = [
+        {"request": pick.randbytes(8).hex(), "region": pick.choice(["eu", "us", "ap"]), "url": f"/orders/{n}"}
+        | {"state": "failed" if pick.random() < 0.002 else "done", "seconds": round(pick.expovariate(5), 3)}
+        for n in range(int(megabytes * 9000))
+    ]
+    call = {"type": "tool_use", "id": f"call_{seed}", "name": "search_orders", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": call["id"], "content": json.dumps(rows)}
+    turns = [("user", "What went wrong?"), ("assistant", [call]), ("user", [result])]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    return json.dumps({"model": MODEL, "max_tokens": 1, "tools": [infold.unfold_tool()], "messages": messages}).encode()
+
+
+async def timed(proxy, body):
+    began = time.perf_counter()
+    await proxy.send(body)
+    return (time.perf_counter() - began) * 1000
+
+
+async def throughput(proxy, body, clients=16, seconds=4):
+    async def client(number):
+        own, done = body.replace(b'"text":"speed', b'"text":"client %d' % number), 0
+        while time.perf_counter() - began < seconds:
+            await proxy.send(own)
+            done += 1
+        return done
+
+    began = time.perf_counter()
+    return sum(await asyncio.gather(*map(client, range(clients)))) / (time.perf_counter() - began)
+
+
+async def longest_stall(proxy):
+    """The longest silence on a stream that ticks every 5 ms, while a 10 MB result is folded."""
+    body, times = fresh_json(10, 99), []
+
+    async def listen(stream):
+        async for _ in stream.content.iter_any():
+            times.append(time.perf_counter())
+
+    async with proxy.client.get(proxy.url + "/ticks") as stream:
+        listener = asyncio.create_task(listen(stream))
+        await asyncio.sleep(0.05)
+        await proxy.send(body)
+        listener.cancel()
+    return max(after - before for before, after in pairwise([*times, time.perf_counter()])) * 1000
+
+
+async def measure(name, conversation, headroom):
+    script = Script(conversation)
+    client = Client(script, "speed", MODEL, can_unfold=name == "infold")
+    bodies = [client.request() for _ in steps_of(script, client)]
+    async with started(name, headroom) as proxy:
+        turns = []
+        for body in bodies:
+            await asyncio.sleep(0.01)  # No model answers sooner.
+            turns.append(await timed(proxy, body))
+        figures = {
+            "Median turn, ms": median(turns),
+            "95th percentile turn, ms": quantiles(turns, n=20)[-1],
+            "A fresh 1 MB JSON result, ms": median([await timed(proxy, fresh_json(1, seed)) for seed in range(5)]),
+            "Requests a second, 16 clients": await throughput(proxy, bodies[min(10, len(bodies) - 1)]),
+            "Time until it listens, s": proxy.start_s,
+        }
+        process = psutil.Process(proxy.pid)
+        figures["Memory after the run, MB"] = sum(p.memory_info().rss for p in [process, *process.children(True)]) / 1e6
+        if name != "headroom":  # It does not relay unknown paths to this upstream.
+            figures["Longest stall of another stream during a 10 MB fold, ms"] = await longest_stall(proxy)
+    sized = list(zip(bodies, turns, strict=True))
+    bands = {high: [ms for body, ms in sized if low < len(body) / 1000 <= high] for low, high in pairwise((0, *SIZES))}
+    return figures, {size: median(times) for size, times in bands.items() if len(times) > 2}
+
+
+def help_seconds():
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "infold", "--help"], capture_output=True, check=True)
+    return time.perf_counter() - began
