@@ -1,6 +1,6 @@
-"""Reads for people who look through a store. They scan, a page at a time, so the request path uses none of them."""
+"""Reads for people who look through a store. They scan, so the request path uses none of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -25,6 +25,13 @@ def times(store: Store, since: float) -> list[float]:
 def between(store: Store, first: float, last: float) -> list[Row]:
     statement = "SELECT data FROM ledger WHERE tenant = ? AND used BETWEEN ? AND ? ORDER BY used, id"
     return list(_sound(_run(store, statement, first, last), Row))
+
+
+def conversations(store: Store, ids: Sequence[str], since: float) -> Iterator[Row]:
+    among = ", ".join("?" * len(ids)) or "NULL"
+    statement = f"""SELECT data FROM ledger WHERE tenant = ? AND used >= ? AND conversation IN ({among})
+                    ORDER BY used, id"""
+    return _sound(_run(store, statement, since, *ids), Row)
 
 
 def request(store: Store, id: str) -> Row | None:

@@ -82,8 +82,6 @@ def squeeze(data: bytes) -> bytes:
 def expand(data: bytes) -> bytes:
     if not isinstance(data, bytes):
         raise Damaged
-    if data[:1] == b"p":
-        return data[1:]
     if data[:1] == _PLAIN and len(data) >= 5 and zlib.crc32(data[5:]) == int.from_bytes(data[1:5]):
         return data[5:]
     if data[:1] == _ZSTD:
