@@ -2,9 +2,11 @@
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from infold import __version__
 from infold.errors import InfoldError
 
 # In the order that `--help` lists them, under its headings.
@@ -25,11 +27,19 @@ COMMANDS: dict[str, tuple[str, ...]] = {
 }
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"infold {__version__}")
+        raise typer.Exit
+
+
 def build() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 
     @app.callback()
-    def infold() -> None:
+    def infold(
+        version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_version)] = False,
+    ) -> None:
         """Lower what an AI agent costs to run, by folding its tool results without breaking the prompt cache."""
 
     for heading, names in COMMANDS.items():
