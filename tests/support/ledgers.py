@@ -36,7 +36,7 @@ def varied(count, days=25, calls=40, seed=0):
             "lifetime": 300,
             "miss": Miss(pick.choice(["pause", "client"]), "9 minutes", size - 1500) if missed else None,
             "acts": (Act(f"pin{n}", f"{n:014d}", tool, ("logs",), 2100, 1500, True, "omitted: logs"),),
-            "removed": {name: gone // 3 for name in TOOLS[:3]},
+            "removed": dict.fromkeys(TOOLS[:3], gone // 3),
         }
         if n % 50 == 49:
             fields |= {"purpose": "fetch", "fetched": (tool,), "baseline": Usage()}

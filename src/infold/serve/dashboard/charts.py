@@ -86,7 +86,7 @@ def _lay_out(columns: list[Column], unit: str, running: bool = False) -> Chart:
         ends += sum(v for v in column.parts.values() if v > 0), sum(v for v in column.parts.values() if v < 0)
     rough = max((max(ends) - min(ends)) / 4, 0.001 if unit == "dollars" else 1)
     power = 10 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    step: float = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
     high = max(math.ceil(max(ends) / step), min(ends) == 0)
     bottom = min(ends) * 1.15  # A small loss does not take a whole step of the height.
 

@@ -1,7 +1,7 @@
 """Who may see the dashboard. The proxy imports only this module until someone asks for a page.
 
-Any user of a machine can reach loopback, so a page needs a secret: a tenant's access token, which the guard has checked,
-or else this process's key. The key travels in links, since a cookie would go to every other port of localhost too.
+Any user of a machine can reach loopback, so a page needs a secret: a tenant's access token, which the guard has
+checked, or else this process's key. The key travels in links, since a cookie would go to every port of localhost.
 """
 
 import asyncio

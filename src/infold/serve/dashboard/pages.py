@@ -1,7 +1,7 @@
 """What each page shows. A page is the name of a template and its values."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -18,7 +18,7 @@ from infold.store import Store, browsing
 Page = tuple[str, dict[str, Any]]
 
 PERIODS = {"1": "Today", "7": "7 days", "30": "30 days", "all": "All"}
-_LISTED = 100
+_LISTED = 50
 _MOST_LINES, _MOST_CHARACTERS = 3000, 300_000  # Of one text in a page. The whole is a download.
 
 
@@ -41,6 +41,9 @@ class Visit:
     def period(self) -> sums.Sums:
         return self.ledger.period(self.store, self.since, self.query.get("project"))
 
+    def of_project(self, rows: Iterable[Row]) -> Iterator[Row]:
+        return (row for row in rows if self.query.get("project") in (None, row.project))
+
     def unit(self, total: Totals) -> str:
         """Dollars, unless they would leave out much of the ledger."""
         if total.cost.dollars is None:
@@ -56,7 +59,7 @@ class Visit:
 
 def overview(visit: Visit) -> Page:
     period = visit.period()
-    if not period.conversations:
+    if not period.last:
         return "empty", {"has_older": next(browsing.newest(visit.store), None) is not None}
     unit, form = visit.unit(period.report.total), "%a %H:%M" if period.step == sums.HOUR else "%b %d"
     return "overview", {
@@ -66,22 +69,38 @@ def overview(visit: Visit) -> Page:
         "savings": charts.savings(period.series, unit, form),
         "costs": charts.costs(period.series, unit, form),
         "hints": [hint for hint in feedback.hints(visit.store, time.time()) if hint.effect != "as usual"],
-        "listed": list(islice(period.conversations.items(), 6)),
+        "listed": _described(visit, _latest(period)[:6]),
+        "trial": sums.holdout(visit.of_project(visit.store.rows(visit.since))) if period.has_holdout else None,
     }
 
 
 def conversations(visit: Visit) -> Page:
     period = visit.period()
-    return "conversations", visit.listed(period.conversations.items()) | {"unit": visit.unit(period.report.total)}
+    page = visit.listed(_latest(period))
+    return "conversations", page | {
+        "listed": _described(visit, page["listed"]),
+        "unit": visit.unit(period.report.total),
+    }
+
+
+def _latest(period: sums.Sums) -> list[str]:
+    return sorted(period.last, key=period.last.__getitem__, reverse=True)
+
+
+def _described(visit: Visit, ids: list[str]) -> list[sums.Conversation]:
+    rows: dict[str, list[Row]] = {id: [] for id in ids}
+    for row in visit.of_project(browsing.conversations(visit.store, ids, visit.since)):
+        rows[row.conversation].append(row)
+    return [sums.conversation(each) for each in rows.values() if each]
 
 
 def results(visit: Visit) -> Page:
-    tool, project, everything = visit.query.get("tool"), visit.query.get("project"), "all" in visit.query
+    tool, everything = visit.query.get("tool"), "all" in visit.query
     acts = (
         (row, act)
-        for row in browsing.newest(visit.store, tool or "", visit.since)
+        for row in visit.of_project(browsing.newest(visit.store, tool or "", visit.since))
         for act in reversed(row.acts)
-        if project in (None, row.project) and tool in (None, act.tool) and (everything or act.after < act.before)
+        if tool in (None, act.tool) and (everything or act.after < act.before)
     )
     return "results", visit.listed(acts)
 
@@ -93,7 +112,7 @@ def inspect(visit: Visit) -> Page:
     if isinstance(found, Row):
         return "request", {"row": found, "decided": [(found, act) for act in found.acts]}
     whole = sums.of(found)
-    values = {"sums": whole, "latest": found[-1], "first": found[0], "chart": charts.context(found)}
+    values = {"sums": whole, "about": sums.conversation(found), "first": found[0], "chart": charts.context(found)}
     calls = reversed(list(enumerate(found, 1)))
     return "conversation", values | visit.listed(calls) | {"unit": visit.unit(whole.report.total)}
 

@@ -6,10 +6,13 @@ is known by its first time, last time and count, so a new, late or deleted row h
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from operator import attrgetter
 from typing import Any
+
+from msgspec import structs
 
 from infold.measure import stats
 from infold.measure.stats import Amount, Report, Totals
@@ -22,73 +25,110 @@ from infold.store import Store, browsing
 from infold.wire.model import Usage
 
 HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
-_STRETCH = 500  # Rows.
+_STRETCH = 1000  # Rows.
 _PARTS = {"read": "read", "write": "write", "write_long": "write", "input": "input", "output": "output"}
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class Conversation:
-    project: str = ""
-    model: str = ""
-    last: float = 0
-    overfull: bool | None = None  # As of its latest request that reported usage.
-    totals: Totals = field(default_factory=Totals)
+    latest: Row
+    totals: Totals
+    overfull: bool
 
 
 @dataclass(slots=True)
 class Sums:
-    report: Report = field(default_factory=Report)  # Without the parts that cannot be added up: see `holdout`.
+    report: Report = field(default_factory=Report)  # Only its parts that can be added up.
     bill: dict[str, Amount] = field(default_factory=lambda: defaultdict(Amount))  # By tier, or by cause of a rewrite.
-    conversations: dict[str, Conversation] = field(default_factory=lambda: defaultdict(Conversation))
+    last: dict[str, float] = field(default_factory=dict)  # When each conversation was last heard of.
     series: dict[datetime, Totals] = field(default_factory=dict)  # By the start of each step, with no gaps.
     step: timedelta = DAY
-    holdout: Comparison | None = None
+    has_holdout: bool = False
 
 
 class Ledger:
     """Use from one thread."""
 
     def __init__(self) -> None:
-        self._stretches: Memo[tuple[object, ...], Sums] = Memo(24 << 20)
+        self._stretches: Memo[tuple[object, ...], Sums] = Memo(16 << 20)
 
     def period(self, store: Store, since: float, project: str | None = None) -> Sums:
         times, whole = browsing.times(store, since), Sums()
         span = timedelta(seconds=times[-1] - times[0] if times else 0)
         whole.step = HOUR if span < 2 * DAY else DAY if span < 120 * DAY else WEEK
-        has_holdout = False
         for first, last, count in _cut(times, min(whole.step, DAY)):
             key = store.tenant, project, first, last, count
             if (part := self._stretches.get(key)) is None:
                 part = of([row for row in browsing.between(store, first, last) if project in (None, row.project)])
-                self._stretches.put(key, part, 1000 * (10 + len(part.conversations) + len(part.report.by_tool)))
-            if part.conversations:
+                groups = 5 + len(part.report.by_tool) + len(part.report.by_model) + len(part.report.by_project)
+                self._stretches.put(key, part, 600 * groups + 130 * len(part.last))
+            if part.last:
                 _add_part(whole, part, _start(first, whole.step))
-                has_holdout |= part.holdout is not None
         _finish(whole)
-        if has_holdout:  # It compares whole conversations, which stretches cut through.
-            trial = Trial()
-            for row in store.rows(since):
-                if project in (None, row.project):
-                    trial.add(row, dollars(row.model))
-            whole.holdout = trial.comparison()
         return whole
 
 
 def of(rows: list[Row]) -> Sums:
-    sums = Sums(stats.summarize(rows))
-    sums.holdout = sums.report.holdout
+    sums = Sums(_summarize(rows), last={row.conversation: row.time for row in rows})
+    sums.has_holdout = any(row.drawn for row in rows)
     for model, totals in sums.report.by_model.items():
         for tier, count in totals.usage.items():
             sums.bill[_PARTS[tier]].add(Usage(**{tier: count}), model, dollars(model))
     for row in rows:
-        conversation = sums.conversations[row.conversation]
-        conversation.project, conversation.model, conversation.last = row.project, row.model, row.time
-        conversation.totals.add(row, dollars(row.model))
-        if row.purpose == "request" and row.usage:
-            conversation.overfull = ledger.overfull(row)
         if row.miss and row.usage and row.baseline:
             _move_rewrite(sums.bill, row, row.miss)
     return sums
+
+
+def conversation(rows: list[Row]) -> Conversation:
+    told = next((row for row in reversed(rows) if row.purpose == "request" and row.usage), rows[-1])
+    return Conversation(rows[-1], _summarize(rows).total, ledger.overfull(told))
+
+
+def holdout(rows: Iterable[Row]) -> Comparison | None:
+    """It compares whole conversations, which stretches cut through."""
+    trial = Trial()
+    for row in rows:
+        trial.add(row, dollars(row.model))
+    return trial.comparison()
+
+
+def _summarize(rows: list[Row]) -> Report:
+    """Prices are linear, so plain requests that are priced alike go to `stats` as one row. It is far quicker."""
+    alone, pools = [], defaultdict(list)
+    for row in rows:
+        if (usage := row.usage) and row.baseline and row.purpose == "request" and not row.miss:
+            tiers = usage.write_long > usage.write, usage.write > 0, row.baseline.read > 0
+            pools[date.fromtimestamp(row.time).isoformat(), row.model, row.project, tiers].append(row)
+        else:
+            alone.append(row)
+    report = stats.summarize(sorted([*alone, *map(_pooled, pools.values())], key=attrgetter("time")))
+    for (day, model, project, _), pool in pools.items():
+        for totals in report.total, report.by_day[day], report.by_model[model], report.by_project[project]:
+            totals.requests += len(pool) - 1
+            totals.unknown_price += (len(pool) - 1) * (dollars(model) is None)
+    return report
+
+
+def _pooled(rows: list[Row]) -> Row:
+    def summed(side: str) -> Usage:
+        usages = list(map(attrgetter(side), rows))
+        return Usage(**{tier: sum(map(attrgetter(tier), usages)) for tier in _PARTS})
+
+    removed: dict[str, int] = {}
+    for row in rows:
+        for tool, count in row.removed.items():
+            removed[tool] = removed.get(tool, 0) + count
+    return structs.replace(
+        rows[0],
+        usage=summed("usage"),
+        baseline=summed("baseline"),
+        tokens_before=sum(row.tokens_before for row in rows),
+        tokens_after=sum(row.tokens_after for row in rows),
+        acts=tuple(act for row in rows for act in row.acts),
+        fetched=tuple(tool for row in rows for tool in row.fetched),
+        removed=removed,
+    )
 
 
 def _move_rewrite(bill: dict[str, Amount], row: Row, miss: ledger.Miss) -> None:
@@ -121,11 +161,8 @@ def _add_part(whole: Sums, part: Sums, start: datetime) -> None:
         _add(getattr(whole.report, name), getattr(part.report, name))
     _add(whole.bill, part.bill)
     _add(whole.series.setdefault(start, Totals()), part.report.total)
-    for id, later in part.conversations.items():
-        known = whole.conversations[id]
-        known.project, known.model, known.last = later.project, later.model, later.last
-        known.overfull = known.overfull if later.overfull is None else later.overfull
-        _add(known.totals, later.totals)
+    whole.last |= part.last
+    whole.has_holdout |= part.has_holdout
 
 
 def _add(into: Any, more: Any) -> None:
@@ -145,11 +182,10 @@ def _add(into: Any, more: Any) -> None:
 
 def _finish(whole: Sums) -> None:
     report = whole.report
-    report.conversations = len(whole.conversations)
+    report.conversations = len(whole.last)
     report.by_tool = dict(sorted(report.by_tool.items(), key=lambda entry: -entry[1].tokens_not_sent))
     if stats.REST in report.by_tool:
         report.by_tool[stats.REST] = report.by_tool.pop(stats.REST)
-    whole.conversations = dict(sorted(whole.conversations.items(), key=lambda entry: -entry[1].last))
     if known := whole.series:
         first = min(known)
         starts = (first + whole.step * n for n in range((max(known) - first) // whole.step + 1))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from infold.measure import stats_report
 from infold.measure.stats_report import counted
 from infold.policy.ledger import Act, Row
 from infold.serve.dashboard import words
@@ -29,8 +28,11 @@ def _say(console: Console, *lines: str, style: str = "") -> None:
     console.print(Text(text, style), soft_wrap=True)
 
 
-def _sizes(act: Act) -> str:
-    return f"{act.before:,} to {act.after:,} tokens" if act.after < act.before else f"{act.before:,} tokens"
+def _decision(act: Act, row: Row | None) -> str:
+    sizes = f"{act.before:,} to {act.after:,}" if act.after < act.before else f"{act.before:,}"
+    return "; ".join(
+        filter(None, (f"{act.tool or 'Sent'}: {words.verdict(act)}", f"{sizes} tokens", words.reason(act, row)))
+    )
 
 
 def _result(result: Result, console: Console, full: bool) -> None:
@@ -38,12 +40,10 @@ def _result(result: Result, console: Console, full: bool) -> None:
     views = list(dict.fromkeys(choice.view for choice in result.choices if choice.view is not None))
     for choice in result.choices:
         act, row = choice.act, choice.row
-        view = "" if choice.view is None else f", as view {views.index(choice.view) + 1}"
-        _say(console, f"  {act.tool or 'A tool'}: {words.verdict(act)}{view}, {_sizes(act)}. Reason: {act.reason}")
+        view = "" if choice.view is None else f" (view {views.index(choice.view) + 1})"
+        _say(console, f"  {_decision(act, row)}{view}")
         if row:
             _say(console, f"    {words.when(row.time)}, request {row.id}, conversation {row.conversation}")
-            if act.aged:
-                _say(console, f"    Gate: {row.gate}")
     for title, text in [("Original", result.original), *((f"View {n}", v) for n, v in enumerate(views, 1))]:
         if text is None:
             _say(console, "", words.NO_ORIGINAL)
@@ -73,10 +73,10 @@ def _request(row: Row, console: Console) -> None:
     if usage := row.usage:
         tiers = f"{usage.read:,} read, {usage.write + usage.write_long:,} written, {usage.input:,} uncached"
         _say(console, f"Tokens, measured: {tiers}, {usage.output:,} output")
-    for line in words.notes(row) + [f"Gate: {row.gate}"] * bool(row.gate):
+    for line in words.notes(row) + [f"Ageing: {row.gate}"] * bool(row.gate):
         _say(console, line)
-    acts = [(act.original, act.tool, words.verdict(act), act.reason, _sizes(act)) for act in row.acts]
-    stats_report.table(console, ("Result", "Tool", "Sent", "Reason", "Size"), acts, left=4, most=len(acts))
+    for act in row.acts:
+        _say(console, f"  {act.original} {_decision(act, row)}")
 
 
 def _conversation(rows: list[Row], console: Console) -> None:
@@ -87,6 +87,6 @@ def _conversation(rows: list[Row], console: Console) -> None:
         size = f"context {row.usage.prompt:,} tokens" if row.usage else f"context about {row.tokens_after:,} tokens"
         if row.baseline and row.purpose == "request":
             size += f" (without infold, about {row.baseline.prompt:,})"
-        acts = (f"{a.original} {a.tool}: {words.verdict(a)}, {_sizes(a)}. Reason: {a.reason}" for a in row.acts)
+        acts = (f"{act.original} {_decision(act, row)}" for act in row.acts)
         details = (f"       {line}" for line in (*words.notes(row), *acts))
         _say(console, f"{number:>5}  {words.when(row.time)}  {row.id}  {size}", *details)

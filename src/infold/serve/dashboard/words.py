@@ -59,14 +59,23 @@ def verdict(act: Act) -> str:
     return "unchanged" if act.after >= act.before else "omits" if act.omits else "lossless"
 
 
+def reason(act: Act, row: Row | None) -> str:
+    """What `verdict` leaves to say."""
+    if act.aged:
+        return row.gate if row else ""
+    if act.after < act.before and act.folders:
+        return f"folded as {', '.join(act.folders)}"
+    return act.reason
+
+
 def notes(row: Row) -> list[str]:
     """What was unusual about a request."""
     said = {
-        f"unfolded {', '.join(name or 'a result' for name in row.fetched)}": bool(row.fetched),
-        "keep-warm call": row.purpose == "keep-warm",
-        "held out": row.held_out,
-        f"status {row.status}": row.status >= 300,
-        "no usage reported": row.usage is None and row.status < 300,
+        f"Unfolded a result of {', '.join(name or 'a tool' for name in row.fetched)}": bool(row.fetched),
+        "A keep-warm call": row.purpose == "keep-warm",
+        "Held out": row.held_out,
+        f"Status {row.status}": row.status >= 300,
+        "No usage reported": row.usage is None and row.status < 300,
     }
     miss = [f"{REWRITES[row.miss.cause]}: {row.miss.tokens:,} tokens ({row.miss.where})"] if row.miss else []
     return miss + [note for note, holds in said.items() if holds]

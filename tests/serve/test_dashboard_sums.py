@@ -1,0 +1,83 @@
+"""The dashboard sums in stretches and pools, and must still agree with `infold stats` to the last figure."""
+
+import time
+from contextlib import closing
+
+import pytest
+from support import ledgers
+from support.billed import Desk, listing, unfolding
+
+from infold import settings
+from infold.measure import stats
+from infold.measure.stats_report import as_json
+from infold.serve.dashboard import sums
+from infold.store import browsing, open_store, retention
+from infold.wire.model import Usage
+
+
+@pytest.fixture
+def store(monkeypatch):
+    monkeypatch.setattr(sums, "_STRETCH", 50)
+    with closing(open_store(settings.load())) as store:
+        yield store
+
+
+def flat(value, path=()):
+    if not isinstance(value, dict):
+        return {path: value}
+    return {key: leaf for name, each in value.items() for key, leaf in flat(each, (*path, name)).items()}
+
+
+def figures(report):
+    names = "total", "conversations", "by_day", "by_model", "by_project", "by_tool", "misses"
+    return flat({name: as_json(getattr(report, name)) for name in names})
+
+
+def check(ledger, store, project=None):
+    period = ledger.period(store, 0, project)
+    expected = stats.summarize(row for row in store.rows() if project in (None, row.project))
+    assert figures(period.report) == pytest.approx(figures(expected), abs=1e-4)
+    for unit in "dollars", "weighted":
+        cost = pytest.approx(getattr(expected.total.cost, unit))
+        assert sum(getattr(part, unit) or 0 for part in period.bill.values()) == cost
+        assert sum(getattr(totals.cost, unit) or 0 for totals in period.series.values()) == cost
+    return period
+
+
+@pytest.mark.parametrize(("days", "step"), [(1, sums.HOUR), (6, sums.DAY), (300, sums.WEEK)])
+def test_any_period_agrees_with_stats(store, days, step):
+    rows = ledgers.varied(600, days)
+    for row in rows[::7]:
+        row.model = "home-made"
+    for row in rows[::5]:
+        row.usage = row.usage and Usage(input=900, write_long=3000 * (int(row.id, 16) % 2))
+    store.record([], rows)
+    ledger = sums.Ledger()
+    assert check(ledger, store).step == step
+    assert check(ledger, store, "shop").report.total.requests == 200
+
+
+def test_the_engines_own_rows_agree_too(store):
+    Desk().play([listing(1), listing(2), unfolding(listing(1)), listing(3), listing(4)], gaps=[10, 10, 10, 10, 900])
+    report = check(sums.Ledger(), store).report
+    assert (report.total.fetches, list(report.misses)) == (1, ["pause"])
+
+
+def test_late_tied_and_deleted_rows_are_noticed(store):
+    ledger, rows = sums.Ledger(), ledgers.varied(300, days=3)
+    store.record([], rows)
+    check(ledger, store)
+    store.record([], [ledgers.row(1000 + n, time=rows[100].time) for n in range(120)])
+    assert check(ledger, store).report.total.requests == 420
+    retention.purge(store, rows[149].time, everything=True)
+    assert check(ledger, store).report.total.requests == 150
+
+
+def test_a_new_row_does_not_have_the_ledger_read_again(store, monkeypatch):
+    ledger, read, between = sums.Ledger(), [], browsing.between
+    store.record([], ledgers.varied(600, days=3))
+    ledger.period(store, 0)
+    monkeypatch.setattr(browsing, "between", lambda *given: read.extend(rows := between(*given)) or rows)
+    store.record([], [ledgers.row(1000, time=time.time())])
+    assert ledger.period(store, 0).report.total.requests == 601
+    assert 0 < len(read) <= 50
