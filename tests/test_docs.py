@@ -54,7 +54,9 @@ def test_the_other_examples_are_accepted(page):
             compile(text, page.name, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         elif language == "toml":
             tomllib.loads(text)
-        for line in re.findall(r"(?:^|[ /])infold ([a-z][^|>&\n]*)", text.replace("\\\n", " ")) * (language == "sh"):
+        for line in re.findall(r"(?:^|[ /])infold ([a-z]+(?: [^|>&\n]*|$))", text.replace("\\\n", " "), re.M) * (
+            language == "sh"
+        ):
             name, *arguments = shlex.split(line, comments=True)
             command = program.commands[name]
             command.make_parser(command.context_class(command, **command.context_settings)).parse_args(arguments)
