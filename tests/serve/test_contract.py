@@ -8,7 +8,7 @@ import zlib
 import pytest
 import zstandard
 from aiohttp import web
-from support.dialects import Step, results_in
+from support.dialects import MESSAGES, RESPONSES, Step, results_in
 from support.loopback import proxying
 from support.samples import omits, rows, source
 
@@ -247,3 +247,21 @@ async def test_credentials_reach_the_upstream_and_nothing_else(rig, dialect, hom
     assert rig.provider.received[-1].headers["Authorization"] == secret
     assert secret not in caplog.text
     assert all(secret.encode() not in file.read_bytes() for file in home.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("dialect", "holder", "caller"),
+    [
+        (MESSAGES, lambda body: body["messages"][1]["content"][0], "code_execution_20260120"),
+        (RESPONSES, lambda body: body["input"][1], "program"),
+        (RESPONSES, lambda body: body["input"][2], "program"),
+    ],
+)
+async def test_what_goes_to_a_program_is_neither_folded_nor_referred_to(rig, dialect, holder, caller):
+    for results in [rows()], [source(), Step(source(), **READ)]:
+        body = dialect.request(*results)
+        holder(body)["caller"] = {"type": caller}
+        assert await rig.views(dialect, body) == results_in(dialect, body)
+    body = dialect.request(rows(seed=1))
+    holder(body)["caller"] = {"type": "direct"}
+    assert omits((await rig.views(dialect, body))[0])

@@ -102,6 +102,12 @@ async def test_a_result_whose_call_was_never_seen_omits_nothing(rig):
     assert all(row["id"] in view for row in json.loads(rows()))
 
 
+async def test_a_result_whose_call_was_never_seen_stays_exact_if_it_could_be_a_settings_file(rig):
+    package = json.dumps({"name": "shop", "scripts": {f"s{n}": f"node s{n}.js" for n in range(40)}}, indent=2)
+    body = RESPONSES.request() | {"previous_response_id": "resp_unknown", "input": [output("a", package)]}
+    assert await rig.views(RESPONSES, body) == [package]
+
+
 async def test_custom_tool_part_lists_are_folded_and_the_compact_endpoint_sees_the_views(rig):
     parts = [{"type": "input_text", "text": "Script completed"}, {"type": "input_text", "text": rows()}]
     items = [

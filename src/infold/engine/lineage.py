@@ -67,11 +67,14 @@ def trace(request: Request, earlier_calls: Mapping[str, Call], frozen: int | Non
         for block in item.blocks:
             if block.kind == "call":
                 chain.update(block.call.digest.encode())
-                history.calls.append((index, block.call))
+                if not block.call.by_program:
+                    history.calls.append((index, block.call))
                 by_id[block.call.id] = block.call
                 unanswered.append(block.call)
             elif block.kind == "result":
                 call = (block.call.id and by_id.get(block.call.id)) or _by_name(block.call, unanswered)
+                if call.by_program or block.call.by_program:
+                    continue  # A view would break the program, and the model cannot be pointed to what it never sees.
                 for result in block.results:
                     chain.update(result.id.encode())
                     name = result.id + (block.call.digest if block.call.id else call.digest)

@@ -26,6 +26,7 @@ from infold.engine.lineage import History, Slot
 from infold.engine.pins import Pins
 from infold.engine.turns import Held, Turns
 from infold.folders.protocol import Allowance, Context, Folded
+from infold.folders.reads import LARGE_JSON
 from infold.memo import lazy
 from infold.policy import cache
 from infold.policy.allowance import allowance
@@ -187,6 +188,8 @@ class Plan:
         if not self._may_decide:
             return self._pin(slot, key, _as_is(slot, "the store was down"))
         folding, traits = self._parts.folding, self.request.traits
+        if traits.follows and not slot.call.name and len(slot.result.text) < LARGE_JSON:
+            return self._pin(slot, key, _as_is(slot, "exact: its call is unknown, so it may be a file to edit"))
         context = Context(
             slot.result.id,
             slot.call,

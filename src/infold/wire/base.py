@@ -97,15 +97,15 @@ def seconds(ttl: Any) -> int | None:
     return int(found[1]) * {"s": 1, "m": 60, "h": 3600}[found[2]] if found else None
 
 
-def call(id: Any, name: Any, arguments: Any) -> Call:
+def call(id: Any, name: Any, arguments: Any, caller: Any = None) -> Call:
     if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
         try:
             arguments = jsontext.loads(arguments.encode(errors="surrogatepass"))
         except ValueError:
-            return Call(string(id), string(name), {"input": arguments})
+            arguments = {"input": arguments}
     if not isinstance(arguments, dict):
         arguments = {"input": arguments} if arguments else {}
-    return Call(string(id), string(name), _clipped(arguments))
+    return Call(string(id), string(name), _clipped(arguments), table(caller).get("type") not in (None, "direct"))
 
 
 def tool(definition: Json, name: Any, path: Path | None = None) -> Block:

@@ -87,7 +87,8 @@ def _block(value: Json, path: Path) -> Block:
         case "text":
             block = Block("text", string(value.get("text")))
         case "tool_use":
-            block = Block("call", call=base.call(value.get("id"), value.get("name"), value.get("input")))
+            call = base.call(value.get("id"), value.get("name"), value.get("input"), value.get("caller"))
+            block = Block("call", call=call)
         case "tool_result":
             return _result(value, path)
         case "thinking" | "redacted_thinking":

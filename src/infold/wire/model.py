@@ -32,6 +32,7 @@ class Call:
     id: str = ""
     name: str = ""
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    by_program: bool = False  # Made by code that the provider runs. That code reads the result, not the model.
 
     def strings(self) -> Iterator[str]:
         """Every string among the arguments, at any depth."""

@@ -28,7 +28,8 @@ class Responses(openai.OpenAI):
         if kind in _CALLS:
             return Item("assistant", (Block("call", call=_call(value)),))
         if kind in _OUTPUTS:
-            call, media = Call(string(value.get("call_id"))), openai.media(value.get("output"))
+            call = base.call(value.get("call_id"), "", None, value.get("caller"))
+            media = openai.media(value.get("output"))
             return Item("tool", (Block("result", call=call, results=_results(value.get("output")), media=media),))
         if kind in ("additional_tools", "tool_search_output"):
             return self.tools(value.get("tools") or [])
@@ -77,7 +78,7 @@ def _call(item: Json) -> Call:
     if namespace := string(item.get("namespace")):
         name = f"{namespace.rstrip('_')}__{name}" if namespace.startswith("mcp") else name
     arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if item.get(key)), None)
-    return base.call(item.get("call_id"), name, arguments)
+    return base.call(item.get("call_id"), name, arguments, item.get("caller"))
 
 
 def _results(output: Any) -> tuple[Result, ...]:
