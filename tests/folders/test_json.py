@@ -217,7 +217,7 @@ def test_hostile_text_passes(unit):
 
 
 def test_when_fields_make_way_for_rows_a_failing_row_keeps_its_own():
-    rows = orders(random.Random(5), 300)
+    rows = [row | {"note": row["note"] * 6} for row in orders(random.Random(5), 130)]
     rows[77]["status"] = "failed"
     view = fold(json.dumps(rows, indent=1)).text
     assert all(row["id"] in view for row in rows)
