@@ -192,6 +192,6 @@ async def soak(provider, home, requests, store_mb):
         proxy.process.terminate()
         await proxy.process.wait()
     sizes = {"cap_mb": store_mb, "largest_store_mb": round(largest / 1e6, 2), "final_store_mb": round(files() / 1e6, 2)}
-    with closing(open_store(settings.load())) as store:
-        assert not store.turns([], next(store.rows()).acts[0].pin), "the cap was never reached"
+    with closing(open_store(settings.load())) as store, store.database.transaction() as run:
+        assert run("SELECT count(*) FROM turns", ())[0][0] < requests, "the cap was never reached"
     return {"requests": requests, "rss_mb": memory} | sizes

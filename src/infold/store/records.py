@@ -1,5 +1,6 @@
 """Pins, and the encoding of everything stored. Only ever add fields with defaults: old records must keep opening."""
 
+import threading
 import zlib
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,14 @@ from infold.wire.model import digest
 
 _PLAIN, _ZSTD = b"c", b"z"  # Each carries a checksum.
 _WORTH_COMPRESSING = 1000
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:  # Making one costs more than using it.
+        self.compressor = zstandard.ZstdCompressor(1, write_checksum=True)
+
+
+_thread = _Thread()
 
 
 class Damaged(Exception):
@@ -76,7 +85,7 @@ def unpack(data: bytes, kind: Any) -> Any:
 def squeeze(data: bytes) -> bytes:
     if len(data) < _WORTH_COMPRESSING:
         return _PLAIN + zlib.crc32(data).to_bytes(4) + data
-    return _ZSTD + zstandard.ZstdCompressor(1, write_checksum=True).compress(data)
+    return _ZSTD + _thread.compressor.compress(data)
 
 
 def expand(data: bytes) -> bytes:

@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,15 +40,8 @@ class SQLite:
         with _forking:
             _all.add(self)
 
-    @contextmanager
-    def transaction(self, write: bool = False, slow: bool = False) -> Iterator[Run]:
-        with self._connected(write) as connection:
-            if not write:  # Each read stands alone.
-                yield partial(_run, connection)
-                return
-            connection.execute("BEGIN IMMEDIATE")
-            with connection:
-                yield partial(_run, connection)
+    def transaction(self, write: bool = False, slow: bool = False) -> AbstractContextManager[Run]:
+        return self._connected(write, atomic=write)  # Each read stands alone.
 
     def size(self) -> int:
         with self.transaction() as run:
@@ -63,8 +56,9 @@ class SQLite:
         with self.transaction() as run:
             [(free,)] = run("PRAGMA freelist_count", ())
         for script in [f"PRAGMA incremental_vacuum({step})"] * -(-free // step) + ["PRAGMA wal_checkpoint(TRUNCATE)"]:
-            with self._connected(write=True) as connection:
-                connection.executescript(script)
+            with self._connected(write=True):
+                assert self._connection
+                self._connection.executescript(script)  # `execute` would free only one page.
 
     def close(self) -> None:
         with self._lock:
@@ -73,7 +67,7 @@ class SQLite:
                 self._connection = None
 
     @contextmanager
-    def _connected(self, write: bool) -> Iterator[sqlite3.Connection]:
+    def _connected(self, write: bool, atomic: bool = False) -> Iterator[Run]:
         with self._lock:
             try:
                 try:
@@ -87,7 +81,10 @@ class SQLite:
                     yield from self._unlocked()
                     return
                 changes = connection.total_changes
-                yield connection
+                if atomic:
+                    connection.execute("BEGIN IMMEDIATE")
+                with connection:
+                    yield partial(_run, connection)
                 self.health.worked(wrote=connection.total_changes > changes)
             except (sqlite3.Error, OSError) as error:
                 raise self._failed(error, write) from error
@@ -96,13 +93,13 @@ class SQLite:
                 self.health.failed(str(error), readable=False)
                 raise
 
-    def _unlocked(self) -> Iterator[sqlite3.Connection]:
+    def _unlocked(self) -> Iterator[Run]:
         """For one read from a full disk or a read-only folder."""
         try:
             with closing(sqlite3.connect(files.read_only_uri(self._file), uri=True)) as connection:
                 connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # Keeps the log's index in memory.
-                is_current(partial(_run, connection), self.name)
-                yield connection
+                is_current(run := partial(_run, connection), self.name)
+                yield run
         except sqlite3.Error:  # Without locks, a sound file can look corrupt. The first cause is the one to tell.
             self.health.failed(self.health.cause, readable=False)
             raise StoreError(self.health.cause) from None

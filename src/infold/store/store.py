@@ -153,8 +153,10 @@ class Store:
 
     def _save_originals(self, run: Run, originals: Mapping[str, str | None], now: float) -> None:
         ids = sorted(originals)  # One order for all writers, so that they seldom deadlock.
-        self._among(run, "UPDATE originals SET used = ?", "id", ids, [now])
         present = {id for (id,) in self._among(run, "SELECT id FROM originals", "id", ids)}
+        if present:  # Marked, then read again: another replica may have been evicting them.
+            self._among(run, "UPDATE originals SET used = ?", "id", ids, [now])
+            present = {id for (id,) in self._among(run, "SELECT id FROM originals", "id", ids)}
         for id in ids:
             if id not in present and (text := originals[id]) is not None:
                 row = self.tenant, id, now, squeeze(text.encode(errors="surrogatepass"))
