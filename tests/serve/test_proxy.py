@@ -151,6 +151,7 @@ async def test_each_api_can_have_its_own_upstream(provider):
         ("/v1/models", {"Authorization": "Bearer sk-ant-oat"}, "https://api.anthropic.com/v1/models"),
         ("/v1/models", {"Authorization": "Bearer sk-1"}, "https://api.openai.com/v1/models"),
         ("/v1/models", {"ChatGPT-Account-ID": "1"}, "https://chatgpt.com/backend-api/codex/models"),
+        ("/api/hello", {"Authorization": "Bearer sk-1"}, "https://api.anthropic.com/api/hello"),
         ("/v1beta/models", {}, "https://generativelanguage.googleapis.com/v1beta/models"),
     ],
 )
@@ -160,7 +161,31 @@ async def test_with_no_upstream_each_api_is_addressed_to_its_vendor(path, header
     assert str(upstreams.choose(request, upstream.provider_of(request)).url(path)) == expected
     with pytest.raises(upstream.NoUpstream):
         upstreams.choose(make_mocked_request("POST", "/model/claude/invoke"), "anthropic")
+    with pytest.raises(upstream.NoUpstream):
+        upstreams.choose(make_mocked_request("POST", "/v1beta/openai/chat/completions"), "openai")
     await upstreams.close()
+
+
+@pytest.mark.parametrize("path", ["/api/v1/models", "/v1/chat/completions/chatcmpl-1/messages"])
+async def test_an_openai_key_does_not_go_to_anthropics_upstream_for_the_look_of_a_path(provider, path):
+    async with providing() as other, proxying(provider, anthropic_upstream=other.url) as rig:
+        (await rig.client.get(rig.proxy.url + path, headers={"Authorization": "Bearer sk-1"})).close()
+    assert [got.target for got in provider.received] == [path] and not other.received
+
+
+async def test_the_only_upstream_that_is_set_gets_the_paths_that_name_no_api():
+    """Only the address is worked out: nothing is sent."""
+    upstreams = upstream.Upstreams(settings.load(openai_upstream="http://127.0.0.1:1"))
+    request = make_mocked_request("POST", "/api/chat")
+    assert str(upstreams.choose(request, upstream.provider_of(request))) == "http://127.0.0.1:1"
+    await upstreams.close()
+
+
+@pytest.mark.parametrize("path", [CHAT.path, "/v1/embeddings"])
+async def test_a_password_in_the_upstreams_url_is_used_although_the_client_sends_a_key(provider, path):
+    async with proxying(provider, upstream=provider.url.replace("//", "//me:secret@")) as rig:
+        response = await rig.post(path, CHAT.request("ok"), headers={"Authorization": "Bearer unused"})
+    assert response.status == 200 and provider.received[0].headers.getall("Authorization") == ["Basic bWU6c2VjcmV0"]
 
 
 async def test_a_body_over_the_limit_is_refused_however_it_comes(rig, monkeypatch):

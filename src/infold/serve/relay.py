@@ -48,10 +48,10 @@ class Relay:
 
     async def untouched(self) -> web.StreamResponse:
         body = self.request.content if self.request.body_exists else None
-        return await self._send(body, upstream.end_to_end(self.request.headers), Copy(0))
+        return await self._send(body, self.destination.headers(self.request.headers), Copy(0))
 
     async def folded(self, wire: Wire, purpose: Purpose) -> web.StreamResponse:
-        headers = upstream.end_to_end(self.request.headers)
+        headers = self.destination.headers(self.request.headers)
         try:
             received = await bodies.receive(self.request, bodies.LIMITS[wire.provider])
             body, exchange = await self.prepare(wire, purpose, received, _encoding(headers))

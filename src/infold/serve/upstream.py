@@ -22,7 +22,7 @@ VENDORS: dict[Provider, str] = {
     "gemini": "https://generativelanguage.googleapis.com",
 }
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
-_CLOUD_PATH = re.compile(r"^/model/|/projects/[^/]+/locations/|^/openai/|^/anthropic/|^/v1internal")
+_CLOUD_PATH = re.compile(r"^/model/|/projects/[^/]+/locations/|^(/v1beta)?/openai/|^/anthropic/|^/v1internal")
 _HOP_BY_HOP = frozenset(
     {"connection", "expect", "host", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
     | {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
@@ -51,6 +51,13 @@ class Destination:
         if query := self.base.raw_query_string:
             target += ("&" if "?" in target else "?") + query
         return URL(str(self.base.with_query(None)).rstrip("/") + target, encoded=True)
+
+    def headers(self, received: MultiMapping[str]) -> CIMultiDict[str]:
+        """A password in the upstream's URL is sent as Authorization, and a request can have only one."""
+        headers = end_to_end(received)
+        if self.base.user or self.base.password:
+            headers.popall("Authorization", None)
+        return headers
 
 
 class Upstreams:
@@ -91,7 +98,8 @@ class Upstreams:
         """`provider` is None for a path and headers that name no API."""
         if provider is None and self._shared:
             return self._shared
-        provider = provider or self._only or "openai"
+        # Claude Code calls /api/ with no credentials. So do Ollama's clients, which is why it is only the last guess.
+        provider = provider or self._only or ("anthropic" if request.path.startswith("/api/") else "openai")
         if provider not in self._chosen:
             if _CLOUD_PATH.search(request.path):
                 raise NoUpstream(
@@ -106,11 +114,13 @@ def provider_of(request: web.Request) -> Provider | None:
     """Whose API a request on an unknown path is for."""
     headers = request.headers
     signs = "anthropic-version" in headers or "anthropic-beta" in headers or "x-api-key" in headers
-    if signs or "sk-ant-" in headers.get("Authorization", "") or request.path.startswith("/api/"):
+    if signs or "sk-ant-" in headers.get("Authorization", ""):
         return "anthropic"
     if "x-goog-api-key" in headers or "key" in request.query or request.path.startswith(("/v1beta", "/upload/v1")):
         return "gemini"
-    return "openai" if headers.get("Authorization", "").startswith("Bearer sk-") else None
+    # Gateways to Claude give out such keys too, and /api/ is no path of OpenAI's.
+    is_openai = headers.get("Authorization", "").startswith("Bearer sk-") and not request.path.startswith("/api/")
+    return "openai" if is_openai else None
 
 
 def target_of(request: web.Request) -> str:

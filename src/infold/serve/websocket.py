@@ -46,7 +46,7 @@ async def relay(way: Relay, folds: bool) -> web.StreamResponse:
         try:
             far = await session.ws_connect(
                 way.destination.url(upstream.target_of(request)),
-                headers=_without_handshake(upstream.end_to_end(request.headers)),
+                headers=_without_handshake(way.destination.headers(request.headers)),
                 protocols=offered,
                 proxy=way.destination.proxy,
                 max_msg_size=_FRAME_LIMIT,

@@ -21,7 +21,7 @@ _ROUTES = [
 
 
 def by_path(path: str) -> tuple[Wire, Purpose] | None:
-    if "/threads/" in path:  # OpenAI's Assistants API also has paths that end in /messages.
+    if "/threads/" in path or ("/chat/completions/" in path and path.endswith("/messages")):  # These are OpenAI's.
         return None
     return next(((wire, purpose) for pattern, wire, purpose in _ROUTES if pattern.search(path)), None)
 
