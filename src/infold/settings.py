@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -23,7 +24,10 @@ def _text(value: Any) -> str:
 
 
 def _path(value: Any) -> Path:
-    return Path(value if isinstance(value, Path) else _text(value)).expanduser().absolute()
+    path = Path(value if isinstance(value, Path) else _text(value))
+    with suppress(RuntimeError):  # As in a shell, "~name" of no user is a name like any other.
+        path = path.expanduser()
+    return path.absolute()
 
 
 def _switch(value: Any) -> bool:
@@ -136,6 +140,8 @@ class Settings:
 def load(**flags: Any) -> Settings:
     """A flag of None and a blank value both count as not given."""
     given = {name: (os.environ.get(variable := f"INFOLD_{name.upper()}"), variable) for name in _FIELDS}
+    if (given["port"][0] or "").startswith("tcp://"):  # Kubernetes sets this in every pod, for a service named infold.
+        del given["port"]
     given |= {name: (value, "--" + name.replace("_", "-")) for name, value in flags.items() if value is not None}
     values = {name: _parse(name, value, source) for name, (value, source) in given.items() if not _blank(value)}
     named = os.environ.get("INFOLD_CONFIG", "").strip()

@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import subprocess
 import sys
@@ -35,6 +36,18 @@ def test_a_bad_start_is_one_line_that_names_the_setting():
     assert bad.stderr.strip() == b"infold: INFOLD_MODE: expected lossless, append or auto, not 'fast'"
     assert busy.stderr.startswith(b"infold: --port: cannot listen") and busy.stderr.count(b"\n") == 1
     assert bad.returncode == busy.returncode == 2
+
+
+async def test_the_demo_runs_behind_a_companys_proxy_and_into_a_windows_pipe(provider):
+    env = {"http_proxy": provider.url, "no_proxy": "", "NO_PROXY": "", "PYTHONIOENCODING": "cp1252"}
+    done = await asyncio.to_thread(infold, "demo", env=env)
+    assert (done.returncode, provider.received) == (0, []), done.stderr
+
+
+def test_a_variable_from_kubernetes_and_a_tilde_of_no_user_do_not_stop_a_start(monkeypatch):
+    monkeypatch.setenv("INFOLD_PORT", "tcp://127.0.0.1:9000")
+    assert (settings.load().port, settings.load(port="1").port) == (8377, 1)
+    assert settings.load(record_dir="~no-such-user/recorded").record_dir.name == "recorded"
 
 
 def test_help_loads_nothing_heavy():

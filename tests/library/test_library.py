@@ -96,4 +96,5 @@ def test_a_models_mistakes_are_answered_and_other_calls_are_not():
         result = infold.handle_unfold({"type": "tool_use", "id": "1", "name": "unfold", "input": arguments})
         assert result["is_error"] and "Do not retry" in result["content"]
     assert infold.handle_unfold({"type": "tool_use", "id": "1", "name": "Bash", "input": {}}) is None
+    assert infold.handle_unfold({"type": "tool_use", "id": "1", "name": "protein_unfold", "input": {"pdb": 1}}) is None
     assert infold.handle_unfold({"type": "text", "text": "unfold"}) is None

@@ -8,14 +8,17 @@ _BEFORE, _AFTER = 4, 20  # Lines shown.
 def command() -> None:
     """See infold at work: the real proxy, real tool output, and a local stand-in provider. No key, no network."""
     import asyncio
+    import os
 
-    from rich.console import Console
     from rich.text import Text
 
     from infold import tokens
+    from infold.cli import common
     from infold.serve import demo
 
-    console = Console(highlight=False, markup=False, soft_wrap=True)
+    os.environ.update(no_proxy="*")  # A company's proxy cannot reach the stand-in.
+    console = common.console()
+    console.soft_wrap = True
 
     def show(label: str, text: str, most: int) -> None:
         lines = text.rstrip().splitlines()
@@ -36,7 +39,7 @@ def command() -> None:
             show(f"After: {tokens.count(step.view):,} tokens, as the provider received them", step.view, _AFTER)
     console.rule("The model wants something that is folded away", align="left")
     show('unfold(id="{id}", query="{query}")'.format(**outcome.unfold_call), outcome.unfolded, _AFTER)
-    console.rule()
+    console.rule(characters="-" if console.options.ascii_only else "─")
     checks = {
         "Earlier results went out byte for byte on every call, so the cache holds": outcome.history_kept,
         "Every original unfolds byte for byte": outcome.originals_kept,

@@ -53,7 +53,7 @@ def handle_unfold(call: Any) -> dict[str, Any] | None:
         return None
     wire, entry = _as_entry(value)
     made = next((block.call for block in wire.item(entry).blocks if block.kind == "call"), None)
-    if made is None or not is_unfold(made.name):
+    if made is None or not (made.name == NAME or (is_unfold(made.name) and "id" in made.arguments)):
         return None
     return wire.reply(made, *answer(session.engine(), made.arguments))
 
