@@ -35,7 +35,12 @@ def test_an_aged_result_has_each_of_its_decisions():
     rows = Desk().play([source, *map(listing, range(12))], gaps=[10] * 12 + [4000])
     said = inspect(id := markers.id_of(source.result))
     [aged] = [row for row in rows if any(act.aged and act.original == id for act in row.acts)]
-    assert said.index("Read: unchanged") < said.index("exact") < said.index("Read: aged") < said.index(aged.gate)
+    assert (
+        said.index("Read: unchanged")
+        < said.index("exact")
+        < said.index("Read: aged")
+        < said.index(aged.gate.partition(": ")[2])
+    )
 
 
 def test_a_conversation_and_a_request():

@@ -136,6 +136,14 @@ async def test_a_long_conversation_keeps_its_rewrite_in_the_chart(reader):
     assert page.count('class="slot"') <= 160
 
 
+async def test_a_link_shows_its_own_decision_among_many(reader):
+    acts = [Act(f"p{n}", ID, "Read", (), 9, 9, False, f"reason {n}.") for n in range(60)]
+    record([row(n, time=1000.0 + n, acts=(act,)) for n, act in enumerate(acts)])
+    page = (await reader.get("inspect", id=ID, pin="p3")).page
+    assert re.search(r"<tr aria-current.*?(reason \d+)", page, re.DOTALL)[1] == "reason 3"
+    assert "reason 59." in page
+
+
 async def test_csv_cells_are_inert(reader):
     record([row(project="=1+1", model="@home", removed={"+tool": 5})])
     response = await reader.get("export.csv")

@@ -10,7 +10,7 @@ from infold.policy.ledger import Act, Row
 from infold.store import Store, browsing
 from infold.store.records import Pin
 
-_MOST_DECISIONS = 50
+_MOST_DECISIONS = 20
 
 
 class NotFound(InfoldError):
@@ -33,15 +33,18 @@ class Result:
     choices: list[Choice]  # Oldest first.
 
 
-def find(store: Store, given: str) -> Result | Row | list[Row]:
-    """A conversation is its rows. The three kinds of id differ in length."""
+def find(store: Store, given: str, pin: str = "") -> Result | Row | list[Row]:
+    """A conversation is its rows. The three kinds of id differ in length.
+
+    A result comes with its latest decisions, and with the one that made `pin`, however old.
+    """
     word, found = given.strip().lower(), None
     if re.fullmatch(r"[0-9a-f]{32}", word):
         found = browsing.request(store, word)
     if re.fullmatch(r"[0-9a-f]{16}", word) and (rows := list(store.rows(conversation=word))):
         return rows
     if id := next(iter(markers.ids_in(word)), "") or markers.id_from(word):
-        if result := _result(store, id):
+        if result := _result(store, id, pin):
             return result
     elif not re.fullmatch(r"[0-9a-f]{16}|[0-9a-f]{32}", word):
         raise NotFound(
@@ -53,11 +56,13 @@ def find(store: Store, given: str) -> Result | Row | list[Row]:
     return found
 
 
-def _result(store: Store, id: str) -> Result | None:
+def _result(store: Store, id: str, wanted: str) -> Result | None:
     mentions = ((act, row) for row in browsing.newest(store, id) for act in reversed(row.acts) if act.original == id)
-    acts, original = list(islice(mentions, _MOST_DECISIONS))[::-1], store.original(id)
+    acts, original = list(islice(mentions, _MOST_DECISIONS)), store.original(id)
+    if wanted and all(act.pin != wanted for act, _ in acts):
+        acts += islice(((act, row) for act, row in mentions if act.pin == wanted), 1)
     views = {pin.key: pin.text for pin in store.pins({act.pin for act, _ in acts}) if isinstance(pin, Pin)}
-    choices = [Choice(act, row, views.get(act.pin)) for act, row in acts]
+    choices = [Choice(act, row, views.get(act.pin)) for act, row in reversed(acts)]
     if not choices and original is not None:  # The library pins views, but hears of no answer to put in the ledger.
         for pin in islice(browsing.pins_of(store, id), _MOST_DECISIONS):
             act = Act(pin.key, id, pin.tool, pin.folders, pin.before, pin.after, pin.omits, pin.reason, pin.aged)

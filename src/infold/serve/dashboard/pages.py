@@ -41,6 +41,9 @@ class Visit:
     def period(self) -> sums.Sums:
         return self.ledger.period(self.store, self.since, self.query.get("project"))
 
+    def found(self) -> lookup.Result | Row | list[Row]:
+        return lookup.find(self.store, self.query.get("id", ""), self.query.get("pin", ""))
+
     def of_project(self, rows: Iterable[Row]) -> Iterator[Row]:
         return (row for row in rows if self.query.get("project") in (None, row.project))
 
@@ -106,7 +109,7 @@ def results(visit: Visit) -> Page:
 
 
 def inspect(visit: Visit) -> Page:
-    found = lookup.find(visit.store, visit.query.get("id", ""))
+    found = visit.found()
     if isinstance(found, lookup.Result):
         return "result", _result(found, chosen(found, visit))
     if isinstance(found, Row):

@@ -100,7 +100,7 @@ def _download(name: str, visit: Visit) -> web.Response:
     text: str | None = None
     if name == "export.csv":
         text = stats_report.as_csv(visit.period().report)
-    elif isinstance(found := lookup.find(visit.store, visit.query.get("id", "")), lookup.Result):
+    elif isinstance(found := visit.found(), lookup.Result):
         choice = pages.chosen(found, visit)
         text = found.original if name == "original.txt" else choice.view if choice else None
     if text is None:

@@ -73,7 +73,9 @@ def _request(row: Row, console: Console) -> None:
     if usage := row.usage:
         tiers = f"{usage.read:,} read, {usage.write + usage.write_long:,} written, {usage.input:,} uncached"
         _say(console, f"Tokens, measured: {tiers}, {usage.output:,} output")
-    for line in words.notes(row) + [f"Ageing: {row.gate}"] * bool(row.gate):
+    for line in words.notes(row) + [f"The gate: {row.gate}"] * (
+        bool(row.gate) and not any(act.aged for act in row.acts)
+    ):
         _say(console, line)
     for act in row.acts:
         _say(console, f"  {act.original} {_decision(act, row)}")

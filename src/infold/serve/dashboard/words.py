@@ -62,7 +62,7 @@ def verdict(act: Act) -> str:
 def reason(act: Act, row: Row | None) -> str:
     """What `verdict` leaves to say."""
     if act.aged:
-        return row.gate if row else ""
+        return row.gate.removeprefix("aged: ") if row else ""
     if act.after < act.before and act.folders:
         return f"folded as {', '.join(act.folders)}"
     return act.reason
