@@ -2,12 +2,15 @@ import asyncio
 import os
 
 import pytest
+from support.unfolding_model import play
 
 from infold import library
 from infold.integrations import passage
 
 # Read as the frameworks are imported. Nothing may leave loopback.
-os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}
+LISTS = "MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"
+os.environ |= {f"LITELLM_LOCAL_{name}": "True" for name in LISTS}
+os.environ |= {"LITELLM_MODE": "PRODUCTION", "LANGSMITH_TRACING": "false", "DO_NOT_TRACK": "1"}  # And no .env is read.
 
 
 @pytest.fixture
@@ -17,3 +20,8 @@ def ledger():
         return await asyncio.to_thread(lambda: list(library.engine().store.rows()))
 
     return rows
+
+
+@pytest.fixture
+def model(provider):
+    return play(provider)

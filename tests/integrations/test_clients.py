@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import importlib
 import json
 import ssl
 import threading
@@ -17,13 +18,13 @@ from google import genai
 from support.dialects import CHAT, GEMINI, MESSAGES, RESPONSES, results_in
 from support.loopback import providing
 from support.samples import omits, rows
+from support.unfolding_model import USAGE, check_loop, query
 
 import infold
 from infold import library, markers
 from infold.engine import Unavailable
-from infold.wire.model import Usage
 
-USAGE = Usage(input=100, read=900, output=7)
+HTTP = importlib.import_module(openai.Timeout.__module__.partition(".")[0])  # Older SDKs are built on httpx.
 
 
 def google(url, **options):
@@ -141,9 +142,9 @@ async def test_the_users_own_transport_is_kept(ledger):
 
     def mine(request):
         seen.append(request.content)
-        return httpx2.Response(200, json=CHAT.reply())
+        return HTTP.Response(200, json=CHAT.reply())
 
-    http = httpx2.Client(transport=httpx2.MockTransport(mine))
+    http = HTTP.Client(transport=HTTP.MockTransport(mine))
     client = infold.attach(openai.OpenAI(base_url="http://127.0.0.1/v1", api_key="dummy", http_client=http))
     assert client.chat.completions.create(**CHAT.request(rows())).choices[0].message.content == "Done."
     assert omits(results_in(CHAT, seen[0])[0]) and (await ledger())[0].usage == USAGE
@@ -175,7 +176,7 @@ async def test_googles_tls_settings_are_kept_on_each_of_its_ways(way, ledger, mo
             "sync": {"client_args": {"verify": trusting}},
             "aiohttp": {"async_client_args": {"ssl": trusting}},
             "own session": {"aiohttp_client": session, "async_client_args": {"ssl": trusting}},
-            "httpx": {"httpx_async_client": httpx2.AsyncClient(verify=trusting)},
+            "httpx": {"httpx_async_client": HTTP.AsyncClient(verify=trusting)},
             "httpx for each loop": {"async_client_args": {"verify": trusting}},
         }
         client, body = infold.attach(google(provider.url, **options[way])), asked(GEMINI.request(rows()))
@@ -187,6 +188,19 @@ async def test_googles_tls_settings_are_kept_on_each_of_its_ways(way, ledger, mo
     [got] = provider.received
     assert omits(results_in(GEMINI, got.body)[0]) and ("X-Mine" in got.headers) == (way == "own session")
     assert [row.usage for row in await ledger()] == [USAGE]
+
+
+async def test_a_loop_unfolds(model, ledger):
+    client = infold.attach(anthropic.AsyncAnthropic(base_url=model.url, api_key="dummy"))
+    tools = [{"name": "query", "input_schema": {"type": "object"}}, infold.unfold_tool("anthropic")]
+    messages = [{"role": "user", "content": "Check the service."}]
+    for _ in range(3):
+        async with client.messages.stream(model=MESSAGES.model, max_tokens=99, tools=tools, messages=messages) as s:
+            [block] = (await s.get_final_message()).content
+        if block.type == "tool_use":
+            result = infold.handle_unfold(block) or {"type": "tool_result", "tool_use_id": block.id, "content": query()}
+            messages += [{"role": "assistant", "content": [block]}, {"role": "user", "content": [result]}]
+    check_loop(model, await ledger())
 
 
 async def test_a_signed_request_passes_untouched(provider, caplog):

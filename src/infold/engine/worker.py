@@ -32,7 +32,7 @@ class Worker:
         if engine.observers:
             self.later(engine, lambda: engine.sent(exchange))
 
-    def answered(self, engine: Engine, exchange: Exchange, read: Callable[[], Answer]) -> None:
+    def answered(self, engine: Engine, exchange: Exchange, read: Callable[[], Answer | None]) -> None:
         self.unanswered -= 1
         self.later(engine, lambda: engine.answered(exchange, read()))
 

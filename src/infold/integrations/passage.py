@@ -37,7 +37,7 @@ class Flight:
         self._engine, self.exchange, self._open = engine, exchange, True
         worker().sent(engine, exchange)
 
-    def land(self, read: Callable[[], Answer]) -> None:
+    def land(self, read: Callable[[], Answer | None]) -> None:
         """Returns at once: `read` and the ledger run on another thread. Only the first call counts."""
         if self._open:
             self._open = False

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from infold.engine import Engine, Options
+from infold.engine.events import Exchange
 from infold.library import objects, session
 from infold.wire import formats
 
@@ -74,11 +75,15 @@ def compress_with(engine: Engine, request: T, model: str | None, options: Option
     if not exchange or not exchange.plan:
         return Compressed(output, messages)
     engine.answered(exchange, None)
-    actions = tuple(
-        Action(s.result.id, s.call.name, s.result.tokens, s.tokens, s.pin.omits, s.pin.folders, s.pin.reason)
-        for s in exchange.plan.history.slots
-    )
+    actions = actions_of(exchange)
     return Compressed(output, messages, exchange.tokens_before, exchange.tokens_after, actions, exchange.plan.gate)
+
+
+def actions_of(exchange: Exchange) -> tuple[Action, ...]:
+    return tuple(
+        Action(s.result.id, s.call.name, s.result.tokens, s.tokens, s.pin.omits, s.pin.folders, s.pin.reason)
+        for s in (exchange.plan.history.slots if exchange.plan else ())
+    )
 
 
 def _amount(value: Any) -> float | None:

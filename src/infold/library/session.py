@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,13 @@ from infold.wire.model import Call
 def engine() -> Engine:
     """The engine for the settings now in force."""
     return _engine(settings.load(), os.getpid())
+
+
+def appending_engine() -> Engine:
+    """For callers who cannot see the cache settings that will be sent, and so must leave history and cache alone."""
+    chosen = settings.load()
+    mode = "append" if chosen.mode == "auto" else chosen.mode
+    return _engine(replace(chosen, mode=mode, manage_cache=False, keep_warm=False), os.getpid())
 
 
 @lru_cache(maxsize=4)

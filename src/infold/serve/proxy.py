@@ -18,7 +18,7 @@ from infold.engine import Engine
 from infold.engine.events import Observer
 from infold.engine.worker import Worker
 from infold.errors import SettingError
-from infold.serve import guard, upstream, websocket
+from infold.serve import compress, guard, upstream, websocket
 from infold.serve.dashboard.door import Door
 from infold.serve.keepwarm import KeepWarm
 from infold.serve.relay import Refusal, Relay
@@ -161,7 +161,7 @@ async def _runner(proxy: Proxy, gate: guard.Guard, routes: Iterable[web.Abstract
     app[PROXY] = proxy
     app.on_response_prepare.append(_last_on_connection)
     app.add_routes([*proxy.status.routes(), *proxy.dashboard.routes(), web.route("*", "/infold/mcp", proxy.mcp)])
-    app.add_routes([*routes, web.route("*", "/{path:(?s:.*)}", proxy.handle)])
+    app.add_routes([*compress.routes(proxy), *routes, web.route("*", "/{path:(?s:.*)}", proxy.handle)])
     runner = web.AppRunner(
         app,
         access_log=None,
