@@ -1,8 +1,6 @@
 """`infold proxy`."""
 
 import os
-import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +16,6 @@ def _option(help: str, metavar: str, panel: str | None = None) -> typer.models.O
 
 
 _UPSTREAMS, _TEAM = "Upstreams", "For a team"
-_DESCRIPTORS = 10_000
 
 
 def command(
@@ -70,28 +67,17 @@ def command(
 
     chosen = settings.load(**context.params)
     logs.to_stderr(as_json=chosen.log_format == "json")
-    _allow_many_streams()
     asyncio.run(_serve(chosen))
-
-
-def _allow_many_streams() -> None:
-    """Each takes two descriptors, and macOS starts a process with 256."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
-        if 0 <= soft < wanted:
-            with suppress(OSError, ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _serve(settings: "Settings") -> None:
     import asyncio
     import signal
 
+    from infold.serve import process
     from infold.serve.proxy import running
 
+    process.tune()
     signals, loop = asyncio.Queue[int](), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))

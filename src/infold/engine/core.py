@@ -28,6 +28,7 @@ from infold.wire.request import Request, read
 
 _RACES = 8  # Each lost race settles at least one pin, and nearly always all of them.
 _EXPIRY_INTERVAL = 3600
+_TIDY_AFTER = 16  # Requests within a second that store nothing but their row.
 
 
 class Engine:
@@ -46,7 +47,8 @@ class Engine:
         self.caching, self.feedback = Caching(settings, store, self.faults), Feedback(store, self.faults, clock)
         self.folding.hint_for = self.feedback.hint_for
         self._parts = Parts(settings, store, Pins(store), Turns(store), self.folding, ageing, self.faults, self.caching)
-        self._expired = 0.0
+        self._expired = self._tidied = 0.0
+        self._untidy = 0
 
     def prepare(self, wire: Wire, body: bytes, path: str = "", options: Options | None = None) -> Exchange | None:
         """None means that the body is not one that infold reads, and goes as it is."""
@@ -76,8 +78,10 @@ class Engine:
             with self.faults.contained("engine"):
                 exchange = replace(exchange, answer=answer, row=self._close(exchange.request_id, plan, answer))
         if answer:
-            self._emit("answered", replace(exchange, answer=answer))
-        self.tidy()
+            self._emit("answered", exchange if exchange.answer else replace(exchange, answer=answer))
+        self._untidy += 1 + len(exchange.plan.decided if exchange.plan else ()) * _TIDY_AFTER
+        if self._untidy > _TIDY_AFTER or abs(exchange.time - self._tidied) > 1:
+            self.tidy()
         return exchange
 
     def fold_result(self, original: str, call: Call | None = None, can_unfold: bool = True, words: str = "") -> Folded:
@@ -106,6 +110,7 @@ class Engine:
         return text
 
     def tidy(self) -> None:
+        self._untidy, self._tidied = 0, self.clock()
         with self.faults.contained("store"):
             self.store.catch_up()
             if abs((now := self.clock()) - self._expired) > _EXPIRY_INTERVAL:
@@ -168,7 +173,10 @@ class Engine:
         follows = plan.request.traits.follows
         self._parts.turns.held.put(follows if follows.startswith("conv") else answer.id, held, size)
 
+    def observers_of(self, stage: Stage) -> list[Observer]:
+        return [observer for observer in self.observers if stage in getattr(observer, "stages", (stage,))]
+
     def _emit(self, stage: Stage, exchange: Exchange) -> None:
-        for observer in self.observers:
+        for observer in self.observers_of(stage):
             with self.faults.contained(f"observer {type(observer).__name__}"):
                 observer.observe(stage, exchange)

@@ -58,5 +58,7 @@ class Exchange:
 
 
 class Observer(Protocol):
+    """One that has an attribute `stages` is called only for those."""
+
     def observe(self, stage: Stage, exchange: Exchange) -> None:
         """Called on a worker thread. "received" and "folded" delay the request; "sent" and "answered" do not."""

@@ -29,7 +29,7 @@ class Worker:
 
     def sent(self, engine: Engine, exchange: Exchange) -> None:
         self.unanswered += 1
-        if engine.observers:
+        if engine.observers_of("sent"):
             self.later(engine, lambda: engine.sent(exchange))
 
     def answered(self, engine: Engine, exchange: Exchange, read: Callable[[], Answer | None]) -> None:

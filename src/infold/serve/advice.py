@@ -14,13 +14,15 @@ _HOW = (
 
 
 class UnfoldAdvice:
+    stages = ("answered",)
+
     def __init__(self, folding: Folding) -> None:
         self._folding = folding
         self._left = _PATIENCE
 
     def observe(self, stage: Stage, exchange: Exchange) -> None:
         plan = exchange.plan
-        if stage != "answered" or self._left <= 0 or not plan or plan.offers_unfold or not plan.decided:
+        if self._left <= 0 or not plan or plan.offers_unfold or not plan.decided:
             return
         saving = 0
         for slot in plan.decided:

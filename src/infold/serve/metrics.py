@@ -39,6 +39,8 @@ METRICS = {
 class Meter:
     """An observer that counts one tenant's requests."""
 
+    stages = ("folded", "answered")
+
     def __init__(self, tenant: str) -> None:
         self._tenant = tenant
         self._counts: Counter[tuple[str, ...]] = Counter()  # By name, then label values.
