@@ -3,9 +3,9 @@
 from infold.folders.protocol import Allowance
 from infold.policy.prices import Prices
 
-_FETCH_CHANCE = 0.15
+_FETCH_CHANCE = 0.06  # Well above what replays show, since they cannot see a model that unfolds only to understand.
 _FETCH_CALL_TOKENS = 60
-_LEAST = 200  # A fetch also costs the user a wait, which no price shows.
+_LEAST = 120  # A fetch also costs the user a wait, which no price shows.
 
 
 def allowance(weights: Prices, context_tokens: int, remaining_calls: float) -> Allowance:
