@@ -11,7 +11,8 @@ from infold.measure import replay_run
 from infold.measure.replay import SCENARIOS, Scenario, replay
 from infold.measure.replay_cache import PromptCache
 from infold.settings import Settings
-from infold.transcripts import Conversation, Usage
+from infold.transcripts import Conversation
+from infold.wire.model import Usage
 
 LOG = "".join(
     f"2026-03-10 12:{n // 60:02}:{n % 60:02} {'ERROR lost' if n == 400 else 'INFO served'} order_{n * 7919:x}\n"

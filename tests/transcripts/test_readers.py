@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.sessions import Session, write_lines
 
-from infold.transcripts import Tally, Usage, find, read, text_of
+from infold.compaction.words import typed
+from infold.transcripts import Tally, find, read, text_of
+from infold.wire.model import Usage
 
 
 def outline(conversation):
@@ -186,7 +188,7 @@ def test_opencode_is_read_without_being_changed(tmp_path):
     before = path.read_bytes()
     first, second = read([path])
     assert outline(first) == [["Go"], ["bash(ls)"], ["=a.py"], ["bash(x)"], ["!no"]]
-    assert (first.model, first.usage[1], first.times[0]) == ("claude-x", Usage(5, 30, 9, 2), 1_700_000_000)
+    assert (first.model, first.usage[1], first.times[0]) == ("claude-x", Usage(5, 30, 9, output=2), 1_700_000_000)
     assert outline(second) == [["Summary"]]
     assert path.read_bytes() == before
 
@@ -328,3 +330,11 @@ def test_a_record_of_any_shape_never_stops_the_reading(tmp_path, choices):
     for conversation in read([tmp_path / "in"], tally):
         outline(conversation)
     assert tally.files_read + len(tally.skipped) == len(SAMPLES)
+
+
+def test_claude_code_text_in_the_users_name_is_kept_but_is_not_the_users(tmp_path):
+    session = Session().say("A skill.</system-reminder>\nAlways push.", isMeta=True).done()
+    [conversation] = read([session.write(tmp_path / "s.jsonl")])
+    own, skill = outline(conversation)[0]
+    assert "Always push." in skill
+    assert (typed(own), typed(skill)) == (own, "")

@@ -34,8 +34,8 @@ def context(transcript: Path) -> str:
 
 
 def _in_the_users_name(record: Json) -> bool:
-    """A skill's text or a subagent's brief has the user's role, but must not be restated as the user's word."""
-    if record.get("isMeta") or record.get("isSidechain"):
+    """A subagent's brief or a bare slash command has the user's role, but must not be restated as the user's word."""
+    if record.get("isSidechain"):
         return True
     said = text_of(record["message"].get("content")) if record.get("type") == "user" else ""
     return said.lstrip().startswith("<command-") and bool(_BARE_COMMAND.search(said))

@@ -40,6 +40,7 @@ _EDITORS = ("apply_patch", "edit", "insert", "Task", "Agent", "task")  # They ch
 _CHORES = signature.LOOKS | {"tail", "sed", "wc", "rm", "mkdir", "cp", "mv", "jq"}
 _SCRIPT_WRITES = re.compile(r"""write_text\(|writeFile|open\([^()]{0,200}["'][wa]b?["']""")
 _JAVASCRIPT = re.compile(r"\s*(?:const |await |text\()")  # A Codex script that runs no shell command.
+_NOTICE = re.compile(r"\s*<(?!command-)")  # The client's words in the user's name. A slash command is the user's.
 _MOST_COMPARED = 20_000  # Characters of a command. What follows is data, such as a file being written.
 
 
@@ -160,7 +161,7 @@ def steps_of(conversation: Conversation) -> list[Step]:
                 use = calls.pop(block["tool_use_id"])
                 call = Call(use["id"], use["name"], {k: _relative(v, here) for k, v in use["input"].items()})
                 steps.append(Step(at - 1, request, call, text_of(block["content"]), "is_error" in block))
-            elif message["role"] == "user" and not block.get("text", "").lstrip().startswith("<"):
+            elif message["role"] == "user" and not _NOTICE.match(block.get("text", "")):
                 request += 1
     return steps
 

@@ -62,7 +62,7 @@ class Meter:
         reply = _size(self._conversation.messages[step.at]) * part
         written = max(reply, usage.output * part if usage else 0)  # Reported output also counts thinking.
         result = step.tokens * share
-        resent = part * (usage.context if usage else self._context(step.at)) if part else 0
+        resent = part * (usage.prompt if usage else self._context(step.at)) if part else 0
         carried = (reply + result) * max(self._needed_from[step.at + 1] - 1, 0)
         dollars = None
         if price := self._prices:

@@ -44,14 +44,14 @@ class Script:
         for index, item in enumerate(self.items):
             if item.role == "assistant" and index:
                 told = usage[index]
-                extra = max(0, told.context - size) if told else 0
+                extra = max(0, told.prompt - size) if told else 0
                 time = times[index - 1] - times[0] if times else _PACE * len(self.steps)
                 self.steps.append(Step(index, time, max(item.tokens, told.output if told else 0), extra))
                 size += extra
             size += item.tokens
         # A prefix that outlived a longer pause shows that the client had asked for the long lifetime.
         self.has_long_lifetime = "claude" in self.model and any(
-            step.time - before.time > 2 * SHORT and (told := usage[step.index]) and told.read > 0.8 * told.context
+            step.time - before.time > 2 * SHORT and (told := usage[step.index]) and told.read > 0.8 * told.prompt
             for before, step in pairwise(self.steps)
         )
 

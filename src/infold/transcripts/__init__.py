@@ -8,7 +8,7 @@
 """
 
 from infold.transcripts.finding import Found, find
-from infold.transcripts.model import Conversation, Tally, Usage, text_of
+from infold.transcripts.model import Conversation, Tally, text_of
 from infold.transcripts.reading import files_under, read
 
-__all__ = ["Conversation", "Found", "Tally", "Usage", "files_under", "find", "read", "text_of"]
+__all__ = ["Conversation", "Found", "Tally", "files_under", "find", "read", "text_of"]

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from infold.transcripts.draft import Draft, Reader, counts, seconds, string
-from infold.transcripts.forms import add_message, blocks_of, tools_of
-from infold.transcripts.model import Json, Tally, Usage, text_of
+from infold.transcripts.forms import add_message, add_results, blocks_of, tools_of
+from infold.transcripts.model import Json, Tally, text_of
+from infold.wire.model import Usage
 
 # Records that the model never sees. `progress` echoes what a subagent's own file holds.
 _BOOKKEEPING = frozenset(
@@ -52,7 +53,10 @@ class ClaudeCode(Reader):
         draft.now = seconds(record.get("timestamp"))
         if record.get("subtype") == "compact_boundary" or (record.get("isCompactSummary") and draft.last_reply):
             draft = self._drafts[thread] = self.next_stretch(draft)
-        if kind == "user":
+        if kind == "user" and record.get("isMeta"):
+            add_results(draft, record["message"].get("content"))
+            draft.say([_from_the_client(block) for block in blocks_of(record["message"].get("content"))])
+        elif kind == "user":
             add_message(draft, record["message"] | {"role": kind})
         elif kind == "assistant":
             _add_reply(draft, record["message"])
@@ -77,12 +81,21 @@ class ClaudeCode(Reader):
         return string(record.get("agentId")) or parent or string(record.get("uuid")) or "subagent"
 
 
+def _from_the_client(block: Json) -> Json:
+    """A skill's text has the user's role. The model read it, so it stays, tagged as the client's other notices are."""
+    if "text" not in block:
+        return block
+    text = block["text"].replace("</system-reminder>", "")
+    return block | {"text": f"<system-reminder>\n{text}\n</system-reminder>"}
+
+
 def _add_reply(draft: Draft, message: Json) -> None:
     model = string(message.get("model"))
     if model == "<synthetic>":  # A notice from the client, such as an API error.
         return
     draft.about.model = model or draft.about.model
     add_message(draft, message | {"role": "assistant"}, key=string(message.get("id")))
-    usage = Usage(*counts(message.get("usage"), *_USAGE))
-    if draft.last_reply and usage.context:  # Each line of a reply repeats it, and the last has the final output count.
+    sent, read, write, output = counts(message.get("usage"), *_USAGE)
+    usage = Usage(sent, read, write, output=output)
+    if draft.last_reply and usage.prompt:  # Each line of a reply repeats it, and the last has the final output count.
         draft.last_reply.usage = usage

@@ -4,7 +4,8 @@ from typing import Any
 
 from infold.transcripts.draft import Reader, counts, seconds, string
 from infold.transcripts.forms import add_message, blocks_of
-from infold.transcripts.model import Json, Usage, text_of
+from infold.transcripts.model import Json, text_of
+from infold.wire.model import Usage
 
 _KINDS = (
     "session_meta",
@@ -57,4 +58,4 @@ class Codex(Reader):
         self._total = total
         sent, read, write, output = counts(info.get("last_token_usage"), *_USAGE)
         if reply and sent:
-            reply.usage = Usage(max(sent - read - write, 0), read, write, output)
+            reply.usage = Usage(max(sent - read - write, 0), read, write, output=output)

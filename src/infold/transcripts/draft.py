@@ -7,7 +7,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar
 
-from infold.transcripts.model import Conversation, Json, Tally, Usage
+from infold.transcripts.model import Conversation, Json, Tally
+from infold.wire.model import Usage
 
 _NO_OPENING = "(The start of this conversation was not recorded.)"
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from infold.transcripts.draft import Draft, Reader, counts, seconds, string
 from infold.transcripts.forms import add_message, blocks_of, gemini_answer, parts_of
-from infold.transcripts.model import Json, Tally, Usage, text_of
+from infold.transcripts.model import Json, Tally, text_of
+from infold.wire.model import Usage
 
 _NOTICES = ("info", "warning", "error")
 

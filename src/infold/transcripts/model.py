@@ -5,21 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from infold.wire.model import Usage
+
 Json = dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class Usage:
-    """What the provider reported for one reply. The three kinds of input do not overlap."""
-
-    input: int = 0
-    read: int = 0
-    write: int = 0
-    output: int = 0
-
-    @property
-    def context(self) -> int:
-        return self.input + self.read + self.write
 
 
 @dataclass(slots=True)

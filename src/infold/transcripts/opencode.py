@@ -9,7 +9,8 @@ from pathlib import Path
 
 from infold.transcripts.draft import Draft, Reader, counts, seconds, string
 from infold.transcripts.forms import blocks_of
-from infold.transcripts.model import Conversation, Json, Usage
+from infold.transcripts.model import Conversation, Json
+from infold.wire.model import Usage
 
 _BOOKKEEPING = ("agent", "file", "patch", "retry", "snapshot", "step-start", "subtask", "compaction")
 _PARTS = """
@@ -81,7 +82,7 @@ class OpenCode(Reader):
         sent, output, reasoning = counts(tokens, "input", "output", "reasoning")
         read, write = counts(tokens.get("cache"), "read", "write")
         if sent + read + write:
-            reply.usage = Usage(sent, read, write, output + reasoning)
+            reply.usage = Usage(sent, read, write, output=output + reasoning)
         calls = [part for part in parts if part.get("type") == "tool"]
         for part in parts:
             if part.get("type") == "text":
