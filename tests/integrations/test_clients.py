@@ -2,9 +2,11 @@
 
 import asyncio
 import gzip
-import importlib
 import json
+import random
 import ssl
+import subprocess
+import sys
 import threading
 
 import aiohttp
@@ -23,12 +25,15 @@ from support.unfolding_model import USAGE, check_loop, query
 import infold
 from infold import library, markers
 from infold.engine import Unavailable
+from infold.integrations.transport import package_of
 
-HTTP = importlib.import_module(openai.Timeout.__module__.partition(".")[0])  # Older SDKs are built on httpx.
+# Older SDKs are built on httpx, and older Google clients close their sessions once nothing refers to them.
+HTTP, KEPT = package_of(openai.DefaultHttpxClient()), []
 
 
 def google(url, **options):
-    return infold.attach(genai.Client(api_key="dummy", http_options={"base_url": url, **options}))
+    KEPT.append(infold.attach(genai.Client(api_key="dummy", http_options={"base_url": url, **options})))
+    return KEPT[-1]
 
 
 def asked(body):
@@ -162,6 +167,8 @@ async def test_a_proxy_from_the_environment_is_kept(provider, monkeypatch):
 
 @pytest.mark.parametrize("way", ["sync", "aiohttp", "own session", "httpx", "httpx for each loop"])
 async def test_googles_tls_settings_are_kept_on_each_of_its_ways(way, ledger, monkeypatch):
+    if way == "own session" and genai.__version__ == "1.60.0":
+        pytest.skip("this google-genai cannot use a session that it is given, with or without infold")
     authority, server, trusting = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
     authority.issue_cert("127.0.0.1").configure_cert(server)
     authority.configure_trust(trusting)
@@ -188,6 +195,19 @@ async def test_googles_tls_settings_are_kept_on_each_of_its_ways(way, ledger, mo
     [got] = provider.received
     assert omits(results_in(GEMINI, got.body)[0]) and ("X-Mine" in got.headers) == (way == "own session")
     assert [row.usage for row in await ledger()] == [USAGE]
+
+
+async def test_google_still_folds_after_a_dropped_connection(provider, monkeypatch):
+    async def drop_once(request):
+        provider.handler = None
+        request.transport.close()
+        return web.Response()
+
+    provider.handler, client = drop_once, google(provider.url, retry_options={"attempts": 2, "max_delay": 0.01})
+    monkeypatch.setattr(random, "randint", lambda low, high: low)  # Its pause before it tries again.
+    await client.aio.models.generate_content(**asked(GEMINI.request(rows())))
+    first, second = provider.received
+    assert first.body == second.body and omits(results_in(GEMINI, second.body)[0])
 
 
 async def test_a_loop_unfolds(model, ledger):
@@ -230,6 +250,13 @@ async def test_bound_history_without_its_pins_is_a_retryable_503(provider, monke
     with pytest.raises(anthropic.APIStatusError, match="cannot reach its store") as raised:
         await client.messages.create(**MESSAGES.request(rows()))
     assert raised.value.status_code == 503 and not provider.received
+
+
+async def test_a_script_that_ends_at_once_still_gets_its_row(provider, ledger):
+    script = "import httpx2, infold, sys; infold.attach(httpx2.Client()).post(sys.argv[1], content=sys.stdin.read())"
+    command, body = [sys.executable, "-c", script, provider.url + CHAT.path], json.dumps(CHAT.request(rows()))
+    ended = await asyncio.to_thread(subprocess.run, command, input=body, text=True, capture_output=True)
+    assert ended.stderr == "" and [row.usage for row in await ledger()] == [USAGE]
 
 
 def test_mistakes_are_named_at_once(monkeypatch):

@@ -54,9 +54,15 @@ def _attach_google(api: Any) -> None:
             "Give it an httpx_client and an httpx_async_client, or use `infold.compress`"
         )
     elif (arguments := getattr(api, "_async_client_session_request_args", None)) is not None:
-        from infold.integrations.sessions import middleware
+        session, make = getattr(api._http_options, "aiohttp_client", None), api._ensure_aiohttp_ssl_ctx
+        api._async_client_session_request_args = _with_middleware(arguments, session)
+        # The client makes these arguments anew after a dropped connection.
+        api._ensure_aiohttp_ssl_ctx = lambda *given, **named: _with_middleware(make(*given, **named), session)
 
-        # A request's middlewares replace its session's. Ours goes first, so that the user's may sign what is sent.
-        session = getattr(api._http_options, "aiohttp_client", None)
-        theirs = arguments.get("middlewares") or getattr(session, "_middlewares", None) or ()
-        arguments["middlewares"] = (middleware, *(each for each in theirs if each is not middleware))
+
+def _with_middleware(arguments: dict[str, Any], session: Any) -> dict[str, Any]:
+    """A request's middlewares replace its session's. Ours goes first, so that the user's may sign what is sent."""
+    from infold.integrations.sessions import middleware
+
+    theirs = arguments.get("middlewares") or getattr(session, "_middlewares", None) or ()
+    return arguments | {"middlewares": (middleware, *(each for each in theirs if each is not middleware))}

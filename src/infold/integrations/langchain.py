@@ -128,5 +128,5 @@ def _answer(response: Any) -> Answer:
     # Where Anthropic splits its writes by lifetime, LangChain zeroes their total.
     split = sum(details.get(f"ephemeral_{ttl}_input_tokens") or 0 for ttl in ("5m", "1h"))
     written, long = details.get("cache_creation") or split, details.get("ephemeral_1h_input_tokens")
-    read = details.get("cache_read")
+    read = sum(count or 0 for name, count in details.items() if name.endswith("cache_read"))  # Or "flex_cache_read".
     return adapting.answer(usage.get("input_tokens"), read, written, usage.get("output_tokens"), long)
