@@ -131,7 +131,7 @@ def _wire_of(request: web.Request) -> Wire:
 async def running(
     settings: Settings, observers: Iterable[Observer] = (), routes: Iterable[web.AbstractRouteDef] = ()
 ) -> AsyncIterator[Proxy]:
-    gate, tenants, worker = guard.Guard(settings), Tenants(settings, observers), Worker()
+    gate, tenants, worker = guard.Guard(settings), Tenants(settings, observers), Worker(bool(settings.store))
     proxy = Proxy(tenants, Upstreams(settings), worker, Status(settings, tenants, worker), Door(settings))
     proxy.keep_warm = KeepWarm(worker) if settings.keep_warm else None
     runner = await _runner(proxy, gate, routes)
@@ -140,7 +140,7 @@ async def running(
         await proxy.status.open()
         await _listen(proxy, runner, settings)
         # Loading the vocabulary now spares the first request.
-        worker.later(proxy.engine, lambda: tokens.count(""))
+        worker.warm_up(lambda: tokens.count("a"))
         worker.later(proxy.engine, proxy.engine.tidy)
         yield proxy
     finally:
