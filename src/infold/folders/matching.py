@@ -11,10 +11,10 @@ from infold.folders import prefixes
 from infold.folders.prefixes import Lines
 from infold.folders.protocol import Shown
 
-MIN_RUN = 120  # Characters. A shorter run cannot pay for its marker.
+MIN_RUN = 90  # Characters. A shorter run cannot pay for its marker.
 
-_ANCHOR = 48  # Characters in three lines. Fewer, such as "return nil", "}" and "", are too common to search from.
-_LONG_LINE = 100  # A line that is an anchor by itself.
+_ANCHOR = 36  # Characters in three lines. Fewer, such as "return nil", "}" and "", are too common to search from.
+_LONG_LINE = 70  # A line that is an anchor by itself.
 _MAX_SOURCES = 16  # Those with the most in common. This keeps the work linear in a long conversation.
 _BARRIER = 1  # The hash given to a wrapper or a marker. Those in earlier text get another, so no run crosses one.
 

@@ -16,7 +16,7 @@ from infold.folders.protocol import Context, Shown
 from infold.folders.wrappers import Part
 from infold.wire.model import Call
 
-_MIN_SAVING = 15  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
+_MIN_SAVING = 10  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
 _SURELY_DEARER = 1000  # Characters of a run that are enough to count.
 _MAX_LABEL = 64
 
@@ -92,7 +92,8 @@ class _Writer:
         place = run.first
         if run.source is None:
             place = self._places[place] if place < self._at else len(self._written) + place - self._at
-        where = self._split[run.source].numbers(run.first, count) or f"text {markers.span(place + 1, place + count)}"
+        there = self._split[run.source]
+        where = there.numbers(run.first, count) or there.places(place, count)
         if run.source is None:
             says = f"same as {where} above" + (f", over and over for {run.stop - run.start} lines" * bool(run.period))
         else:
