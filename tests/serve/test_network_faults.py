@@ -112,6 +112,17 @@ async def test_bombs_and_oversized_bodies_are_refused_under_a_memory_cap(provide
         await drills.oversized(provider, proxy, 120)
 
 
+async def test_a_large_body_of_unstated_length_arrives_whole(rig):
+    pieces = [bytes([n]) * MB for n in range(34)]
+
+    async def chunks():
+        for piece in pieces:
+            yield piece
+
+    async with rig.client.post(rig.proxy.url + MESSAGES.path, data=chunks()) as response:
+        assert response.status == 200 and rig.provider.received[0].body == b"".join(pieces)
+
+
 @posix
 async def test_sigterm_lets_streams_finish_and_waits_for_no_idle_connection(provider):
     go_on = asyncio.Event()

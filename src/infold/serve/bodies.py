@@ -18,10 +18,26 @@ async def receive(request: web.Request, limit: int) -> bytes:
         if length > limit:
             raise TooLarge(limit)
         return await request.content.read()
-    with tempfile.SpooledTemporaryFile(_HELD) as spool:
-        async for chunk in request.content.iter_any():
-            spool.write(chunk)
-            if spool.tell() > limit:
-                raise TooLarge(limit)
-        spool.seek(0)
-        return spool.read()
+    chunks, size = [], 0
+    async for chunk in request.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            raise TooLarge(limit)
+        if size > _HELD:
+            return await _spooled(request, chunks, limit)
+    return b"".join(chunks)
+
+
+async def _spooled(request: web.Request, chunks: list[bytes], limit: int) -> bytes:
+    try:
+        with tempfile.TemporaryFile() as spool:
+            spool.writelines(chunks)
+            chunks.clear()
+            async for chunk in request.content.iter_any():
+                if spool.tell() + len(chunk) > limit:
+                    raise TooLarge(limit)
+                spool.write(chunk)
+            spool.seek(0)
+            return spool.read()
+    except OSError:  # With no room on disk, what memory may hold is the limit.
+        raise TooLarge(_HELD) from None
