@@ -137,7 +137,7 @@ def test_gaps_count_the_lines_of_the_original():
     text = SAMPLES["no levels"][1]
     rows, at = selection.split(text), 0
     for line in selection.split(brief("log", text, first_line=11))[1:]:
-        if gap := re.fullmatch(r"\[lines (\d+)-(\d+)\]", line):
+        if gap := re.fullmatch(r"\[infold lines (\d+)-(\d+)\]", line):
             assert int(gap[1]) == at + 11
             at = int(gap[2]) - 10
         else:

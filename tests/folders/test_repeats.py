@@ -160,3 +160,14 @@ def test_many_screens_in_one_result_keep_a_line_that_only_one_had(seed, allowanc
     assert "runner lost contact" in view
     assert "X job 3" in view
     assert len(view) < len(screen()) * 4
+
+
+@pytest.mark.parametrize("stamp", ["2026-03-01 09:15:02", "09:15:02"])
+def test_a_year_or_an_hour_is_not_taken_for_a_line_number(stamp):
+    line = f"{stamp} " + " ".join(f"word{n}" for n in range(80))
+    assert "same as text line 2 of" in fold(plain([line, "new"]), [seen(plain(["old", line]))]).text
+
+
+def test_a_place_in_a_view_with_gaps_does_not_read_as_the_originals_numbers():
+    view = plain(["[infold lines 1-70]", *LINES[:30]])
+    assert "same as the 2nd line shown and the next 29 of" in fold(plain(LINES[:30]), [seen(view)]).text

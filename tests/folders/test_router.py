@@ -251,3 +251,17 @@ def test_a_log_inside_a_json_string_is_folded_and_source_inside_one_is_not():
 def test_a_folder_that_does_not_know_diffs_cannot_omit_changed_lines():
     diff = DIFF + "".join(f"+the value of row {n} is now {n * 7}\n" for n in range(400))
     assert fold(diff, [Plugin(ends)]).text == diff
+
+
+def test_gaps_inside_a_string_name_the_line_that_unfolds_them():
+    log = "".join(f"2026-03-01 09:00:{n % 60:02} INFO GET /items/{n} took=20ms\n" for n in range(400))
+    text = json.dumps({"exit_code": 0, "output": log})
+    context = Context(markers.id_of(text), allowance=Allowance())
+    assert "unfold line 1 for any gap in it" in router.fold(text, context, [], router.built_in()).text
+
+
+def test_a_quoted_number_among_bare_ones_stays_in_view():
+    text = json.dumps([{"id": n, "balance": "120" if n == 431 else 100 + n % 50} for n in range(3000)])
+    folded = router.fold(text, Context(markers.id_of(text), allowance=Allowance()), [], router.built_in())
+    assert folded.omits
+    assert '431,"120"' in folded.text

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from infold import markers, tokens
-from infold.folders import prefixes, reads, sections, source, wrappers
+from infold.folders import prefixes, reads, sections, source, sparse, wrappers
 from infold.folders.protocol import Context, Declined, Folder, Section, View
 from infold.folders.wrappers import Part
 
@@ -82,6 +82,7 @@ class Drafter:
         def enclosed(draft: Draft) -> Draft:
             ranges = rf"(\[infold {id}: [^]\n]*?unfold )(lines? [\d-]+)|(\(\+\d+, unfold )(lines? [\d-]+)"
             texts = (re.sub(ranges, rf"\1\3line {line} (its \2\4)", part.text) for part in draft.parts)
+            texts = (text.replace(f"; {sparse.GAPS_SAY}", f"; unfold line {line} for any gap in it") for text in texts)
             parts = (Part(text, 0, part.is_wrapper) for text, part in zip(texts, draft.parts, strict=True))
             return Draft((opening, *parts, Part(tail, 0, True)), (*plain.folders, "envelope", *draft.folders))
 

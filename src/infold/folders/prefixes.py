@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from infold import markers
+from infold.memo import lazy
 
 # Numbered reads ("  12\t", "12→", "12: ", "12| "), then search hits ("a/b.py:12:", "a/b.py-13-", "12:", "13-").
 _PREFIX = re.compile(
-    r"^( {0,8}\d{1,9}(?:\t|→|\| )|\d{1,9}[:-]|(?=[^\s:.]{0,240}\.)[^\s:]{1,240}?(?::\d{1,9}:|-\d{1,9}-)|)(.*)$",
+    r"^( {0,8}\d{1,9}(?:\t|→|\| )|\d{1,9}[:-](?!\d\d\b)"  # A year or an hour is not a line's number.
+    r"|(?=[^\s:.]{0,240}\.)[^\s:]{1,240}?(?::\d{1,9}:|-\d{1,9}-)|)(.*)$",
     re.MULTILINE,
 )
 _FIRST = re.compile(r" {0,8}0{0,8}1(\t|→|: |\| )")
 _NUMBER = re.compile(r"(\d+)\D*$")
-_NOT_TEXT = re.compile(r"\[infold[ :]|^\[lines? \d")
+_NOT_TEXT = re.compile(r"\[infold[ :]")
+_GAP = re.compile(r"\[infold (?:\w+: unfold )?lines? \d")
 _HIT = re.compile(r"(?:L| +Line )?\d{1,9}[:-]|:|--\r?$")
 _HUNK = ("@@", "*** Add File", "*** Update File")
 _LANDMARK = 8  # Characters that make a line distinctive enough to be found by.
@@ -66,6 +69,17 @@ class Lines:
         first, last = self._number(start), self._number(start + count - 1)
         return markers.span(first, last) if first is not None and last == first + count - 1 else ""
 
+    def places(self, start: int, count: int) -> str:
+        """Counts from the top. A gap gives the original's numbers, so beside one these must not look like them."""
+        if not self._has_gaps:
+            return f"text {markers.span(start + 1, start + count)}"
+        more = f" and the next {count - 1}" * (count > 1)
+        return f"the {_ordinal(start + 1)} line shown{more}"
+
+    @lazy
+    def _has_gaps(self) -> bool:
+        return any(map(_GAP.match, self.raws))
+
     def difference(self, start: int, stop: int, there: "Lines", first: int, count: int) -> str | None:
         """What a reader must do to `count` lines there to get these lines. None if that would not give them."""
         wanted, source = self.raws[start:stop], there.raws[first : first + count]
@@ -111,6 +125,10 @@ def without_numbers(text: str) -> str | None:
         return None
     bare, count = re.subn(rf"(?m)^ {{0,8}}\d{{1,9}}{re.escape(first[1])}", "", text)
     return bare if count >= text.rstrip("\n").count("\n") and re.match(r".*\n *0*2\D", text) else None
+
+
+def _ordinal(number: int) -> str:
+    return f"{number}{'th' if 10 < number % 100 < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th')}"
 
 
 def _following(prefix: str) -> str:

@@ -58,7 +58,7 @@ def hoist(lines: Sequence[str], shortest: int = _SHORTEST_START) -> list[str]:
 
 
 def _is_text(line: str) -> bool:
-    return len(line) > _SHORTEST_START and not line.startswith(("[infold ", "[line"))
+    return len(line) > _SHORTEST_START and not line.startswith("[infold ")
 
 
 def _start(lines: Sequence[str], known: int, shortest: int) -> str:

@@ -1,4 +1,4 @@
-"""A selection with many gaps. One marker declares a short form for them, at a third of the tokens each."""
+"""A selection with many gaps. Only the first marker gives the id, which would be most of each gap's tokens."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -6,6 +6,7 @@ from infold import markers
 from infold.folders import runs, selection
 from infold.folders.protocol import Section, View
 
+GAPS_SAY = "unfold any gap"
 _WORTH_A_GAP = 48  # Characters, indentation apart.
 _LONG_START = 32  # Few lines are left, so a time or a level is not worth stating apart.
 
@@ -35,14 +36,12 @@ def show(
         if index in gaps:
             what = describe(index, gaps[index]) if describe else ""
             span = markers.span(section.first_line + index, section.first_line + gaps[index] - 1)
-            shown.append(f"[{span}{': ' * bool(what)}{what}]")
+            shown.append(f"[infold {span}{': ' * bool(what)}{what}]")
         else:
             line = selection.clip(section, index, lines[index])
             shown.append(f"{line.rstrip()} [{notes[index]}]" if index in notes else line)
     hoisted = runs.hoist(shown, _LONG_START) if may_hoist else shown
-    says = (
-        [f"{len(kept)} of {len(lines)} lines; unfold shows each [lines A-B]"] if gaps else ["very long lines are cut"]
-    )
+    says = [f"{len(kept)} of {len(lines)} lines; {GAPS_SAY}" if gaps else "very long lines are cut"]
     says += ["[×N] counts lines of that form"] * any(note.startswith("×") for note in notes.values())
     says += [runs.DITTO_SAYS] * (hoisted != shown)
     return View(selection.join([markers.marker(section.id, "; ".join(says)), *hoisted], section.text), "rendering")

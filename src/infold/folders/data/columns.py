@@ -105,6 +105,8 @@ class Column:
         kinds: list[tuple[Sequence[Any], Sequence[Any]]] = [(list(self.counts), list(self.counts))]
         if len(self.counts) not in (len(self.numbers), len(self.texts)):
             kinds.append((list(self.counts), [value in self.numbers or type(value) for value in self.counts]))
+        if len(set(map(type, self.numbers))) > 1:  # A number in quotes, among bare ones.
+            kinds.append((list(self.counts), list(map(type, self.counts))))
         if len(self.texts) > 3:
             kinds += [(self.texts, outline) for outline in self.outlines]
             kinds.append((self.texts, [text.partition(b" ")[0] for text in self.outlines[1]]))
