@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support.line_outputs import ID, LOG, NAMES, RUNS, SAMPLES, brief, clock, lines, section, views
 
@@ -20,7 +22,7 @@ def test_a_run_keeps_its_failure_and_totals_and_not_its_passes(runner):
 
 
 def test_passing_tests_are_counted():
-    assert "[lines 2-51: 50 passed]" in brief("tests", RUNS["tap"])
+    assert "[infold lines 2-51: 50 passed]" in brief("tests", RUNS["tap"])
 
 
 def test_every_failing_test_is_named():
@@ -160,3 +162,46 @@ def test_an_access_log_keeps_a_rare_status_whatever_its_urls_hold():
 def test_a_checklist_is_not_a_test_run():
     with pytest.raises(Declined):
         views("tests", lines(f"✓ {name}\n● not {name}\nNotes on it follow." for name in NAMES))
+
+
+RECORDS = {
+    "json": json.dumps([{"id": n, "done": f"{n}%"} for n in range(60)], indent=1),
+    "csv": lines(f"{n},user{n},{n}%" for n in range(80)),
+    "dates": lines(f"2026/03/{n % 28 + 1:02} GET /items/{n} 200" for n in range(80)),
+    "load": lines(f"host{n} cpu {n * 37 % 100}%" for n in range(80)),
+    "markdown": lines(f"| {n} | {n * 7} |" for n in range(80)),
+}
+
+
+@pytest.mark.parametrize("kind", RECORDS)
+@pytest.mark.parametrize(("before", "after"), [("", ""), ("Contents:\n", "\ndone\n")])
+def test_records_that_end_in_bare_returns_all_stay(kind, before, after):
+    text = before + RECORDS[kind].rstrip().replace("\n", "\r") + after
+    assert terminal.clean(f"\x1b[32m{text}\x1b[0m") == text
+    assert terminal.clean(f"get 1%\rget 9%\n{text}") == f"get 9%\n{text}"
+
+
+@pytest.mark.parametrize("frame", ["Receiving objects: {0}% ({0}/99)", "[{0}/99] built", "{0} kB 3 MB/s", "⠋ wait {0}"])
+def test_progress_shows_its_last_frame(frame):
+    assert terminal.clean("\r".join(map(frame.format, range(100)))) == frame.format(99)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "A.java:{n}: error: cannot find symbol\n  go({n});\n  ^\n  symbol:   class {name}\n  location: class A",
+        "error[E0308]: mismatched types\n --> a.rs:{n}:5\n  |\n{n} | go()\n  | ^^^^ expected `u8`, found `{name}`\n",
+    ],
+    ids=["javac", "rustc"],
+)
+def test_faults_under_one_headline_are_told_apart_by_their_details(fault):
+    names = ["Cart"] * 20 + [f"Order{n}" for n in range(10, 30)] + ["Cart"] * 20
+    view = brief("build", lines(fault.format(n=n, name=name) for n, name in enumerate(names, 1)))
+    assert all(name in view for name in names)
+    assert view.count("also at") == 1
+
+
+def test_no_count_is_put_after_a_failing_tests_source():
+    failure = "____ test_pay[{0}] ____\n\n    def test_pay(cart):\n>       assert pay(cart)\nE       KeyError: {0}\n"
+    view = brief("tests", "= test session starts =\n" + lines(map(failure.format, range(9))))
+    assert "\n    def test_pay(cart):\n>       assert pay(cart)\n" in view

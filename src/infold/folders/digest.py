@@ -70,6 +70,8 @@ class _Digest:
         kept = sparse.fill(self.lines, self.kept)
         self.shown = {self.bodies[at]: at for at in sorted(kept, reverse=True)}
         for group in groups:
+            if self.at[Kind.FAILED] and self.lines[group[0]].startswith(("    ", ">   ")):
+                continue  # A failing test's source, which an edit may quote.
             if sum(at not in kept for at in group) > 2 and len(_LETTERS.findall(self.lines[group[0]][:200])) > 1:
                 times = TIME.findall(self.lines[group[-1]][:200])
                 self.notes.setdefault(group[0], f"×{len(group)}" + (f", last at {times[0]}" if times else ""))
@@ -209,11 +211,12 @@ class _Digest:
         closed: set[int] = set()
         for at in self.at[Kind.DIAGNOSTIC]:
             place, message, heading = self._diagnostic(at)
-            first = firsts.setdefault(message, at)
+            details = dict(self._details(at))
+            first = firsts.setdefault("\n".join([message, *details.values()]), at)
             places[first][place] = None
             family = signals.shape(_QUOTED.sub("", message[:400]))
             if first == at:
-                self.kept.update((at, heading))
+                self.kept.update((at, heading), details)
             if first != at or (family in families and self.detail <= 1):
                 closed.add(at)
             families.add(family)
@@ -221,6 +224,13 @@ class _Digest:
             if len(found) > 1:
                 self.notes[first] = "also at " + ", ".join(_briefly(list(found)))
         self._snippets(closed)
+
+    def _details(self, at: int) -> Iterator[tuple[int, str]]:
+        for below in range(at + 1, min(len(self.lines), at + _SNIPPET_LINES)):
+            if self.kinds[below] in (Kind.DIAGNOSTIC, Kind.BLANK):
+                return
+            if found := linekinds.DETAIL.search(self.bodies[below][:400]):
+                yield below, found[0]
 
     @lazy
     def headings(self) -> list[int]:

@@ -41,6 +41,8 @@ _LOCATION = (
 )
 DIAGNOSTIC = re.compile(rf"\s{{0,40}}+(?:[ew]: (?:file://)?)?({_LOCATION}|\d+:\d+(?=  +(?:error|warning) ))[: ](.*)")
 POINTER = re.compile(r"\s{0,40}+(?:-->|┌─|╭─\[) ?([^\s\]]+:\d+)")
+# javac and rustc give many faults one headline, and say below it which this is.
+DETAIL = re.compile(r"^ {1,4}(?:symbol|required|found|reason) {0,3}: .*|\^ expected .*")
 _PYTEST = r"[^\s:]{1,300}+::.{1,500}? "
 _PATTERNS = {  # Matched against a line less its prefix and indentation. The first to match wins.
     Kind.TOTAL: (

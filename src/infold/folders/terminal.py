@@ -7,6 +7,7 @@ that was cleared.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from infold.folders import signals
 from infold.folders.protocol import Declined, Section, View
@@ -15,7 +16,9 @@ _STYLE = re.compile(
     r"\x1b(?:\[[0-9;:]{0,60}+m|\[\?[0-9;]{1,20}[hl]|\][^\x07\x1b\n]{0,4000}+(?:\x07|\x1b\\)|\([0AB]|[=>78])"
 )
 _CONTROL = re.compile(r"(\x1b\[[0-9;]{0,20}+[A-Za-z]|[\r\n\x08])")
-_PROGRESS = re.compile(r"%|\d/\d|[#=█━.]{3}|^\W |[-\\|/]$")
+_GAUGE = re.compile(r"(?<![^\s\[(])(\d{1,9}(?:\.\d)?)\d?(?: ?%|/\d{1,9}(?![^\s\]):]))")
+_METER = re.compile(r"[█━░▒▓⠀-⣿]|\[[#=]+>?[ .-]*\]|\w\.{3} ?[-\\|/]? *$|--:--|(?:[Bb]|it)/s\b|\bETA\b|\bspeed=")
+_MOST_FRAMES = 400  # Enough to judge a line by.
 _WIDEST = 2000  # No terminal is wider. Without a limit, each redraw of a huge line would copy it.
 _TALLEST = 200
 _MOST_CODES = 100_000  # Past this many moves and lines, only colour is removed.
@@ -34,32 +37,33 @@ class TerminalFolder:
 def clean(text: str) -> str:
     if "\x1b" not in text and "\r" not in text and "\x08" not in text:
         return text
-    if _ends_lines_with_returns(text):
-        return text
     text = _STYLE.sub("", text).replace("\r\n", "\n")
     if "\x1b" not in text and "\r" not in text and "\x08" not in text:
         return text
     pieces = _CONTROL.split(text, _MOST_CODES)
     if len(pieces) > 2 * _MOST_CODES:
         return text
+    records = {at for at, line in enumerate(text.split("\n")) if "\r" in line and _ends_lines_with_returns(line)}
     screen = _Screen()
     for index, piece in enumerate(pieces):
-        if index % 2:
+        if index % 2 and not (piece == "\r" and screen.line in records):
             screen.obey(piece)
         elif piece:
             screen.write(piece)
     return screen.text()
 
 
-def _ends_lines_with_returns(text: str) -> bool:
-    """Old Mac files and some serial devices do. Their lines differ in wording, where progress frames do not."""
-    start = text[:4000]
-    if "\x1b" in start or "\n" in start.rstrip("\n"):
+def _ends_lines_with_returns(line: str) -> bool:
+    """Old Mac files and some serial devices do. So a bare return redraws only where the frames show progress."""
+    frames = [frame[:300] for frame in line.split("\r", _MOST_FRAMES)[:_MOST_FRAMES] if frame.strip()]
+    if len(frames) < 2 or "\x1b" in line:
         return False
-    frames = [frame for frame in start.split("\r") if frame.strip()]
-    wordings = {re.sub(r"[\W\d]", "", frame) for frame in frames}
-    is_progress = sum(bool(_PROGRESS.search(frame)) for frame in frames) >= len(frames) / 2
-    return len(frames) > 1 and not (is_progress and len(wordings) <= 3 + len(frames) // 4)
+    if len({re.sub(r"[\W\d]", "", frame) for frame in frames}) > 3 + len(frames) // 4:
+        return True
+    gauges = [float(found[1]) for frame in frames if (found := _GAUGE.search(frame))]
+    rises = len(set(gauges)) > 1 and sum(after < before for before, after in pairwise(gauges)) <= len(gauges) / 4
+    meters = sum(bool(_METER.search(frame)) for frame in frames)
+    return max(meters, len(gauges) * rises) < len(frames) / 2
 
 
 class _Screen:
