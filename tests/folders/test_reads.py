@@ -191,3 +191,11 @@ def test_command_of():
 def test_broken_commands_and_odd_arguments_do_not_raise(odd):
     for call in (bash(odd), codex(odd), Call("c", odd, {"path": [odd, None, {}], "command": 3, "input": odd})):
         assert reads.care_of(call, 1)[0] in ("exact", "open")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["tr -d x < a.yml", "iconv -f latin1 a.yml", "svn cat a.yml", "unzip -p a.zip a.yml", "tar -xzOf a.tgz a.yml"],
+)
+def test_a_file_printed_by_a_filter_or_from_an_archive_is_exact(command):
+    assert reads.care_of(Call("c", "Bash", {"command": command}), 50_000)[0] == "exact"

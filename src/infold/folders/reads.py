@@ -53,6 +53,7 @@ _CONFIG_JSON = _pattern(r"(^|/)\.|package|config|settings|manifest|composer|sche
 _SOURCE_URL = _pattern(r"^https?://raw\.|/raw/|\.(py|[jt]sx?|go|rs|java|[ch](pp)?|rb|sh|toml|ya?ml|patch)$")
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n]+)")
 _SCRIPT_READ = re.compile(r"\bopen\(|read_text\(|readFile|File\.read|getsource|ReadAllText|file_get_contents")
+_TO_STDOUT = re.compile(r"-q*p|-?[xzjJf]*O[xzjJf]*|--to-stdout")
 _JAVASCRIPT = re.compile(r"\btools\.\w+\(|\btext\(")
 _COMMAND_KEY = re.compile(r"""\b(cmd|command|chars)["']?\s*:\s*$""")
 
@@ -68,11 +69,14 @@ _PRINTERS = {
     **dict.fromkeys(("sed", "gsed", "awk", "gawk", "perl", "jq", "yq"), (1, "-e -f -F -v --expression")),
     "nl": (0, "-b -w -s -v"),
     "cut": (0, "-c -d -f"),
+    "iconv": (0, "-f -t"),
+    "tr": (2, ""),
 }
 _CUTTERS = frozenset({"head", "tail", "sed", "gsed", "awk", "gawk", "perl", "select-object", "select"})
 _LAUNCHERS = frozenset(
     {"sudo", "env", "time", "timeout", "nice", "command", "exec", "xargs", "find", "fd", "ssh", "docker", "podman"}
     | {"kubectl", "bash", "sh", "zsh", "dash", "fish", "pwsh", "powershell", "cmd", "wsl", "busybox", "su", "eval"}
+    | {"nohup", "doas", "adb", "hg", "svn"}
 )
 _MAX_NESTING = 3
 
@@ -278,6 +282,8 @@ def _add_printed(command: Command, is_cut: bool, use: _Use) -> None:
         is_cut = is_cut or any(word.lower() in ("-totalcount", "-tail", "-head", "--line-range") for word in words)
     elif program in ("curl", "wget", "gh"):
         use.unnamed |= any(_SOURCE_URL.search(word[:4096]) or "/contents/" in word for word in words if "/" in word)
+    elif program in ("tar", "unzip"):
+        use.unnamed |= any(map(_TO_STDOUT.fullmatch, words[:3]))
     elif "json.tool" in words:
         files += words[words.index("json.tool") + 1 :]
     use.unnamed |= any("$" in path or "{}" in path for path in files)
