@@ -140,8 +140,19 @@ def test_a_paste_is_folded_and_the_words_around_it_stay():
     assert "\n".join(LOG.split("\n")[1:-1]) in infold.unfold(id, lines=lines)
 
 
-def test_a_list_of_rules_is_not_taken_for_a_paste():
-    rules = "\n".join(f"- never touch /srv/shard-{n}/data.db" for n in range(25))
+@pytest.mark.parametrize(
+    "line",
+    [
+        "- never touch /srv/shard-{}/data.db\n",
+        "Regel {}: Die Datenbank darf nur nach Rücksprache geändert werden.\n",
+        "{}、不要修改生产环境的数据库配置文件。\n",
+        "    Keep the old endpoints alive until customer {} has moved;\n",
+        "@src/app.py is where to start on ticket {}, so read it first. ",
+        "សូមកុំប៉ះមូលដ្ឋានទិន្នន័យ។",
+    ],
+)
+def test_rules_are_not_taken_for_a_paste_however_they_are_laid_out(line):
+    rules = "".join(line.format(n) for n in range(25))
     assert rules in said_by_user(infold.compact(after(rules), budget=1500))
 
 
@@ -177,12 +188,19 @@ def test_words_that_overflow_are_ranked_and_the_marker_says_where_the_rest_are()
     assert all(words in head or words in hidden for words in chatter)
 
 
+def test_a_rule_after_a_lead_in_outranks_chatter():
+    rule = "One more thing, keep the vendored parser as it is."
+    chatter = [f"Hmm, the thing is still {word} here" for word in ("odd", "slow", "red", "flaky", "noisy", "stuck") * 2]
+    assert rule in said_by_user(compacted([*after(rule, *chatter)[:26], user("Go.")], 85).messages)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
         ("The API port is 8080.", "The API port is 9090."),
         ("Keep the hosting bill under $400.", "Make that $250 for the hosting bill."),
         ("Use tabs.", "Use spaces instead."),
+        ("Build only with Python 3.11 here.", "Build only with Python 3.12 here."),
         ("Don't touch the payments module.", "Forget what I said about the payments module."),
         ("Deploy the canary to eu-west-1.", "The canary moved to us-east-2."),
     ],
@@ -238,7 +256,15 @@ def test_a_failure_raises_and_leaves_the_history_whole(monkeypatch):
 
 @pytest.mark.parametrize(
     "messages",
-    ["text", [3], [{"content": "x"}], [user(3)], [user([{"type": "text"}])], [{**reply(), "tool_calls": [{}]}]],
+    [
+        [user([{"type": "input_text", "text": "x"}])],
+        "text",
+        [3],
+        [{"content": "x"}],
+        [user(3)],
+        [user([{"type": "text"}])],
+        [{**reply(), "tool_calls": [{}]}],
+    ],
 )
 def test_what_is_not_a_conversation_is_named(messages):
     with pytest.raises(infold.InfoldError, match="message"):

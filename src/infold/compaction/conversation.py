@@ -42,6 +42,8 @@ def checked(messages: Any) -> list[Message]:
             "".join(texts(message)), calls(message), results(message)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise CompactionError(f"message {number} has malformed content or tool calls ({error!r})") from error
+        if any(block.get("type") in ("input_text", "output_text") for block in blocks(message)):
+            raise CompactionError(f"message {number} is in the form of the Responses API: give it in chat form")
     return list(messages)
 
 

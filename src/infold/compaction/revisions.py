@@ -29,7 +29,7 @@ _HINTS = re.compile(r"\b(?:now|actually|new|make (?:it|that)|jetzt|maintenant|a[
 _GERUND = re.compile(r"\binstead of (?!using)\w+ing\b")  # "It panics instead of failing" changes nobody's mind.
 _ADDS = re.compile(r"\b(?:also|too|as well|another|additionally|auch|aussi|también|тоже|также)\b", re.IGNORECASE)
 _WISH = re.compile(r"\b(?:wants?|prefers?|rather|would like|i like|i'd like)\b", re.IGNORECASE)
-_ASSIGNS = re.compile(r"^[^#]*(?:\b(?:is|are|ist|est|es)\b|=)[^#]*#")
+_ASSIGNS = re.compile(r"^[^#]*(?:\b(?:is|are|ist|est|es)\b|=)[^#]*#|^[^#]*\bonly (?:\w+ ){0,2}#")
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _NUMBER = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|[a-z]+teen|[a-z]+ty|hundred|thousand|million)"
 _VALUES = re.compile(

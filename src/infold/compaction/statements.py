@@ -19,7 +19,7 @@ _BINDS = re.compile(
     r"\b(?:never|always|must|mustn.t|don.?t|do not|cannot|can.t|avoid|stop|unless|at (?:most|least)|stick|remember"
     r"|make sure|ha(?:s|ve) to|needs? to|off.limits|prefers?|rather|wants?|i(?:.d)? like|i hate|whenever"
     r"|nie(?:mals)?|immer|nicht|kein\w*|muss|jamais|toujours|pas|nunca|siempre|sempre|não|mai|nooit"
-    r"|никогда|всегда|не|нельзя|asla|đừng|jangan)\b|^\W*(?:no|only|keep|leave)\b"
+    r"|никогда|всегда|не|нельзя|asla|đừng|jangan)\b|(?:^|[.!:;,]\s)\W*(?:no|only|keep|leave)\b"
     r"|不要|不能|不得|禁止|必须|务必|永远|千万|始终|絶対|必ず|ないで|절대|항상|반드시|마세요|أبد|دائم|कभी|हमेशा",
     re.IGNORECASE,
 )

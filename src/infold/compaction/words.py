@@ -25,15 +25,15 @@ _NOTICES = ("[Request interrupted by user", "[infold: ")
 CLIENT_SUMMARIES = ("This session is being continued from a previous", "Another language model started to solve")
 
 _PASTE_TOKENS = 150  # Below this, a marker and the lines kept around it save too little.
+_SENTENCES_TOKENS = 1500  # People number, indent and quote their own sentences, so only this many of them are a paste.
 _EDGE = 160  # Characters shown from each end of a line that is itself bulk.
 _ERRORS_SHOWN = 3
 _REPEATS = 4
 # List items and orders look as alike as log lines do, but people write them.
 _ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)]|(?i:never|always|don't|do not)) ")
-_MACHINE = re.compile(
-    r"""\t| {2}|[{}\[\]<"$+@|]|\W{0,2}\d[\d/.-]*[T ]?\d*:\d\d|[A-Z][a-z]{2} +\d+ \d\d:|\S+:\d+[:-]|.*[{};]\s*$"""
-)
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{4}")
+_STAMPED = re.compile(r"\W{0,2}\d[\d/.-]*[T ]?\d*:\d\d|[A-Z][a-z]{2} +\d+ \d\d:|\S+:\d+[:-]")  # A time or a place.
+_MACHINE = re.compile(rf"""\t|  |[{{}}\[\]<"$+@|]|{_STAMPED.pattern}|.*[{{}};]\s*$""")
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{4}")
 
 
 def typed(text: str) -> str:
@@ -64,7 +64,7 @@ def without_pastes(text: str, keep: Keep) -> str:
         run = range(at, at + len(list(group)))
         at = run.stop
         whole = "\n".join(lines[run.start : run.stop])
-        if pasted and tokens.count(whole) >= _PASTE_TOKENS and not markers.ids_in(whole):
+        if pasted and _is_bulk(whole) and not markers.ids_in(whole):
             whole = _excerpt(lines, run, keep(text), edge=1)
         shown.append(whole)
     return "\n".join(shown)
@@ -119,10 +119,26 @@ def _pasted(lines: list[str]) -> list[bool]:
     return flags
 
 
+def _is_bulk(text: str) -> bool:
+    size = tokens.count(text)
+    if _PASTE_TOKENS <= size < _SENTENCES_TOKENS:
+        return sum(len(line) for line in text.split("\n") if _is_sentence(line)) < len(text) / 2
+    return size >= _PASTE_TOKENS
+
+
+def _is_sentence(line: str) -> bool:
+    return not _STAMPED.match(line[:400]) and ("yyyyy" in _plain(line) or bool(_UNSPACED.search(line)))
+
+
 def _is_prose(line: str) -> bool:
     """Mostly plain words, three in a row, or a script without spaces, in a line that no program would print."""
     if _MACHINE.match(line[:400]):
         return False
-    words = [word.strip(".,:!?¿¡*") for word in line[:400].split()]
-    plain = "".join("y" if all(unicodedata.category(c)[0] in "LM" or c in "'’-" for c in w) else "n" for w in words)
+    plain = _plain(line)
     return "yyy" in plain or plain.count("y") > plain.count("n") or bool(_UNSPACED.search(line))
+
+
+def _plain(line: str) -> str:
+    """For each word, "y" if it is all letters and "n" if not."""
+    words = [word.strip(".,:!?¿¡*") for word in line[:400].split()]
+    return "".join("y" if all(unicodedata.category(c)[0] in "LM" or c in "'’-" for c in w) else "n" for w in words)
