@@ -183,3 +183,17 @@ def test_the_command_skips_bad_lines_and_can_fail_a_build(tmp_path):
     done = run("probe", folder, "--fail-on-lost", "--show", "lost")
     assert done.returncode == 1
     assert b"port: 80" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("original", "view", "lost"),
+    [
+        ("db.port=1\nweb.port=2", "db.port=2\nweb.port=1", ["db.port: 1", "web.port: 2"]),
+        ('{"max size": 5, "min size": 7}', '{"min size": 5, "max size": 7}', ["max size: 5", "min size: 7"]),
+        ('{"max size": 5, "db": {"port": 1}}', "max size 5\ndb.port=1", []),
+        ("https://x.io/a", "https://x.io/a/b", ["https://x.io/a"]),
+        ("/home/jörg/über.txt", "/home/jörg/öfter.txt", ["/home/jörg/über.txt"]),
+    ],
+)
+def test_a_look_alike_does_not_stand_in_for_a_target(probed, original, view, lost):
+    assert listed(probed(event((original, view)))) == lost

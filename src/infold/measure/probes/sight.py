@@ -5,6 +5,7 @@ under a heading that holds what they share. It never runs a folder's own decoder
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from infold.measure.probes.targets import ARTIFACTS, NUMBER, NUMERICS, Target
 _WORD = re.compile(r"[^\W_]+")
 _PIECE = re.compile(r"[^\W\d_]+|\d+")
 _NUMBER = re.compile(rf"(?<![\w.]){NUMBER}")
-_LOOSE_PAIR = re.compile(rf"""(?<![\w.-])([^\W\d][\w.-]*+)["']?[ \t]*+[:= ][ \t]*+["'$]?({NUMBER})""")
+_LOOSE_PAIR = re.compile(rf"""(?<![\w.-])([^\W\d][\w.-]*+)["']?(?:[ \t]*+[:=]|[ \t])[ \t]*+["'$]?({NUMBER})""")
 _KEY = re.compile(r"[^\W\d][\w-]*+")
 _NAME = re.compile(r"[\w.@+~/\\-]++")
 _BRANCHES = " \t│├└─|`*#-"
@@ -43,7 +44,7 @@ class Sight:
 
     def shows(self, target: Target) -> bool:
         if target.dimension == NUMERICS:
-            return target in self._verbatim or (_last_key(target.key), target.text) in self._pairs
+            return target in self._verbatim or self._shows_number(target)
         if target.dimension == ARTIFACTS:
             return target in self._verbatim or _bare(target.text) in self._paths or self._holds(target.text)
         words = _WORD.findall(target.text)
@@ -79,21 +80,35 @@ class Sight:
         return {word for row in self._rows for word in row}
 
     def _holds(self, artifact: str) -> bool:
-        """It may be the end of a longer path, but not the start of a longer name."""
-        at = -1
+        """It may be a part of a longer path, but not the start of a longer name or URL."""
+        at, goes_on = -1, r"[\w-]|[./]\w" if "://" in artifact else r"[\w-]|\.\w"
         while (at := self._text.find(artifact, at + 1)) >= 0:
             before, after = self._text[at - 1 : at], self._text[at + len(artifact) :][:2]
-            if not (before.isalnum() and artifact[0].isalnum()) and not re.match(r"[\w-]|\.\w", after):
+            if not (before.isalnum() and artifact[0].isalnum()) and not re.match(goes_on, after):
                 return True
         return False
 
+    def _shows_number(self, target: Target) -> bool:
+        """A key may gain or lose the keys above it, but `web.port` is not `db.port`."""
+        pair, ours = (_last_key(target.key), target.text), _KEY.findall(target.key)[::-1]
+        shown = (_KEY.findall(key)[::-1] for key in self._keys.get(pair, ()))
+        return any(all(map(str.__eq__, ours, theirs)) for theirs in shown) or pair in self._in_columns
+
     @cached_property
-    def _pairs(self) -> set[tuple[str, str]]:
-        """Each number with the key beside it, or with the key at the top of its column."""
-        pairs = {(_last_key(key), number) for key, number in _LOOSE_PAIR.findall(self._text)}
-        for delimiter in ",\t|":
-            pairs.update(_columns(self._text.split("\n"), delimiter))
-        return pairs
+    def _keys(self) -> dict[tuple[str, str], set[str]]:
+        """The whole keys that stand beside each number, by their last part and that number."""
+        loose, exact = defaultdict(set), defaultdict(set)
+        for key, number in _LOOSE_PAIR.findall(self._text):
+            loose[_last_key(key), number].add(key)
+        for target in targets.numerics(self._text):
+            exact[_last_key(target.key), target.text].add(target.key)
+        # A loose reading sees only the last word of a quoted key.
+        return loose | {pair: keys for pair, keys in exact.items() if all(" " in key for key in keys)}
+
+    @cached_property
+    def _in_columns(self) -> set[tuple[str, str]]:
+        """Each number with the key at the top of its column."""
+        return {pair for delimiter in ",\t|" for pair in _columns(self._text.split("\n"), delimiter)}
 
     @cached_property
     def _regrouped(self) -> list[tuple[list[str], str]]:

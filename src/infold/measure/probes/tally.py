@@ -49,7 +49,7 @@ def probe(
     for line in _lines(path):
         try:
             event = parser.event(line)
-        except (ValueError, RecursionError):
+        except (ValueError, OverflowError, RecursionError):
             bad += 1
         else:
             events += 1
