@@ -334,3 +334,22 @@ def test_only_the_user_starts_a_new_request(study, said, is_meta, found):
     for _ in range(3):
         session.bash("make test", "1 failed", error=True).say(said, isMeta=is_meta)
     assert len(loops(study(session))) == found
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "said", "kinds"),
+    [
+        ("get_user", lambda n: {"id": 3}, '{"error": "no such user"}', ["error"]),
+        ("get_user", lambda n: {"id": 3}, '{"error": null, "name": "Ann"}', ["refetch"]),
+        ("Bash", lambda n: {"command": "make deploy"}, "make: *** No rule to make target 'deploy'.", ["error"]),
+        ("Bash", lambda n: {"command": "curl localhost/jobs/3"}, '{"state": "running"}', ["polling"]),
+        ("Bash", lambda n: {"command": f"git log --grep add -n {n}0"}, hits(9), ["refetch"]),
+        ("sales", lambda n: {"start": f"2020-0{n}-01"}, "There were no sales in this period.", []),
+        ("press_key", lambda n: {"key": "Down"}, "ok", []),
+    ],
+)
+def test_the_kind_of_a_loop_where_nothing_is_flagged(study, tool, arguments, said, kinds):
+    session = Session()
+    for n in (1, 2, 3):
+        session.call(tool, arguments(n), said)
+    assert [loop.kind for loop in study(session).loops()] == kinds

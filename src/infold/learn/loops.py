@@ -28,6 +28,9 @@ _STATUS = re.compile(
     r"(?i)^(?:gh (?:run|pr checks)|kubectl (?:get|rollout|logs)|docker (?:compose )?(?:ps|logs|inspect)|p(?:s|grep)\b"
     r"|squeue|qstat|systemctl (?:status|is-)|curl .*(?:health|status|ready)|(?!git )\S*(?:status|wait|poll|output))"
 )
+_UNFINISHED = re.compile(r"(?i)\b(?:running|pending|queued|in.progress)\b")
+_BRIEF = 200  # Characters. A longer answer may mention a state without being one.
+_ACKNOWLEDGEMENT = 20  # Characters. A tool that answers "ok" was called for its effect.
 _BLOCKING = (
     ("gh run", "`gh run watch --exit-status`"),
     ("gh pr checks", "`gh pr checks --watch`"),
@@ -51,7 +54,7 @@ def find_loops(steps: list[Step]) -> list[Finding]:
         retries = sum(not _ran_script(steps[place[one] + 1 : place[other]]) for one, other in pairwise(failures))
         if retries >= LOOP - 1:
             loops.append(_error_loop(failures, steps[place[failures[-1]] + 1 :]))
-        if loop := _refetch_loop([step for step in run if step.worked and not (step.changed and not step.command)]):
+        if loop := _refetch_loop(list(filter(_fetches, run))):
             loops.append(loop)
     return loops
 
@@ -91,7 +94,8 @@ def _waiting(run: list[Step], between: list[Step]) -> Finding | None:
     naps = [step for step in between if _SLEEPS.search(step.command or "")]
     if not run[0].commands and run[0].command:  # A bare `sleep` is counted with the call that it waits for.
         return None
-    is_status = _STATUS.search(text) and not any(step.failed for step in run)
+    unfinished = all(len(step.body) <= _BRIEF and _UNFINISHED.search(step.body) for step in run[:-1])
+    is_status = (_STATUS.search(text) or (unfinished and not run[0].read)) and not any(step.failed for step in run)
     same_call = len({(step.command, str(step.call.arguments) * (not step.command)) for step in run}) == 1
     alike = sum(_shapes(one) == _shapes(other) for one, other in pairwise(run)) >= (len(run) - 1) / 2
     if not (len(naps) >= len(run) - 1 or (is_status and same_call and alike)):
@@ -118,6 +122,11 @@ def _error_loop(failures: list[Step], later: list[Step]) -> Finding:
             advice = "a path is missing, so list or search for the right one"
         rule = Rule("error", text, f"Do not retry {code(text)} unchanged after it fails: {advice} first.")
     return Finding(rule, failures, dict.fromkeys(failures, 1.0), "error", text)
+
+
+def _fetches(step: Step) -> bool:
+    acts = step.changed or (not step.read and len(step.body) < _ACKNOWLEDGEMENT)
+    return step.worked and bool(step.command or not acts)
 
 
 def _refetch_loop(run: list[Step]) -> Finding | None:

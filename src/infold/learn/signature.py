@@ -27,8 +27,10 @@ _OPTION = re.compile(rf"(?i)--(?:{_PAGING_NAMES}|tail|lines|bytes|first|last|top
 _IN_TEXT = re.compile(rf"(?i)[?&](?:{_PAGING_NAMES})=\d+|\s(?:limit|offset)\s+\d+(?:, ?\d+)?")
 _PAGING_KEY = re.compile(
     rf"(?i){_PAGING_NAMES}|(?:start|end)(?:[-_]?(?:line|index))?|line_?(?:start|end)|(?:view_)?range|lines|length|head"
-    r"|tail|cursor|page_?token|top_k|num_results|-[ABCn]|context"
+    r"|tail|top_k|num_results|-[ABCn]|context"
 )
+_AMOUNT = re.compile(r"\d*|\d{1,9}[-:,]\d{1,9}")
+_CURSOR_KEY = re.compile(r"(?i)cursor|page_?token")
 _INCIDENTAL_KEY = re.compile(r"description|explanation|justification|thought|.*timeout.*|yield_time_ms|max_.*tokens")
 _LINES = re.compile(r"(\d+)(?:,(\d+|\$))?p;?")
 _NUMBER = re.compile(r"[+-]?\d+[kKM]?")
@@ -56,7 +58,7 @@ def of_tool(name: str, arguments: Mapping[str, Any]) -> Signature:
     kept = [
         _IN_TEXT.sub("", value) if isinstance(value, str) else f"{key}={json.dumps(value, sort_keys=True)}"
         for key, value in sorted(arguments.items())
-        if value is not None and not _PAGING_KEY.fullmatch(key) and not _INCIDENTAL_KEY.fullmatch(key)
+        if value is not None and not _is_paging(key, value) and not _INCIDENTAL_KEY.fullmatch(key)
     ]
     return Signature(joined([name, *kept]))
 
@@ -103,6 +105,12 @@ def window(script: str | None, arguments: Mapping[str, Any]) -> range | None:
 
 def apart(one: range | None, other: range | None) -> bool:
     return one is not None and other is not None and (one.stop <= other.start or other.stop <= one.start)
+
+
+def _is_paging(key: str, value: Any) -> bool:
+    """With a date, a title or a branch for its value, `start`, `page` or `head` says what is asked for."""
+    is_amount = not isinstance(value, str) or _AMOUNT.fullmatch(value)
+    return bool(_CURSOR_KEY.fullmatch(key) or (is_amount and _PAGING_KEY.fullmatch(key)))
 
 
 def _is_aside(pipeline: list[shell.Command]) -> bool:

@@ -25,6 +25,7 @@ _COMPLAINT = re.compile(
     r"(?i)error\b|fatal:|traceback|\w+(?: \w+){0,2} failed[: ]|(?:/\S+/)?(?:\(eval\)|bash|zsh|sh):"
     r"|[\w.-]+: .*no such file"
 )
+_PLAIN_FAILURE = re.compile(r'\{\s*"error"\s*:\s*(?:"[^"]|\{\s*")|make(?:\[\d+\])?: \*\*\* ')
 _CUT = re.compile(
     r"(?im)^(?:Warning: truncated output|Total output lines: \d|<persisted-output>|(?:Tool o|O)utput.* too large)"
     r"|(?:…|\.\.\.) ?\[?\d[\d,]* (?:tokens|char\w*|lines) truncated|^IMPORTANT: The file content has been truncated"
@@ -33,7 +34,8 @@ _CHANGES_STATE = re.compile(
     r"""(?x) ^(?:sudo[ ])?(?:mv|cp|rm|ln|mkdir|touch|chmod|chown|patch|kill|pkill|export|source|black|prettier|gofmt)\b
     | ^git[ ](?:-C[ ]\S+[ ])?(?:add|commit|checkout|switch|restore|reset|merge|rebase|pull|push|fetch|stash|apply|mv|rm
       |cherry-pick|revert|read-tree|clean|clone)\b
-    | ^(?!grep|rg|cat|ls|find)\S+(?:[ ]\S+){0,3}[ ](?:install|add|sync|fmt|format|generate|migrate|restart|start|up
+    | ^(?!grep|rg|cat|ls|find|git[ ](?:log|grep|show|diff)|gh[ ]search)
+      \S+(?:[ ]\S+){0,3}[ ](?:install|add|sync|fmt|format|generate|migrate|restart|start|up
       |apply|tidy|upgrade|update)(?:[ ]|$) | [ ]--(?:fix|write)\b"""
 )
 _EDITORS = ("apply_patch", "edit", "insert", "Task", "Agent", "task")  # They change files without naming them.
@@ -133,6 +135,8 @@ class Step:
         shows_text = self.command and (self.read or reads.search_patterns(self.call))
         if shows_text or self.read:  # A log's lines may be errors, but they do not start as a shell's or a tool's do.
             return bool(re.match(r"(?:\(eval\)|zsh|bash):|Error: ", first)) and "\n" not in self.body
+        if _PLAIN_FAILURE.match(self.body):
+            return True
         return bool(_COMPLAINT.match(first)) and (signals.is_error(first) or "no matches found" in first)
 
     @property

@@ -36,11 +36,11 @@ class WordingError(InfoldError):
     pass
 
 
-def reword(lessons: list[Lesson], ask: Ask) -> int:
-    """Changes the rules in place, and says how many. A sentence that changes a rule's facts is passed over."""
+def reword(lessons: list[Lesson], ask: Ask) -> None:
+    """Changes the rules in place. A sentence that changes a rule's facts is passed over."""
     chosen = sorted(lessons[:_MOST_LESSONS], key=lambda lesson: not lesson.is_loop)
     if not chosen:
-        return 0
+        return
     digest = [
         {"id": one.id, "kind": one.kind, "calls": one.occurrences, "wasted_tokens": one.waste.tokens, "draft": one.rule}
         for one in chosen
@@ -55,7 +55,6 @@ def reword(lessons: list[Lesson], ask: Ask) -> int:
         raise WordingError("none of its sentences kept to the facts of a rule")
     for lesson in accepted:
         lesson.rule = sentences[lesson.id]
-    return len(accepted)
 
 
 def _is_faithful(sentence: Any, draft: str) -> bool:
