@@ -124,11 +124,12 @@ def png(width, height, padding=0):
         ("data:image/png;base64," + png(1024, 1024), "openai", "gpt-4o", 85 + 170 * 4),
         (png(1024, 1024), "openai", "gpt-5.5", 32 * 32),
         (png(9, 9), "gemini", "gemini-3-pro", 1120),
+        (png(9, 9), "openai", "google/gemini-3-pro", 1120),
         ("A" * 4_000_000, "anthropic", "claude-sonnet-4-5", 1600),
         (png(9, 9)[:16], "anthropic", "claude-sonnet-4-5", 1600),
         (base64.b64encode(b"%PDF-1.4 /Type /Pages" + b" /Type /Page" * 3).decode(), "gemini", "gemini-3-pro", 3 * 560),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_media_are_priced_by_their_dimensions(encoded, provider, model, tokens):
     assert media.tokens(measure(encoded), provider, model) == tokens

@@ -15,7 +15,7 @@ _LARGE_IMAGES = re.compile(r"fable|mythos|(opus|sonnet|haiku)-(4[-.][7-9]|[5-9])
 
 
 def tokens(media: Media, provider: Provider, model: str) -> int:
-    provider = "anthropic" if "claude" in model else provider
+    provider = "anthropic" if "claude" in model else "gemini" if "gemini" in model else provider
     if media.is_document:
         return min(media.pages or _UNMEASURED_PAGES, _MOST_PAGES) * _PAGE[provider]
     if provider == "gemini":
