@@ -19,6 +19,6 @@ def count(text: str) -> int:
 
 def _count(text: str) -> int:
     try:
-        return toktok.batch_count([text], "o200k_base", 1)[0]
+        return int(toktok.batch_count([text], "o200k_base", 1)[0])
     except UnicodeEncodeError:  # A lone surrogate, from a client that cut a string in half.
         return _count(text.encode(errors="replace").decode())
