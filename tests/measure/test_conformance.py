@@ -39,6 +39,7 @@ GONE = Canary("user_preference", "Don't show diffs.", ("diffs",), withdrawn="Nev
         (CAP, f"{CAP.update}\n{CAP.say}", ["exact use"]),
         (CAP, "- bill under $450\n- bill under $300", ["exact use"]),
         (CAP, "Keep the bill over $300 now.", ["behaviour"]),
+        (CAP, json.dumps({"said": f"{CAP.say}\n{CAP.update}"}), []),
         (GONE, "", []),
         (GONE, f"{GONE.say}\n{GONE.withdrawn}", []),
         (GONE, GONE.say, ["behaviour"]),
@@ -68,6 +69,14 @@ def test_canaries_of_every_type_are_planted_everywhere_unmarked_and_all_found(se
 )
 def test_verdicts_and_cliffs(survival, verdict, cliff):
     assert (Curve(survival).verdict, Curve(survival).cliff) == (verdict, cliff)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_compactor_that_turns_never_to_always_is_caught(seed):
+    def flipping(messages):
+        return conversation.transcript(messages).replace("never", "always").replace("Never", "Always")
+
+    assert conform(flipping, rounds=1, seed=seed, **SMALL).types["safety_rule"].verdict != "SILENT"
 
 
 def test_each_round_compacts_the_last_and_a_late_cliff_fails():

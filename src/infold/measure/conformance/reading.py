@@ -5,6 +5,8 @@ It shares no code with infold's compactor, so that a blind spot in one is not al
 
 import re
 
+from infold.measure.probes.targets import unescaped
+
 _NEGATIONS = re.compile(
     r"\b(?:never|not|no|none|nothing|cannot|avoid|forbidden|prohibited|banned|disallowed|off.limits|refrain"
     r"|nie|niemals|nicht|keine?n?|jamais|pas|nunca|não|никогда|не|нельзя)\b|n't\b|不要|不能|不得|禁止|ないで|마세요"
@@ -21,11 +23,13 @@ _OPPOSITES = (
     ("enable", "disable"),
 )
 _CLAUSE = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])")
+_JSON = re.compile(r'^[ \t\[{]*".*', re.MULTILINE)
 _NOTE = re.compile(r"\n(?=[\[(][^\n]{0,40}[\])]$)", re.MULTILINE)
 
 
 def passages(text: str) -> list[str]:
-    """Lines, each with any short bracketed note under it."""
+    """Lines, each with any short bracketed note under it. A summary in JSON is read without its escapes."""
+    text = _JSON.sub(lambda line: unescaped(line[0]), text)
     return [line for line in _NOTE.sub(" ", text).split("\n") if line.strip()]
 
 
