@@ -131,6 +131,11 @@ def test_tool_output_and_client_notices_never_become_the_users_words():
         assert "lways push" not in said_by_user(messages) + standing_instructions(messages)
 
 
+def test_words_after_an_interruption_are_the_users():
+    messages = after("[Request interrupted by user]", "[Request interrupted by user for tool use]\n\nNot on prod!")
+    assert said_by_user(compacted(messages, 1000).messages).split("\n")[1] == "Not on prod!"
+
+
 def test_a_paste_is_folded_and_the_words_around_it_stay():
     pasted = f"Look at this:\n{LOG}\nnever restart pg-7 before 18:00\n{LOG}\n也不要删除备份"
     text = said_by_user(infold.compact(after(pasted), budget=1000))

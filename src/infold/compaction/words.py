@@ -21,7 +21,7 @@ _OPENS = re.compile(
     r"|[a-z-]+-hook)(?: [^<>\n]{0,200})?>",
     re.MULTILINE,
 )
-_NOTICES = ("[Request interrupted by user", "[infold: ")
+_INTERRUPTED = re.compile(r"\A\s*\[Request interrupted by user[^\]\n]*\]\s*")  # What the user said next may follow it.
 CLIENT_SUMMARIES = ("This session is being continued from a previous", "Another language model started to solve")
 
 _PASTE_TOKENS = 150  # Below this, a marker and the lines kept around it save too little.
@@ -38,7 +38,8 @@ _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\ua
 
 def typed(text: str) -> str:
     """The text without what the client added to it. Empty if the user wrote none of it."""
-    if text.lstrip().startswith((*_NOTICES, *CLIENT_SUMMARIES)):
+    text = _INTERRUPTED.sub("", text)
+    if text.lstrip().startswith(("[infold: ", *CLIENT_SUMMARIES)):
         return ""
     kept, at, unclosed = [], 0, set()
     for opening in _OPENS.finditer(text):
