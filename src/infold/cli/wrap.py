@@ -1,18 +1,15 @@
 """`infold wrap`."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from infold.cli import options
+from infold.cli.options import option
 from infold.errors import SettingError
 
 # So that `infold wrap claude --resume` needs no `--`.
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
-
-
-def _option(help: str, metavar: str, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
 
 
 def command(
@@ -26,19 +23,17 @@ def command(
         ),
     ],
     via: Annotated[
-        str | None, _option("`proxy`, the default, or `hook`: a Claude Code plugin, no proxy.", "WAY")
+        str | None, option("`proxy`, the default, or `hook`: a Claude Code plugin, no proxy.", "WAY")
     ] = None,
-    mode: Annotated[str | None, _option("`lossless`, `append` or `auto`, as for `infold proxy`.", "MODE")] = None,
-    upstream: Annotated[
-        str | None, _option("Where requests go if the agent has no base URL of its own.", "URL")
-    ] = None,
-    exclude_tools: Annotated[str | None, _option("Tools whose results are never folded.", "NAME,...")] = None,
-    project: Annotated[str | None, _option("A label in the ledger. Default: this folder's name.", "NAME")] = None,
-    record_dir: Annotated[
-        Path | None, _option("Record requests for `infold probe`. DIR holds them in plain text.", "DIR", "--record")
-    ] = None,
-    keep_warm: Annotated[bool | None, typer.Option("--keep-warm", help="As for `infold proxy`.")] = None,
-    manage_cache: Annotated[bool | None, typer.Option("--manage-cache", help="As for `infold proxy`.")] = None,
+    mode: options.Mode = None,
+    upstream: Annotated[str | None, option("Where requests go if the agent has no base URL of its own.", "URL")] = None,
+    exclude_tools: options.ExcludeTools = None,
+    project: Annotated[str | None, option("A label in the ledger. Default: this folder's name.", "NAME")] = None,
+    record_dir: options.RecordDir = None,
+    holdout: options.Holdout = None,
+    keep_warm: options.KeepWarm = None,
+    keep_warm_cap: options.KeepWarmCap = None,
+    manage_cache: options.ManageCache = None,
 ) -> None:
     """Run a coding agent through infold, with the unfold tool. None of its settings files change."""
     import asyncio
