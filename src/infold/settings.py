@@ -144,14 +144,20 @@ def load(**flags: Any) -> Settings:
         del given["port"]
     given |= {name: (value, "--" + name.replace("_", "-")) for name, value in flags.items() if value is not None}
     values = {name: _parse(name, value, source) for name, (value, source) in given.items() if not _blank(value)}
-    named = os.environ.get("INFOLD_CONFIG", "").strip()
-    file = _path(named) if named else (values.get("home") or _state_folder()) / "config.toml"
-    for name, value in _read(file, required=bool(named)).items():
+    file = config_file(values.get("home"))
+    for name, value in _read(file, required=not _blank(os.environ.get("INFOLD_CONFIG"))).items():
         if name not in _FIELDS:
             raise SettingError(f"{file}: there is no setting {name!r}. The settings are {', '.join(_FIELDS)}")
         if not _blank(value):
             values.setdefault(name, _parse(name, value, f"{name} in {file}"))
     return Settings(**values)
+
+
+def config_file(home: Path | None = None) -> Path:
+    """Where the settings file is looked for. A `home` that the file itself sets does not move it."""
+    if named := os.environ.get("INFOLD_CONFIG", "").strip():
+        return _path(named)
+    return _path(home or os.environ.get("INFOLD_HOME", "").strip() or _state_folder()) / "config.toml"
 
 
 _FIELDS = {each.name: each.metadata for each in fields(Settings)}

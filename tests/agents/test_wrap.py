@@ -53,9 +53,10 @@ def test_arguments_streams_and_exit_code_are_the_commands_own(fake):
 
 def test_the_command_that_resumes_repeats_infolds_options(fake):
     fake("claude", ASKS)
-    with serving() as upstream, wrapping("claude", "--manage-cache", "--upstream", upstream.url, "-p") as process:
+    flags = ["--manage-cache", "--holdout", "0.1", "--keep-warm-cap", "5"]
+    with serving() as upstream, wrapping("claude", *flags, "--upstream", upstream.url, "-p") as process:
         said = process.communicate()[1]
-    assert said.endswith(f"infold wrap claude --manage-cache --upstream {upstream.url} -- --resume abc-123\n")
+    assert said.endswith(f"infold wrap claude {' '.join(flags)} --upstream {upstream.url} -- --resume abc-123\n")
 
 
 def test_signals_reach_the_agent_and_its_death_is_reported_as_it_was(fake):
@@ -197,3 +198,13 @@ async def test_the_hook_answers_only_with_views_and_only_on_its_secret_path(prov
     assert (len(answer["views"][0]) < len(log) / 3, answer["views"][1]) == (True, "short")
     assert edited["views"] == told["texts"]
     assert ([each.status for each in refused], provider.received) == ([404, 400], [])
+
+
+async def test_the_unfold_tool_gets_the_tenant_of_a_settings_file_that_moves_the_home(fake, tmp_path, monkeypatch):
+    monkeypatch.delenv("INFOLD_HOME")
+    (file := settings.config_file()).parent.mkdir(parents=True)
+    file.write_text(f"home = '{tmp_path / 'moved'}'\ntenant = 'ann'")
+    async with prepared(ANY_COMMAND, "tool", [], settings.load(), Summary()) as launch:
+        for name, value in launch.env.items():
+            monkeypatch.setenv(name, value)
+    assert (settings.load().home, settings.load().tenant) == (tmp_path / "moved", "ann")

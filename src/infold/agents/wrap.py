@@ -17,7 +17,7 @@ from infold.agents.launch import Launch, shell_line
 from infold.agents.summary import Summary
 from infold.errors import InfoldError
 from infold.serve.proxy import running
-from infold.settings import Settings
+from infold.settings import Settings, config_file
 
 
 async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False, flags: Sequence[str] = ()) -> int:
@@ -62,6 +62,8 @@ async def prepared(
 
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="infold-", ignore_cleanup_errors=True)))
         env = {**os.environ, "INFOLD_HOME": str(settings.home), **Launch.no_proxy(os.environ)}
+        if (file := config_file()).is_file():  # Or the unfold tool would look for it in that home, and miss the store.
+            env["INFOLD_CONFIG"] = str(file)
         if agent is CLAUDE_BY_HOOK:
             env["INFOLD_HOOK_URL"] = await stack.enter_async_context(hook.listening(settings, summary))
         launch = Launch(program, list(args), env, Path.cwd(), settings, scratch, route)
