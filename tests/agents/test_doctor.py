@@ -62,10 +62,11 @@ async def test_a_broken_mcp_server_fails(fake, monkeypatch):
     assert ("unfold", "fail") in await findings()
 
 
-async def test_an_http_proxy_that_swallows_loopback_fails(fake, provider, monkeypatch):
+async def test_the_stand_in_is_reached_around_a_companys_http_proxy(fake, provider, monkeypatch):
     async def refuse(request):
         return web.Response(status=403)
 
     provider.handler = refuse
     monkeypatch.setenv("http_proxy", provider.url)
-    assert "NO_PROXY" in (await findings())["routing", "fail"].fix
+    assert ("routing", "ok") in await findings()
+    assert provider.received == []

@@ -5,7 +5,7 @@ import shutil
 import stat
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -103,8 +103,7 @@ async def _round_trip(home: Path) -> AsyncIterator[Finding]:
     try:
         view = await _through_proxy(home)
     except (InfoldError, aiohttp.ClientError, OSError) as error:
-        proxied = any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ)
-        fix = "Add 127.0.0.1 to NO_PROXY" if proxied else "Let Python listen on and connect to 127.0.0.1"
+        fix = "Let Python listen on and connect to 127.0.0.1"
         yield Finding("fail", "routing", str(error) or type(error).__name__, fix)
         return
     if not (ids := markers.ids_in(view)) or len(view) >= len(_SAMPLE):
@@ -129,8 +128,10 @@ async def _through_proxy(home: Path) -> str:
         _stand_in() as upstream,
         running(Settings(home=home, port=0, upstream=upstream)) as proxy,
         aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=PATIENCE)) as session,
-        session.post(f"{proxy.url}/v1/messages", json=request, headers={"x-api-key": _KEY}) as reply,
     ):
+        ways = proxy.upstreams.by_provider
+        ways["anthropic"] = replace(ways["anthropic"], proxy=None)  # A company's proxy cannot reach the stand-in.
+        reply = await session.post(f"{proxy.url}/v1/messages", json=request, headers={"x-api-key": _KEY})
         if reply.status != 200:
             raise InfoldError(f"the proxy answered {reply.status}: {(await reply.text())[:300]}")
         return str((await reply.json())["content"][0]["text"])
