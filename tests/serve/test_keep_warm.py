@@ -12,6 +12,7 @@ from support.loopback import providing, proxy_process, proxying
 
 from infold.measure import stats
 from infold.measure.replay_cache import PromptCache
+from infold.serve import keepwarm
 
 KEY = {"x-api-key": "sk-ant-api-dummy", "anthropic-version": "2023-06-01"}
 LIFETIME = 2
@@ -126,3 +127,16 @@ async def test_the_proxy_does_not_load_the_price_list_unless_it_keeps_warm(provi
                 async with client.post(process.url + MESSAGES.path, json=request(*results), headers=KEY) as reply:
                     assert reply.status == 200
     assert not mark.exists()
+
+
+async def test_a_busy_tenant_cannot_push_out_anothers_conversation(provider, monkeypatch):
+    monkeypatch.setattr(keepwarm, "_HELD_BYTES", 3 * keepwarm._LEAST)
+    with_cache(provider)
+    ann, bob = "a" * 16, "b" * 16
+    async with proxying(provider, keep_warm=True, tokens=f"ann:{ann},bob:{bob}") as rig:
+        for n, token in enumerate([ann, bob, bob, bob, bob]):
+            body = request(listing(n))
+            body["messages"][0]["content"] = f"Task {n}"
+            await rig.post(f"/t/{token}{MESSAGES.path}", body, headers=KEY)
+        await rig.rows()
+        assert [tenant for tenant, _ in rig.proxy.keep_warm._kept] == ["ann", "bob", "bob"]

@@ -4,6 +4,7 @@ The request and its credentials are held in memory only, and only until the conv
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from infold.wire.model import Answer
 Send = Callable[[bytes, CIMultiDict[str]], Awaitable[Answer]]
 
 _HELD_BYTES = 64 << 20
-_HELD = 256
+_LEAST = _HELD_BYTES // 256  # What a small request counts as, which bounds their number.
 _PATIENCE = 60  # Seconds for the provider to answer.
 
 
@@ -58,8 +59,7 @@ class KeepWarm:
         self._drop(key)
         self._kept[key] = _Kept(engine, turn, exchange.body, headers, send)
         self._wait(key)
-        while len(self._kept) > _HELD or sum(len(kept.body) for kept in self._kept.values()) > _HELD_BYTES:
-            self._drop(next(iter(self._kept)))
+        self._make_room()
 
     async def close(self) -> None:
         """A refresh that is on its way is paid for, so it gets a moment to reach the ledger."""
@@ -67,6 +67,17 @@ class KeepWarm:
             self._drop(key)
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*self._running), 2)
+
+    def _make_room(self) -> None:
+        """Takes from the tenant that holds the most, so that none can push out a smaller one's conversations."""
+        while True:
+            held: Counter[str] = Counter()
+            for (tenant, _), kept in self._kept.items():
+                held[tenant] += max(len(kept.body), _LEAST)
+            if held.total() <= _HELD_BYTES:
+                return
+            [(largest, _)] = held.most_common(1)
+            self._drop(next(key for key in self._kept if key[0] == largest))
 
     def _drop(self, key: tuple[str, str]) -> None:
         if (kept := self._kept.pop(key, None)) and kept.timer:
