@@ -17,6 +17,7 @@ from yarl import URL
 
 from infold import settings
 from infold.serve import bodies, upstream
+from infold.serve.upstream import VENDORS
 
 
 @pytest.mark.parametrize("method", ["GET", "HEAD", "PUT", "DELETE", "POST", "OPTIONS"])
@@ -252,3 +253,13 @@ async def test_observers_see_each_stage_and_can_neither_change_nor_fail_a_reques
             assert (await response.json())["faults"] == {"observer Meddler": 4}
     assert "[infold" in view
     assert seen == [("received", False), ("folded", True), ("sent", True), ("answered", True)]
+
+
+@pytest.mark.parametrize("prefix", ["/t/" + "a" * 16, "/anthropic"], ids=["an access token", "a cloud's key"])
+async def test_what_is_meant_for_another_host_does_not_reach_a_vendor(provider, monkeypatch, prefix):
+    for name in VENDORS:
+        monkeypatch.setitem(VENDORS, name, provider.url)
+    async with proxying(provider, upstream=None) as rig:
+        await rig.post(prefix + MESSAGES.path, MESSAGES.request("ok"))
+        await rig.post(MESSAGES.path, MESSAGES.request("ok"))
+    assert [each.target for each in provider.received] == [MESSAGES.path]

@@ -32,7 +32,7 @@ _CONNECT_SECONDS = 30
 
 
 class NoUpstream(Exception):
-    """A cloud platform's request has no default host, and its credentials must not go to a vendor's."""
+    """The request holds credentials that must not go to a vendor's host: a cloud platform's, or an access token."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,8 @@ class Upstreams:
         # Claude Code calls /api/ with no credentials. So do Ollama's clients, which is why it is only the last guess.
         provider = provider or self._only or ("anthropic" if request.path.startswith("/api/") else "openai")
         if provider not in self._chosen:
+            if request.path.startswith("/t/"):  # An upstream that the user chose may be a team's infold.
+                raise NoUpstream("this proxy has no access tokens, and will not pass /t/TOKEN on to a vendor")
             if _CLOUD_PATH.search(request.path):
                 raise NoUpstream(
                     "this looks like a cloud platform's path; start infold with --upstream set to its host"
