@@ -208,3 +208,9 @@ async def test_the_unfold_tool_gets_the_tenant_of_a_settings_file_that_moves_the
         for name, value in launch.env.items():
             monkeypatch.setenv(name, value)
     assert (settings.load().home, settings.load().tenant) == (tmp_path / "moved", "ann")
+
+
+def test_an_option_that_a_hook_cannot_honour_is_refused(fake):
+    with wrapping("claude", "--via", "hook", "--record", "recorded") as process:
+        said = process.communicate()[1]
+    assert (process.returncode, said) == (2, "infold: --record needs the proxy, so it cannot go with --via hook\n")

@@ -10,6 +10,7 @@ from infold.errors import SettingError
 
 # So that `infold wrap claude --resume` needs no `--`.
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
+_PROXY_ONLY = ("record_dir", "holdout", "keep_warm", "keep_warm_cap", "manage_cache")
 
 
 def command(
@@ -47,6 +48,8 @@ def command(
     if agent[0].startswith("-"):
         raise SettingError(f"there is no option {agent[0]}. The agent's own options go after its name")
     given = {name: value for name, value in context.params.items() if name != "agent" and value is not None}
+    if via == "hook" and (name := next((name for name in _PROXY_ONLY if name in given), None)):
+        raise SettingError(f"{_typed(name, True)[0]} needs the proxy, so it cannot go with --via hook")
     chosen = settings.load(**{name: value for name, value in given.items() if name != "via"})
     flags = [word for name, value in given.items() for word in _typed(name, value)]
     process.exit_like(asyncio.run(wrap(agent, chosen, via == "hook", flags)))
