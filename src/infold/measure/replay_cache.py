@@ -6,7 +6,6 @@ longest live entry that it repeats and that one of its breakpoints can reach, an
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from infold.policy import media
@@ -21,16 +20,16 @@ HEAD = -1  # The place of the tools and system prompt among the messages' indexe
 
 class PromptCache:
     def __init__(self) -> None:
-        self._last: Request | None = None
+        self._model = ""
         self._blocks: list[Block] = []
         self._entries: dict[int, tuple[float, float]] = {}  # By the count of blocks: last use, and lifetime.
 
     def bill(self, body: bytes, now: float, unrecorded: Mapping[int, int]) -> Usage:
         """`unrecorded` is the tokens that the provider was sent and the transcript lacks, by the message's index."""
-        request = _read(body, self._last)
-        if self._last and self._last.model != request.model:
-            self._entries = {}
-        self._last = request
+        request = read(MESSAGES, body)
+        assert request, "replay writes only requests that can be read"
+        if self._model != request.model:
+            self._model, self._entries = request.model, {}
         rule, (blocks, ends) = rule_for(request), _laid_out(request, unrecorded)
         pairs = zip(self._blocks, blocks, strict=False)
         changed = (at for at, (old, new) in enumerate(pairs) if old is not new and old.digest != new.digest)
@@ -54,18 +53,6 @@ class PromptCache:
         if rule.any_prefix:  # Such caches charge nothing for a write.
             return Usage(ends[-1] - ends[hit], ends[hit])
         return Usage(ends[-1] - ends[done], ends[hit], written[False], written[True])
-
-
-def _read(body: bytes, last: Request | None) -> Request:
-    """Scans only what follows the bytes that the last request had too."""
-    kept = len(last.items) - 1 if last and body.startswith(memoryview(last.body)[: last.starts[-1]]) else 0
-    first, cut = (last.starts[0], last.starts[kept]) if last else (0, 0)
-    rest = read(MESSAGES, body[:first] + body[cut:] if kept else body)
-    assert rest, "replay writes only requests that can be read"
-    if not (last and kept):
-        return rest
-    starts = last.starts[:kept] + [start + cut - first for start in rest.starts]
-    return replace(rest, body=body, items=last.items[:kept] + rest.items, starts=starts)
 
 
 def _laid_out(request: Request, unrecorded: Mapping[int, int]) -> tuple[list[Block], list[int]]:
