@@ -177,7 +177,7 @@ def test_the_command_skips_bad_lines_and_can_fail_a_build(tmp_path):
     good = json.dumps(event(("port: 80", "gone"))).encode()
     bad = [good[:-40], b"\xff\xfe", b"[1]", b'{"original_messages": 3, "compressed_messages": []}', b"{}"]
     (folder / "compression-events-1.jsonl").write_bytes(b"\r\n".join([*bad, b"", good]))
-    done = run("probe", folder, "--json")
+    done = run("probe", folder, "--json", "--no-check-store")
     report = json.loads(done.stdout)
     assert (done.returncode, report["events"], report["bad_lines"]) == (0, 1, 5)
     done = run("probe", folder, "--fail-on-lost", "--show", "lost")

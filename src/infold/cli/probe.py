@@ -21,10 +21,10 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     fail_on_lost: Annotated[bool, typer.Option("--fail-on-lost", help="Exit with 1 if anything was lost.")] = False,
     show: Annotated[list[Outcome] | None, typer.Option(help="List the targets with this outcome.")] = None,
-    store: Annotated[
+    check_store: Annotated[
         bool | None,
         typer.Option(
-            "--store/--no-store",
+            "--check-store/--no-check-store",
             help="Check markers against the store. Default: if it holds any of the recorded originals.",
             show_default=False,
         ),
@@ -37,8 +37,8 @@ def command(
     from infold.measure.probes import probe
     from infold.store import open_store
 
-    recall = None if store is False else open_store(settings.load()).original
-    report = probe(folder, recall, bool(store), [outcome.value for outcome in show or ()])
+    recall = None if check_store is False else open_store(settings.load()).original
+    report = probe(folder, recall, bool(check_store), [outcome.value for outcome in show or ()])
     if as_json:
         print(json.dumps(report, indent=2))
     else:
