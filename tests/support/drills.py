@@ -4,6 +4,7 @@ import asyncio
 import random
 import zlib
 from contextlib import closing, suppress
+from functools import partial
 from itertools import count
 
 import aiohttp
@@ -44,17 +45,18 @@ class Witness:
                 assert markers.id_of(opened.original(id) or "") == id, f"the marker {id} does not unfold"
 
 
-def conversations(name, length=6):
+def conversations(name, result, length):
     """Endless requests, each adding a result to the last."""
     for n in count():
-        seeds = [f"{name} {n} {at}" for at in range(length)]
-        for end in range(1, length + 1):
-            yield MESSAGES.request(*map(listing, seeds[:end]), ask=f"conversation {name} {n}")
+        steps = []
+        for at in range(length):
+            steps.append(result(f"{name} {n} {at}"))
+            yield MESSAGES.request(*steps, ask=f"conversation {name} {n}")
 
 
 async def kills(provider, times, store=None):
     pick, witness = random.Random(0), Witness(provider)
-    talks = [conversations(name) for name in "abcd"]
+    talks = [conversations(name, partial(samples.rows, 150), 6) for name in "abcd"]  # Small, so that commits are many.
     due = [next(talk) for talk in talks]
 
     async def load(at):
@@ -68,7 +70,7 @@ async def kills(provider, times, store=None):
     async with replica(provider, store=store) as proxy:
         for n in range(times):
             loads = [asyncio.create_task(load(at)) for at in range(len(talks))]
-            await until(lambda: provider.received)
+            await until(lambda: len(provider.received) > len(talks))  # So that some result has been sent twice.
             await asyncio.sleep(pick.uniform(0, 0.4))
             await proxy.kill()
             await asyncio.gather(*loads)
@@ -79,13 +81,14 @@ async def kills(provider, times, store=None):
             await proxy.start()
             witness.review()
             witness.unfold_all(store)  # Before any request can store an original again.
-        assert not proxy.log and witness.repeats
+            assert not proxy.log, proxy.log
+        assert witness.repeats, "no result was sent twice"
     return {"kills": times, "requests": witness.requests, "repeats": witness.repeats, "markers": len(witness.ids)}
 
 
 async def races(provider, pair, rounds, store=None):
     """Two replicas take calls in turn, then race on each new result. Their modes differ, so their own views would."""
-    witness, talk = Witness(provider), conversations("race", length=4)
+    witness, talk = Witness(provider), conversations("race", listing, 4)
 
     async def send(proxy, body):
         async with proxy.post(body) as response:
