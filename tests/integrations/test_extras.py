@@ -14,6 +14,6 @@ def test_a_missing_framework_names_its_extra(adapter, framework, monkeypatch):
     for name in [framework, *(name for name in sys.modules if name.startswith(framework + "."))]:
         monkeypatch.setitem(sys.modules, name, None)
     monkeypatch.delitem(sys.modules, f"infold.integrations.{adapter}", raising=False)
-    with pytest.raises(ImportError, match=rf"pip install 'infold\[{adapter.replace('_', '-')}\]'") as raised:
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{adapter.replace('_', '-')}\]'") as raised:
         importlib.import_module(f"infold.integrations.{adapter}")
     assert isinstance(raised.value, infold.InfoldError)

@@ -93,7 +93,7 @@ def test_tokens_may_be_a_list_or_lines_and_settings_do_not_show_secrets(home):
 def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     monkeypatch.delitem(sys.modules, "infold.store.postgres", raising=False)
-    with pytest.raises(SettingError, match=r"infold\[postgres\]"):
+    with pytest.raises(SettingError, match=r"pip install .\.\[postgres\]"):
         open_store(settings.load(store="postgresql://127.0.0.1:1/x"))
 
 

@@ -27,7 +27,9 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtra(f"this adapter needs an extra: pip install 'infold[{extra}]' ({error})") from error
+        raise MissingExtra(
+            f"this adapter needs an extra; in infold's clone: pip install '.[{extra}]' ({error})"
+        ) from error
 
 
 def fold(wire: Wire, request: Json) -> tuple[Json, Flight | None]:

@@ -20,5 +20,5 @@ def _postgres(url: str) -> Database:
     try:
         from infold.store.postgres import Postgres
     except ImportError:
-        raise SettingError("a PostgreSQL store needs an extra: pip install 'infold[postgres]'") from None
+        raise SettingError("a PostgreSQL store needs an extra; in infold's clone: pip install '.[postgres]'") from None
     return Postgres(url)
