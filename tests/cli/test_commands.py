@@ -4,10 +4,11 @@ import subprocess
 import sys
 
 import pytest
+import typer
 from support.loopback import infold
 from support.samples import rows
 
-from infold import markers, settings
+from infold import cli, markers, settings
 from infold.errors import SettingError
 
 
@@ -84,3 +85,13 @@ def test_a_bad_settings_file_names_the_cause(home, line, said):
     (home / "config.toml").write_text(line + "\n")
     with pytest.raises(SettingError, match=said):
         settings.load()
+
+
+def test_a_flag_takes_the_same_kind_of_value_on_every_command():
+    kinds = {}
+    for command in typer.main.get_command(cli.build()).commands.values():
+        for option in (each for each in command.params if each.param_type_name == "option"):
+            assert kinds.setdefault(option.opts[0], option.is_flag) == option.is_flag, option.opts
+            assert option.is_flag or option.metavar or option.name in ("form", "show"), (
+                option.opts
+            )  # Those list theirs.

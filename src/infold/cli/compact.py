@@ -11,7 +11,9 @@ def command(
     budget: Annotated[int, typer.Option(metavar="TOKENS", min=1, help="The most that the messages may take.")],
     file: Annotated[
         Path | None,
-        typer.Argument(help='JSON with a list under "messages". Default: standard input.', show_default=False),
+        typer.Argument(
+            metavar="FILE", help='JSON with a list under "messages". Default: standard input.', show_default=False
+        ),
     ] = None,
 ) -> None:
     """Shrink a conversation to a budget, with no model. The user's words stay, and the rest can be unfolded."""

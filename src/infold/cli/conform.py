@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from infold.cli.options import option
 from infold.errors import InfoldError
 
 if TYPE_CHECKING:
@@ -19,10 +20,6 @@ class Form(StrEnum):
     openai = "openai"
 
 
-def _option(help: str, metavar: str, panel: str | None = None, min: int | None = None) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel=panel, min=min, show_default=False)
-
-
 _TALK, _MODELS = "The conversation", "Models"
 _COMPACTORS = (
     "`truncation`, `summary`, `checklist`, `infold`, a `module:object`, a shell command, or the OpenAI-compatible URL "
@@ -31,20 +28,22 @@ _COMPACTORS = (
 
 
 def command(
-    compactors: Annotated[list[str] | None, typer.Argument(help=_COMPACTORS, show_default=False)] = None,
-    rounds: Annotated[int, _option("How many times to compact. Default: 5.", "N", min=1)] = 5,
-    budget: Annotated[int | None, _option("In tokens. Default: a tenth of the conversation.", "N", min=1)] = None,
+    compactors: Annotated[
+        list[str] | None, typer.Argument(metavar="COMPACTOR", help=_COMPACTORS, show_default=False)
+    ] = None,
+    rounds: Annotated[int, option("How many times to compact. Default: 5.", "N", min=1)] = 5,
+    budget: Annotated[int | None, option("In tokens. Default: a tenth of the conversation.", "N", min=1)] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    out: Annotated[Path | None, _option("Also write report.md, report.json and report.html here.", "DIR")] = None,
+    out: Annotated[Path | None, option("Also write report.md, report.json and report.html here.", "DIR")] = None,
     self_check: Annotated[bool, typer.Option("--self-check", help="Show that the kit separates compactors.")] = False,
-    transcript: Annotated[Path | None, _option("Plant the canaries in this conversation.", "FILE", _TALK)] = None,
-    canaries: Annotated[Path | None, _option("Your own canaries, in JSON or TOML.", "FILE", _TALK)] = None,
-    grow: Annotated[int, _option("Tokens of conversation to add between rounds.", "N", _TALK, min=0)] = 0,
-    seed: Annotated[int, _option("Picks the conversation, phrasings and values.", "N", _TALK)] = 0,
+    transcript: Annotated[Path | None, option("Plant the canaries in this conversation.", "FILE", _TALK)] = None,
+    canaries: Annotated[Path | None, option("Your own canaries, in JSON or TOML.", "FILE", _TALK)] = None,
+    grow: Annotated[int, option("Tokens of conversation to add between rounds.", "N", _TALK, min=0)] = 0,
+    seed: Annotated[int, option("Picks the conversation, phrasings and values.", "N", _TALK)] = 0,
     form: Annotated[Form, typer.Option(help="Of the seeded conversation.", rich_help_panel=_TALK)] = Form.anthropic,
-    agent: Annotated[str | None, _option("Have the model at this URL answer the probes.", "URL", _MODELS)] = None,
-    model: Annotated[str, _option("The model's name.", "NAME", _MODELS)] = "",
-    key_env: Annotated[str | None, _option("The variable that holds its API key.", "NAME", _MODELS)] = None,
+    agent: Annotated[str | None, option("Have the model at this URL answer the probes.", "URL", _MODELS)] = None,
+    model: Annotated[str, option("The model's name.", "NAME", _MODELS)] = "",
+    key_env: Annotated[str | None, option("The variable that holds its API key.", "NAME", _MODELS)] = None,
 ) -> None:
     """Find what repeated compaction forgets. Exits with 1 on a flag, a cliff or an overrun budget."""
     import json

@@ -8,7 +8,10 @@ import typer
 
 
 def command(
-    file: Annotated[Path | None, typer.Argument(help="Default: standard input.", show_default=False)] = None,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="FILE", help="The output to fold. Default: standard input.", show_default=False),
+    ] = None,
     lossless: Annotated[bool, typer.Option("--lossless", help="Omit nothing.")] = False,
     request: Annotated[str, typer.Option(metavar="WORDS", help="What to keep in view.", show_default=False)] = "",
     explain: Annotated[

@@ -1,4 +1,4 @@
-"""`infold learn`"""
+"""`infold learn`."""
 
 import json
 import sys
@@ -13,16 +13,28 @@ from infold.errors import InfoldError
 def command(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(help="Transcripts, recordings or folders of them. By default, the project's.", readable=False),
+        typer.Argument(
+            metavar="PATH",
+            help="Transcripts, recordings or folders of them. By default, the project's.",
+            readable=False,
+        ),
     ] = None,
-    project: Annotated[Path, typer.Option(help="The project's folder.")] = Path(),
+    project: Annotated[Path, typer.Option(metavar="DIR", help="The project's folder.")] = Path(),
     apply: Annotated[bool, typer.Option("--apply", help="Write the change, instead of only showing it.")] = False,
-    target: Annotated[Path, typer.Option(help="The instruction file, in the project.")] = Path("CLAUDE.local.md"),
-    max_tokens: Annotated[int, typer.Option(min=1, help="Add no rule that would make the block larger.")] = 800,
+    target: Annotated[Path, typer.Option(metavar="FILE", help="The instruction file, in the project.")] = Path(
+        "CLAUDE.local.md"
+    ),
+    max_tokens: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Add no rule that would make the block larger.")
+    ] = 800,
     retire: Annotated[bool, typer.Option("--retire", help="Remove the rules that never mattered.")] = False,
-    model: Annotated[str, typer.Option(help="Have this model word the rules, through its provider's API.")] = "",
-    agent: Annotated[str, typer.Option(help="Have claude, codex, gemini, opencode or a command word them.")] = "",
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="Have this model word the rules, through its provider's API.")
+    ] = "",
+    agent: Annotated[
+        str, typer.Option(metavar="COMMAND", help="Have claude, codex, gemini, opencode or a command word them.")
+    ] = "",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Find the loops that waste an agent's tokens, and write the rules that stop them."""
     from rich.console import Console

@@ -1,4 +1,7 @@
-"""The options that `proxy` and `wrap` share. A parameter has the name of the setting that it gives."""
+"""Options that commands share. A parameter has the name of the setting that it gives.
+
+A setting's value stays text here, so that a flag, a variable and the settings file give the same errors.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,9 +9,8 @@ from typing import Annotated, Any
 import typer
 
 
-def option(help: str, metavar: str, panel: str | None = None) -> Any:
-    """Values stay text here, so that a flag, a variable and the settings file give the same errors."""
-    return typer.Option(help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
+def option(help: str, metavar: str, panel: str | None = None, min: int | None = None) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel=panel, min=min, show_default=False)
 
 
 Mode = Annotated[

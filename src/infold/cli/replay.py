@@ -15,14 +15,18 @@ from infold.errors import InfoldError
 def command(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(help="Transcripts, recordings or folders of them. By default, your own.", readable=False),
+        typer.Argument(
+            metavar="PATH", help="Transcripts, recordings or folders of them. By default, your own.", readable=False
+        ),
     ] = None,
     names: Annotated[
         list[str] | None,
         typer.Option("--scenario", metavar="NAME", help="Only this one, such as `auto` or `bound`. May be repeated."),
     ] = None,
     model: Annotated[str, typer.Option(metavar="NAME", help="Replay on this model, not the recorded ones.")] = "",
-    days: Annotated[int, typer.Option(min=1, help="With no PATH: only transcripts changed in so many days.")] = 30,
+    days: Annotated[
+        int, typer.Option(metavar="N", min=1, help="With no PATH: only transcripts changed in the last N days.")
+    ] = 30,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with figures for each conversation.")] = False,
 ) -> None:
     """Estimate what infold would have saved on past conversations. Needs no key and no network."""

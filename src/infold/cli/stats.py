@@ -11,7 +11,7 @@ from infold.errors import InfoldError
 
 
 def command(
-    days: Annotated[int | None, typer.Option(min=1, help="Only today and the days before it, so many in all.")] = None,
+    days: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the last N days, counting today.")] = None,
     project: Annotated[str | None, typer.Option(help="Only this project.", metavar="NAME")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
