@@ -18,9 +18,9 @@ LINE_FOLDERS = sorted({name for name, _ in SAMPLES.values()})
 OMITTING = [kind for kind, (name, _) in SAMPLES.items() if name != "terminal"]
 ODD_LINES = ["the kernel reclaimed this worker's memory", "磁盘即将写满，请尽快处理", "Zertifikat läuft morgen ab"]
 ODD_ENTRIES = {
-    "hits": "/work/shop/src/keys.py:9999:    launch(missiles)",
-    "find": "/work/shop/src/loads/missiles.pem",
-    "du": "987654321\t/work/shop/src/loads/missiles",
+    "hits": "/code/shop/src/keys.py:9999:    launch(missiles)",
+    "find": "/code/shop/src/loads/missiles.pem",
+    "du": "987654321\t/code/shop/src/loads/missiles",
     "ls -lR": "-rwsrwxrwx 1 root wheel 901 Mar  1 09:00 missiles.py",
     "ls -R": "missiles.pem",
     "tree": "│   ├── missiles.pem",

@@ -13,9 +13,9 @@ def whole(name, text):
 
 
 def test_similar_hits_each_keep_their_own_number():
-    text = lines(f"/work/shop/a.py:{n}:    save()" for n in (3, 9, 20, 41))
+    text = lines(f"/code/shop/a.py:{n}:    save()" for n in (3, 9, 20, 41))
     assert whole("search", text) == (
-        f"[infold {ID}: all hits by file]\n/work/shop/a.py\n"
+        f"[infold {ID}: all hits by file]\n/code/shop/a.py\n"
         "3:    save()\n9:    save()\n20:    save()\n41:    save()\n\n"
     )
 
@@ -42,7 +42,7 @@ def test_times_are_not_files_and_lines(kind):
 
 
 def test_a_large_search_counts_every_file_and_prefers_definitions_and_the_request():
-    text = HITS + "/work/shop/src/files.py:900:def price_of(cart):\n"
+    text = HITS + "/code/shop/src/files.py:900:def price_of(cart):\n"
     view = brief("search", text, request="Where is merges_dates priced?")
     assert "900:def price_of(cart):" in view
     assert "merges_dates" in view

@@ -68,7 +68,7 @@ def test_different_requests_do_not(pair):
 
 
 def test_a_refetch_loop_is_found_with_no_failure_and_its_waste_is_measured(study):
-    found = study(refetching().bash("pwd", "/work/app"))
+    found = study(refetching().bash("pwd", "/code/app"))
     assert loops(found) == [("refetch", "grep -rn Timeout logs", 3)]
     waste = found.loops()[0].waste
     repeated = tokens.count(hits(20)) + tokens.count(hits(100))
@@ -95,11 +95,11 @@ def test_rereading_a_file_is_a_loop_until_that_file_changes(study):
     def session(edited):
         made = Session()
         for _ in range(3):
-            made.call("Read", {"file_path": "/work/app/a.py"}, hits(30)).edit(edited)
+            made.call("Read", {"file_path": "/code/app/a.py"}, hits(30)).edit(edited)
         return made
 
     assert loops(study(session("b.py"))) == [("refetch", "Read a.py", 3)]
-    assert loops(study(session("/work/app/a.py"))) == []
+    assert loops(study(session("/code/app/a.py"))) == []
 
 
 @pytest.mark.parametrize("failing", [True, False])
@@ -271,7 +271,7 @@ def test_wrong_guesses_make_a_lesson_only_as_a_habit(study):
 
 def test_lessons_merge_across_checkouts_and_grow_more_confident(study):
     one = study(refetching()).lessons()[0]
-    [two] = study(refetching(), refetching(Session("/work/copy"), "grep -rn Timeout /work/copy/logs")).lessons()
+    [two] = study(refetching(), refetching(Session("/code/copy"), "grep -rn Timeout /code/copy/logs")).lessons()
     assert (two.id, two.conversations, two.occurrences, len(two.evidence)) == (one.id, 2, 6, 2)
     assert two.confidence > one.confidence
 

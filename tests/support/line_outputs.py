@@ -110,11 +110,11 @@ RUNS = {
 }
 
 HITS = lines(
-    f"/work/shop/src/{noun}.py:{n * 7}:    total = price_of(cart.{NAMES[n]}) + shipping"
+    f"/code/shop/src/{noun}.py:{n * 7}:    total = price_of(cart.{NAMES[n]}) + shipping"
     for noun in NOUNS
     for n in range(1, 40)
 )
-PATHS = lines(f"/work/shop/src/{verb}/{name}_{n}.py" for verb in VERBS for name in NAMES[:30] for n in range(4))
+PATHS = lines(f"/code/shop/src/{verb}/{name}_{n}.py" for verb in VERBS for name in NAMES[:30] for n in range(4))
 LOG = lines(f"2026-03-01 {clock(n)} INFO api: GET /items/{n} status=200 took={20 + n % 9}ms" for n in range(400))
 SCREEN = ["Refreshing every 3 seconds", "", "JOBS", *(f"  done: {name} of the nightly build" for name in NAMES[:12])]
 DIFF = lines(

@@ -14,7 +14,7 @@ def write_lines(path, records):
 
 
 class Session:
-    def __init__(self, cwd="/work/app", start=1_700_000_000, model="claude-sonnet-4-5", context=10_000):
+    def __init__(self, cwd="/code/app", start=1_700_000_000, model="claude-sonnet-4-5", context=10_000):
         self.records, self.cwd, self.now, self.model, self.context = [], str(cwd), start, model, context
         self.say("Find out why the job times out.")
 

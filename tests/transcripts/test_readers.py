@@ -47,7 +47,7 @@ def test_claude_code_lines_of_one_reply_are_one_message_even_around_results(tmp_
     session.done().reply(use("c", "never answered"))
     [conversation] = read([session.write(tmp_path / "abc.jsonl")])
     assert outline(conversation)[1:] == [["Bash(ls)", "Bash(pwd)"], ["=one", "!no"], ["Done."]]
-    assert (conversation.client, conversation.id, conversation.cwd) == ("claude-code", "abc", "/work/app")
+    assert (conversation.client, conversation.id, conversation.cwd) == ("claude-code", "abc", "/code/app")
     assert conversation.times == [1000, 1001, 1005, 1006]
     assert conversation.thinking == [False, True, False, False]
     assert conversation.usage[:2] == [None, Usage(read=10_000, output=50)]
@@ -76,7 +76,7 @@ def test_claude_code_subagents_and_compactions_have_their_own_context(tmp_path):
     }
 
 
-def rollout(cwd="/work/app"):
+def rollout(cwd="/code/app"):
     def line(kind, **payload):
         return {"timestamp": "2026-01-01T00:00:00Z", "type": kind, "payload": payload}
 
@@ -104,7 +104,7 @@ def rollout(cwd="/work/app"):
 def test_codex(tmp_path):
     first, second = read([write_lines(tmp_path / "rollout.jsonl", rollout())])
     assert outline(first) == [["Go"], ["exec_command(ls)", "apply_patch(patch)"], ["=a.py", "=ok"], ["Done"]]
-    assert (first.id, first.cwd, first.model, first.system) == ("t1", "/work/app", "gpt-5.5", "Be brief.")
+    assert (first.id, first.cwd, first.model, first.system) == ("t1", "/code/app", "gpt-5.5", "Be brief.")
     assert first.usage == [None, Usage(input=40, read=60, output=7), None, None]
     assert first.thinking[1]
     assert (second.id, second.system, outline(second)) == ("t1#2", "Be brief.", [["So far"]])
@@ -184,7 +184,7 @@ def database(path, *directories):
 
 
 def test_opencode_is_read_without_being_changed(tmp_path):
-    path = database(tmp_path / "a #b" / "opencode.db", "/work/app")
+    path = database(tmp_path / "a #b" / "opencode.db", "/code/app")
     before = path.read_bytes()
     first, second = read([path])
     assert outline(first) == [["Go"], ["bash(ls)"], ["=a.py"], ["bash(x)"], ["!no"]]
