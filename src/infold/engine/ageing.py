@@ -84,6 +84,8 @@ class Ageing:
         if situation.old[-1].bound:
             return Verdict("kept: thinking is bound to this history")
         terms, slots, turn = self._terms(situation), situation.history.slots, situation.turn
+        if (previous := situation.previous) and previous.usage and previous.key == turn.key and terms.alive == 1:
+            return Verdict("kept: a retry goes out as before")
         rest = self._rests.get(turn.conversation)
         if rest and terms.alive == 1 and rest[0] < turn.calls <= rest[0] + _REST and not _room_needed(situation):
             return Verdict(rest[1])

@@ -23,8 +23,8 @@ _BOM = b"\xef\xbb\xbf"
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)|/model/(.+)/invoke")
 _ITEMS: Memo[tuple[str, bytes], Item] = Memo(16 << 20)
 _ITEM_OVERHEAD = 1000
-_RECENT: deque["Request"] = deque(maxlen=8)
-_LARGEST_RECENT = 2 << 20
+_RECENT: deque["Request"] = deque(maxlen=32)
+_RECENT_BYTES = 8 << 20
 _UNSETTLED = 3  # The last items of a request differ in the next, as their breakpoints move on.
 
 
@@ -80,11 +80,13 @@ def read(wire: Wire, body: bytes, path: str = "") -> Request | None:
     """None for a body that is not JSON or not in the wire's shape."""
     earlier = next((each for each in tuple(_RECENT) if each.wire is wire and _continues(body, each)), None)
     request = (earlier and _read_after(earlier, body, path)) or _read(wire, body, path)
-    if request and len(request.items) > 2 * _UNSETTLED and len(body) < _LARGEST_RECENT:
-        _RECENT.appendleft(request)
-        if earlier:
-            with suppress(ValueError, IndexError):  # Another thread was there first.
+    if request and len(request.items) > 2 * _UNSETTLED and len(body) < _RECENT_BYTES / 2:
+        with suppress(ValueError, IndexError):  # Another thread was there first.
+            if earlier:
                 _RECENT.remove(earlier)
+            while _RECENT and sum([len(each.body) for each in tuple(_RECENT)]) + len(body) > _RECENT_BYTES:
+                _RECENT.pop()
+        _RECENT.appendleft(request)
     return request
 
 
