@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from cachetools import LRUCache
-
 from infold.learn.block import Applied
 from infold.learn.finding import Finding, Rule
 from infold.learn.loops import find_loops
@@ -14,6 +12,7 @@ from infold.learn.mistakes import find_mistakes
 from infold.learn.quoting import clean, spans
 from infold.learn.steps import Step, steps_of
 from infold.learn.waste import Meter, Waste
+from infold.memo import Memo
 from infold.transcripts import Conversation
 
 KEPT = 1000  # Loops and lessons. Beyond that the smallest are let go.
@@ -86,7 +85,7 @@ class Study:
         self.outcomes = [Outcome(rule) for rule in applied]
         self._loops: list[Loop] = []
         self._lessons: dict[str, Lesson] = {}
-        self._charged: LRUCache[int, None] = LRUCache(_CALLS_REMEMBERED)
+        self._charged: Memo[int, bool] = Memo(_CALLS_REMEMBERED)
 
     def loops(self) -> list[Loop]:
         return sorted(self._loops, key=lambda loop: -loop.waste.tokens)[:KEPT]
@@ -120,9 +119,9 @@ class Study:
         for step in list(finding.wasted):
             if len(set(step.call.id)) >= 16:  # A random id, not a counter such as `call_5`.
                 key = hash((step.call.id, step.signature))
-                if key in self._charged:
+                if self._charged.get(key):
                     del finding.wasted[step]
-                self._charged[key] = None
+                self._charged.put(key, True, 1)
         return bool(finding.wasted)
 
     def _learn(self, id: str, measured: list[tuple[Finding, Waste]], conversation: Conversation) -> None:
