@@ -3,6 +3,8 @@
 Counts are o200k_base: exact for OpenAI's models, an estimate for the others.
 """
 
+import sys
+
 import toktok
 
 from infold.memo import Memo
@@ -19,6 +21,7 @@ def count(text: str) -> int:
 
 def _count(text: str) -> int:
     try:
-        return int(toktok.batch_count([text], "o200k_base", 1)[0])
+        # Not `batch_count`, which asks the system for its cores on every call: that takes longer than counting 4 KB.
+        return int(toktok.truncate(text, sys.maxsize, "o200k_base")[1])
     except UnicodeEncodeError:  # A lone surrogate, from a client that cut a string in half.
         return _count(text.encode(errors="replace").decode())

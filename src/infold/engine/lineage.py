@@ -7,20 +7,23 @@ content, which outlast a client's pruning of what came before. Both are stored, 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import starmap
+
+from msgspec import Struct, field, structs
 
 from infold.policy.models import binds_thinking
 from infold.store.records import Pin
-from infold.wire.model import Block, Call, Result
+from infold.wire.model import Block, Call, Item, Result
 from infold.wire.request import Request
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 _WORDS = 2000
+_UNPLANNED = Pin(key="", identity="", original="")
 
 
-@dataclass(slots=True, eq=False)
-class Slot:
+class Slot(Struct, eq=False):
     """One result, where it stands in one request."""
 
     index: int  # Of its item.
@@ -32,7 +35,7 @@ class Slot:
     reply: int  # How many of the model's replies come before it.
     new: bool = False  # Never sent: no reply follows it.
     bound: bool = False  # Signed thinking follows it, on a model that binds thinking to its prefix.
-    pin: Pin = field(init=False)  # Set when the request is planned.
+    pin: Pin = field(default_factory=lambda: _UNPLANNED)
 
     @property
     def view(self) -> str:
@@ -45,52 +48,89 @@ class Slot:
 
 @dataclass(slots=True)
 class History:
-    slots: list[Slot] = field(default_factory=list)
-    calls: list[tuple[int, Call]] = field(default_factory=list)  # Each with the index of its item.
-    replies: list[int] = field(default_factory=list)  # The index at which each of the model's replies starts.
-    visible_from: int = 0  # The model does not see the items before the server's last compaction.
+    slots: list[Slot]
+    calls: list[tuple[int, Call]]  # Each with the index of its item.
+    replies: list[int]  # The index at which each of the model's replies starts.
+    visible_from: int  # The model does not see the items before the server's last compaction.
 
 
 def trace(request: Request, earlier_calls: Mapping[str, Call], frozen: int | None = None) -> History:
     """`frozen` is a library caller's word that the items from that index on were never sent."""
-    history = History()
-    chain = blake2b(request.traits.follows.encode(errors="replace"), digest_size=16)
-    by_id = dict(earlier_calls)
+    walk = _settled(request) if not request.traits.follows else _Walk.start(request.traits.follows, earlier_calls)
+    walk = walk.through(request.items)
+    slots, replies = list(starmap(Slot, walk.found)), len(walk.replies)
+    if binds_thinking(request.wire.provider, request.model):
+        for slot in slots:
+            slot.bound = slot.index < walk.last_thinking
+    for slot in reversed(slots):
+        slot.new = slot.reply == replies or (frozen is not None and slot.index >= frozen and not slot.bound)
+        if not slot.new:
+            break
+    return History(slots, walk.calls, walk.replies, walk.visible_from)
+
+
+def _settled(request: Request) -> "_Walk":
+    """Takes up the walk of the conversation's last request, and leaves one for its next."""
+    walk, items = request.heirlooms.get(_Walk), request.items[: request.settled]
+    if walk is None or walk.items != items[: len(walk.items)]:
+        walk = _Walk.start("", {})
+    walk = request.heirlooms[_Walk] = walk.through(items)
+    return walk
+
+
+class _Walk(Struct):
+    """What is known after the first items of a request. Shared between requests, so never changed once it is made."""
+
+    chain: blake2b
+    by_id: dict[str, Call]
+    items: list[Item] = []
+    found: list[tuple[int, Block, Result, Call, str, str, int]] = []  # The first fields of each slot.
+    calls: list[tuple[int, Call]] = []
+    replies: list[int] = []
     unanswered: list[Call] = []
     seen: dict[str, int] = {}
-    last_thinking, role = -1, ""
-    for index, item in enumerate(request.items):
-        if item.role == "assistant" != role:
-            history.replies.append(index)
-            unanswered = []
-        role = item.role
-        for block in item.blocks:
-            if block.kind == "call":
-                chain.update(block.call.digest.encode())
-                if not block.call.by_program:
-                    history.calls.append((index, block.call))
-                by_id[block.call.id] = block.call
-                unanswered.append(block.call)
-            elif block.kind == "result":
-                call = (block.call.id and by_id.get(block.call.id)) or _by_name(block.call, unanswered)
-                if call.by_program or block.call.by_program:
-                    continue  # A view would break the program, and the model cannot be pointed to what it never sees.
-                for result in block.results:
-                    chain.update(result.id.encode())
-                    name = result.id + (block.call.digest if block.call.id else call.digest)
-                    seen[name] = repeat = seen.get(name, 0) + 1
-                    slot = Slot(index, block, result, call, chain.hexdigest(), f"{name}{repeat}", len(history.replies))
-                    history.slots.append(slot)
-            elif block.kind == "thinking":
-                last_thinking = index
-            elif block.kind == "compaction":
-                history.visible_from = index
-    binds = binds_thinking(request.wire.provider, request.model)
-    for slot in history.slots:
-        slot.bound = binds and slot.index < last_thinking
-        unsent = frozen is not None and slot.index >= frozen and not slot.bound
-        slot.new = unsent or slot.reply == len(history.replies)
-    return history
+    last_thinking: int = -1
+    visible_from: int = 0
+
+    @classmethod
+    def start(cls, follows: str, earlier_calls: Mapping[str, Call]) -> "_Walk":
+        return cls(blake2b(follows.encode(errors="replace"), digest_size=16), dict(earlier_calls))
+
+    def through(self, items: list[Item]) -> "_Walk":
+        if len(items) == len(self.items):
+            return self
+        *parts, last_thinking, visible_from = structs.astuple(self)
+        walk = _Walk(*[part.copy() for part in parts])
+        walk.items, walk.last_thinking, walk.visible_from = items, last_thinking, visible_from
+        for index in range(len(self.items), len(items)):
+            if items[index].role == "assistant" and (not index or items[index - 1].role != "assistant"):
+                walk.replies.append(index)
+                walk.unanswered = []
+            for block in items[index].blocks:
+                walk._add(index, block)
+        return walk
+
+    def _add(self, index: int, block: Block) -> None:
+        if block.kind == "call":
+            self.chain.update(block.call.digest.encode())
+            if not block.call.by_program:
+                self.calls.append((index, block.call))
+            self.by_id[block.call.id] = block.call
+            self.unanswered.append(block.call)
+        elif block.kind == "result":
+            call = (block.call.id and self.by_id.get(block.call.id)) or _by_name(block.call, self.unanswered)
+            if call.by_program or block.call.by_program:
+                return  # A view would break the program, and the model cannot be pointed to what it never sees.
+            for result in block.results:
+                self.chain.update(result.id.encode())
+                name = result.id + (block.call.digest if block.call.id else call.digest)
+                self.seen[name] = repeat = self.seen.get(name, 0) + 1
+                names = self.chain.hexdigest(), f"{name}{repeat}"
+                self.found.append((index, block, result, call, *names, len(self.replies)))
+        elif block.kind == "thinking":
+            self.last_thinking = index
+        elif block.kind == "compaction":
+            self.visible_from = index
 
 
 def latest_words(request: Request) -> str:

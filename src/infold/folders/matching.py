@@ -5,11 +5,11 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from weakref import WeakKeyDictionary
 
 from infold.folders import prefixes
 from infold.folders.prefixes import Lines
 from infold.folders.protocol import Shown
+from infold.memo import attached
 
 MIN_RUN = 90  # Characters. A shorter run cannot pay for its marker.
 
@@ -45,9 +45,6 @@ class _Index:
     anchors: dict[int, int]  # Where each first occurs.
 
 
-_indexes: WeakKeyDictionary[Shown, _Index] = WeakKeyDictionary()
-
-
 def runs_in(lines: Lines, fixed: set[int], shown: Sequence[Shown]) -> Iterator[Run]:
     """Runs that do not overlap, in order. None includes a line in `fixed`."""
     index, anchors = _index(lines, fixed, _BARRIER)
@@ -73,10 +70,9 @@ def _index(lines: Lines, fixed: set[int], barrier: int) -> tuple[_Index, Anchors
     return _Index(array("q", hashes), array("q", map(hash, lines.raws)), dict(reversed(anchors))), anchors
 
 
+@attached
 def _index_of(source: Shown) -> _Index:
-    if (index := _indexes.get(source)) is None:
-        index = _indexes[source] = _index(prefixes.split(source.view), set(), -_BARRIER)[0]
-    return index
+    return _index(prefixes.split(source.view), set(), -_BARRIER)[0]
 
 
 def _sources(index: _Index, shown: Sequence[Shown]) -> list[Shown]:

@@ -19,6 +19,7 @@ from typing import Any, Literal
 from infold.folders import shell
 from infold.folders.shell import Command
 from infold.folders.source import looks_like_source as looks_like_source
+from infold.memo import attached
 from infold.wire.model import Call
 
 Care = Literal["exempt", "exact", "mixed", "open"]
@@ -107,6 +108,7 @@ def files_changed(call: Call) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_use(call).changed))
 
 
+@attached
 def command_of(call: Call) -> str | None:
     """The shell script that a call runs. Several calls nested in one script come back one to a line."""
     name, arguments = _unnested(call)
@@ -193,13 +195,11 @@ def _is_path(value: Any) -> bool:
     return isinstance(value, str) and 0 < len(value) < 4096
 
 
+@attached
 def _use(call: Call) -> _Use:
     name, arguments = _unnested(call)
     command = command_of(call)
-    if command is not None:
-        use = _use_of_script(command) if len(command) < 4096 else _use_of_script.__wrapped__(command)
-    else:
-        use = _use_of_tool(name, arguments)
+    use = _use_of_tool(name, arguments) if command is None else _use_of_script(command)
     if patched := [path for text in call.strings() if "*** " in text for path in _patched(text)]:
         return _Use(use.whole, use.ranged, use.changed + patched, use.unnamed or command is None, use.searches)
     return use
@@ -222,7 +222,6 @@ def _use_of_tool(name: str, arguments: Mapping[str, Any]) -> _Use:
     return _Use(whole=paths, unnamed=not paths and bool(_READ_TOOL.search(name) or _SOURCE_URL.search(url)))
 
 
-@lru_cache(maxsize=512)
 def _use_of_script(script: str) -> _Use:
     use = _Use(unnamed=bool(_SCRIPT_READ.search(script)))
     for pipeline in _pipelines(script, 0):

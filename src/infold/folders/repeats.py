@@ -6,7 +6,6 @@ the prefixes differ. Only a view's own lines can be referred to, so never anothe
 
 from collections.abc import Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from infold import markers, tokens
 from infold.folders import matching, prefixes, reads
@@ -14,6 +13,7 @@ from infold.folders.matching import Run
 from infold.folders.prefixes import Lines
 from infold.folders.protocol import Context, Shown
 from infold.folders.wrappers import Part
+from infold.memo import attached
 from infold.wire.model import Call
 
 _MIN_SAVING = 10  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
@@ -107,7 +107,7 @@ class _Writer:
         if source not in self._labels:
             name = _name(source.call)
             peers = (one for one in self._shown if one.call.name == source.call.name)
-            alike = [one.call for one in peers if one.is_argument == source.is_argument and _name_of(one) == name]
+            alike = [one.call for one in peers if one.is_argument == source.is_argument and _name(one.call) == name]
             calls = list(map(id, alike))
             which = "the previous" if calls[-1] == id(source.call) else "an earlier"
             label = f"{'the first' if calls[0] == id(source.call) != calls[-1] else which} {name}"
@@ -115,15 +115,7 @@ class _Writer:
         return self._labels[source]
 
 
-_names: WeakKeyDictionary[Shown, str] = WeakKeyDictionary()
-
-
-def _name_of(source: Shown) -> str:
-    if (name := _names.get(source)) is None:
-        name = _names[source] = _name(source.call)
-    return name
-
-
+@attached
 def _name(call: Call) -> str:
     files = reads.files_read(call) or reads.files_changed(call)
     command = reads.command_of(call)

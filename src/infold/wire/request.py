@@ -9,7 +9,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -60,6 +60,13 @@ class Request:
     system: Item
     items: list[Item]
     starts: list[int]  # Where each item begins in the body.
+    # What a reader worked out from the first items. It is handed on to a request that starts like this one.
+    heirlooms: dict[type, Any] = field(default_factory=dict)
+
+    @property
+    def settled(self) -> int:
+        """How many items the conversation's next request will repeat byte for byte."""
+        return max(0, len(self.items) - _UNSETTLED)
 
     @lazy
     def traits(self) -> Traits:
@@ -110,6 +117,7 @@ def _read_after(earlier: Request, body: bytes, path: str) -> Request | None:
         fields=Fields(body, moved(rest.fields.span), {name: moved(span) for name, span in rest.fields.spans.items()}),
         items=earlier.items[:-_UNSETTLED] + rest.items,
         starts=earlier.starts[:-_UNSETTLED] + [at + end - start for at in rest.starts],
+        heirlooms=dict(earlier.heirlooms),
     )
 
 
