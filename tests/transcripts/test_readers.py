@@ -19,7 +19,7 @@ def outline(conversation):
     """Each message as a list of short strings, after checking that the conversation is valid."""
     messages = conversation.messages
     assert [m["role"] for m in messages] == [("user", "assistant")[at % 2] for at in range(len(messages))]
-    assert len(conversation.usage) == len(conversation.thinking) == len(conversation.times or messages) == len(messages)
+    assert len(conversation.usage) == len(conversation.times or messages) == len(messages)
     calls = [[b["id"] for b in m["content"] if b["type"] == "tool_use"] for m in messages]
     answers = [[b["tool_use_id"] for b in m["content"] if b["type"] == "tool_result"] for m in messages]
     assert list(map(sorted, [[], *calls])) == list(map(sorted, [*answers, []]))
@@ -49,7 +49,6 @@ def test_claude_code_lines_of_one_reply_are_one_message_even_around_results(tmp_
     assert outline(conversation)[1:] == [["Bash(ls)", "Bash(pwd)"], ["=one", "!no"], ["Done."]]
     assert (conversation.client, conversation.id, conversation.cwd) == ("claude-code", "abc", "/code/app")
     assert conversation.times == [1000, 1001, 1005, 1006]
-    assert conversation.thinking == [False, True, False, False]
     assert conversation.usage[:2] == [None, Usage(read=10_000, output=50)]
 
 
@@ -106,7 +105,6 @@ def test_codex(tmp_path):
     assert outline(first) == [["Go"], ["exec_command(ls)", "apply_patch(patch)"], ["=a.py", "=ok"], ["Done"]]
     assert (first.id, first.cwd, first.model, first.system) == ("t1", "/code/app", "gpt-5.5", "Be brief.")
     assert first.usage == [None, Usage(input=40, read=60, output=7), None, None]
-    assert first.thinking[1]
     assert (second.id, second.system, outline(second)) == ("t1#2", "Be brief.", [["So far"]])
 
 
@@ -127,7 +125,7 @@ def test_gemini_document(tmp_path):
     path.write_text(json.dumps(GEMINI_HEAD | {"messages": [{"type": "info"}, GEMINI_USER, reply]}, indent=2))
     [conversation] = read([path])
     assert outline(conversation) == [["Go"], ["sh(a)", "sh(b)"], ["=one", "!no"]]
-    assert (conversation.usage[1], conversation.thinking[1]) == (Usage(input=50, read=40, output=5), True)
+    assert conversation.usage[1] == Usage(input=50, read=40, output=5)
 
 
 def test_gemini_log_keeps_results_as_the_model_first_saw_them(tmp_path):
@@ -338,3 +336,9 @@ def test_claude_code_text_in_the_users_name_is_kept_but_is_not_the_users(tmp_pat
     own, skill = outline(conversation)[0]
     assert "Always push." in skill
     assert (typed(own), typed(skill)) == (own, "")
+
+
+def test_warnings_hold_nothing_that_a_terminal_would_obey(tmp_path):
+    path, tally = Session().done().add("new\x1b[2J").write(tmp_path / "s.jsonl"), Tally()
+    assert len(list(read([path], tally))) == 1
+    assert tally.warnings() == ["Passed over records of unknown types: claude-code: new?[2J (1)"]

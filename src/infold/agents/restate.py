@@ -6,7 +6,6 @@ A summary paraphrases rules or drops them, and a model heeds a hook's directive 
 import json
 import re
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from infold.compaction import standing_instructions
@@ -22,7 +21,7 @@ def context(transcript: Path) -> str:
     """From every stretch of the transcript, since a rule may be several compactions old."""
     reader = ClaudeCode(transcript, Tally())
     for record in jsonfile.records(transcript):
-        with suppress(AttributeError, LookupError, TypeError, ValueError):  # One odd record must not cost the rest.
+        with reader.tolerant():
             if record and not _in_the_users_name(record):
                 reader.add(record)
     reader.finish()

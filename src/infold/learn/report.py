@@ -22,13 +22,9 @@ _LEFT_OUT = {
 
 
 def as_json(result: Result) -> dict[str, Any]:
-    tally = result.tally
     return {
-        "files_read": tally.files_read,
-        "files_skipped": len(tally.skipped),
-        "skipped": [{"path": path, "reason": reason} for path, reason in tally.skipped.items()],
-        "torn_lines": tally.torn.total(),
-        "unknown_records": tally.unknown.total(),
+        **result.tally.as_json(),
+        "unknown_records": result.tally.unknown.total(),
         "conversations": result.study.conversations,
         "loops": [
             {"kind": loop.kind, "signature": loop.signature, "occurrences": loop.evidence.count}

@@ -40,13 +40,7 @@ def as_json(run: Run) -> dict[str, Any]:
         for conversation in conversations:
             del conversation["worst_bill"]
         scenarios[name] = asdict(scenario) | summary(outcomes) | {"conversations": conversations}
-    return {
-        "files_read": run.tally.files_read,
-        "files_skipped": len(run.tally.skipped),
-        "skipped": [{"path": path, "reason": reason} for path, reason in run.tally.skipped.items()],
-        "torn_lines": run.tally.torn.total(),
-        "scenarios": scenarios,
-    }
+    return run.tally.as_json() | {"scenarios": scenarios}
 
 
 def show(run: Run, console: Console) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from infold.transcripts.draft import Reader, counts, seconds, string
+from infold.transcripts.base import Reader, counts, seconds, string
 from infold.transcripts.forms import add_message, blocks_of
 from infold.transcripts.model import Json, text_of
 from infold.wire.model import Usage

@@ -4,7 +4,8 @@ import json
 import re
 from typing import Any
 
-from infold.transcripts.draft import Draft, string
+from infold.transcripts.base import string
+from infold.transcripts.draft import Draft
 from infold.transcripts.model import Json, text_of
 
 _DATA_URL = re.compile(r"data:([\w/+.-]+);base64,")
@@ -32,7 +33,7 @@ def add_message(draft: Draft, item: Json, key: str = "") -> bool:
         add_results(draft, content)
         draft.say(blocks_of(content))
     elif kind == "reasoning":
-        draft.reply().thinking = True
+        draft.reply()  # Its text is left out, but the reply begins here.
     elif kind in _CALLS:
         draft.reply()
         arguments = _parsed(item["arguments"]) if "arguments" in item else item.get("input", item.get("action"))
@@ -101,11 +102,8 @@ def tools_of(tools: Any) -> list[Json]:
 
 def _add_reply(draft: Draft, item: Json, content: Any, key: str) -> None:
     reply = draft.reply(key)
-    reply.thinking |= bool(item.get("reasoning_content") or item.get("reasoning"))
     for part in parts_of(content):
-        kind = part.get("type")
-        reply.thinking |= kind in ("thinking", "redacted_thinking") or "thoughtSignature" in part or "thought" in part
-        if kind == "tool_use":
+        if part.get("type") == "tool_use":
             draft.call(string(part.get("id")), string(part.get("name")), part.get("input"))
         elif call := part.get("functionCall") or part.get("function_call"):
             draft.call(string(call.get("id")), string(call.get("name")), call.get("args"))

@@ -6,7 +6,8 @@ The client goes back and shortens old results. The model saw them whole, so such
 from collections.abc import Container
 from pathlib import Path
 
-from infold.transcripts.draft import Draft, Reader, counts, seconds, string
+from infold.transcripts.base import Reader, counts, seconds, string
+from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message, blocks_of, gemini_answer, parts_of
 from infold.transcripts.model import Json, Tally, text_of
 from infold.wire.model import Usage
@@ -109,13 +110,11 @@ class Gemini(Reader):
     def _write(self) -> None:
         for message in self._messages.values():
             self.draft.now = seconds(message.get("timestamp"))
-            try:
+            with self.tolerant():
                 if message["type"] == "user":
                     add_message(self.draft, {"role": "user", "content": message.get("content")})
                 else:
                     _add_reply(self.draft, message)
-            except (AttributeError, TypeError):
-                self.tally.torn[str(self.path)] += 1
 
 
 def _is_turn(message: Json) -> bool:
@@ -126,7 +125,6 @@ def _add_reply(draft: Draft, message: Json) -> None:
     calls, content = parts_of(message.get("toolCalls")), message.get("content")
     add_message(draft, {"role": "model", "content": blocks_of(content) if calls else content})
     reply = draft.reply()
-    reply.thinking |= bool(message.get("thoughts"))
     draft.about.model = string(message.get("model")) or draft.about.model
     sent, read, output, thoughts = counts(message.get("tokens"), "input", "cached", "output", "thoughts")
     if sent:

@@ -14,6 +14,7 @@ import zstandard
 from infold.transcripts.model import Json
 
 _DECODER = json.JSONDecoder(strict=False)
+_PADDING = " \t\r\n\x00\x1a\ufeff"
 
 
 def records(path: Path) -> Iterator[Json | None]:
@@ -29,7 +30,7 @@ def records(path: Path) -> Iterator[Json | None]:
 def _values(path: Path) -> Iterator[Any]:
     with ExitStack() as stack:
         text = _open(path, stack)
-        lines = (line for line in text if line.strip(" \t\r\n\x00\x1a\ufeff"))
+        lines = (line for line in text if line.strip(_PADDING))
         first = next(lines, "")
         if not first:
             return
@@ -55,6 +56,6 @@ def _open(path: Path, stack: ExitStack) -> IO[str]:
 
 def _record(text: str) -> Any:
     try:
-        return _DECODER.decode(text.strip(" \t\r\n\x00\x1a\ufeff"))
+        return _DECODER.decode(text.strip(_PADDING))
     except (ValueError, RecursionError):
         return None

@@ -16,7 +16,7 @@ class Conversation:
 
     `messages` is in Anthropic's form, with lists of blocks. It starts with the user, roles alternate, call ids are
     unique, and every call is answered at the start of the next message. Thinking blocks are left out, since their
-    signatures cannot be replayed. `times`, `usage` and `thinking` have one entry for each message.
+    signatures cannot be replayed. `times` and `usage` have one entry for each message.
     """
 
     client: str
@@ -29,7 +29,6 @@ class Conversation:
     messages: list[Json] = field(default_factory=list)
     times: list[float] | None = None  # Epoch seconds: when a reply began, or a user message was complete.
     usage: list[Usage | None] = field(default_factory=list)
-    thinking: list[bool] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -40,7 +39,7 @@ class Tally:
     unknown: Counter[str] = field(default_factory=Counter)  # "client: record type": how many.
 
     def warnings(self, most: int = 10) -> list[str]:
-        """What was passed over, as lines for a person."""
+        """What was passed over, as lines for a terminal. Paths and record types may hold escape codes."""
         lines = [f"Skipped {path}: {why}" for path, why in self.skipped.items()]
         lines += [f"Passed over {count} torn line{'s' * (count > 1)} in {path}" for path, count in self.torn.items()]
         if len(lines) > most:
@@ -48,7 +47,15 @@ class Tally:
         if self.unknown:
             kinds = ", ".join(f"{kind} ({count})" for kind, count in self.unknown.most_common(most))
             lines.append(f"Passed over records of unknown types: {kinds}")
-        return lines
+        return ["".join(each if each.isprintable() else "?" for each in line) for line in lines]
+
+    def as_json(self) -> Json:
+        return {
+            "files_read": self.files_read,
+            "files_skipped": len(self.skipped),
+            "skipped": [{"path": path, "reason": reason} for path, reason in self.skipped.items()],
+            "torn_lines": self.torn.total(),
+        }
 
 
 def text_of(content: Any) -> str:

@@ -7,7 +7,8 @@ from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
-from infold.transcripts.draft import Draft, Reader, counts, seconds, string
+from infold.transcripts.base import Reader, counts, seconds, string
+from infold.transcripts.draft import Draft
 from infold.transcripts.forms import blocks_of
 from infold.transcripts.model import Conversation, Json
 from infold.wire.model import Usage
@@ -87,11 +88,9 @@ class OpenCode(Reader):
         for part in parts:
             if part.get("type") == "text":
                 reply.blocks += blocks_of(part)
-            elif part.get("type") == "reasoning":
-                reply.thinking = True
             elif part.get("type") == "tool":
                 self.draft.call(string(part.get("callID")), string(part.get("tool")), part["state"].get("input"))
-            else:
+            elif part.get("type") != "reasoning":
                 self.unknown(part.get("type"))
         for part in calls:
             state = part["state"]

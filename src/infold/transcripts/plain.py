@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from infold.transcripts.draft import Draft, Reader, seconds, string
+from infold.transcripts.base import Reader, seconds, string
+from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message, blocks_of, tools_of
 from infold.transcripts.model import Json, text_of
 
@@ -34,11 +35,9 @@ class Plain(Reader):
         self.ready += draft.finish()
 
     def _add(self, draft: Draft, message: Json) -> None:
-        try:
+        with self.tolerant():
             if not add_message(draft, message):
                 self.unknown(message.get("role") or message.get("type"))
-        except (AttributeError, KeyError, TypeError):
-            self.tally.torn[str(self.path)] += 1
 
 
 def _messages(record: Json) -> list[Json] | None:

@@ -10,16 +10,15 @@ from pathlib import Path
 from zstandard import ZstdError
 
 from infold.transcripts import jsonfile, opencode
+from infold.transcripts.base import Reader
 from infold.transcripts.claude_code import ClaudeCode
 from infold.transcripts.codex import Codex
-from infold.transcripts.draft import Reader
 from infold.transcripts.gemini import Gemini
 from infold.transcripts.model import Conversation, Json, Tally
 from infold.transcripts.plain import Plain
 from infold.transcripts.recordings import Recording
 
 UNREADABLE = (OSError, EOFError, UnicodeError, sqlite3.Error, zlib.error, ZstdError)
-_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _READERS = (Recording, Codex, ClaudeCode, Gemini, Plain)
 _ENDINGS = (".json", ".jsonl", ".ndjson", ".jsonl.zst", ".json.gz", ".jsonl.gz", ".db", ".sqlite")
 _RECORDS_TO_KNOW_A_FILE = 500
@@ -71,12 +70,11 @@ def is_within(cwd: str, project: Path) -> bool:
 def _read_file(path: Path, tally: Tally, project: Path | None) -> Iterator[Conversation]:
     reader, records = _open(path, tally, project)
     for record in records:
-        try:
-            if record is None:
-                raise ValueError
+        if record is None:
+            reader.torn()
+            continue
+        with reader.tolerant():
             reader.add(record)
-        except _WRONG_SHAPE:
-            tally.torn[str(path)] += 1
         while reader.ready:
             yield reader.ready.pop(0)
     reader.finish()

@@ -4,7 +4,8 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from infold.transcripts.draft import Draft, Reader, seconds, string
+from infold.transcripts.base import Reader, seconds, string
+from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message
 from infold.transcripts.model import Conversation, Json, Tally
 
