@@ -82,6 +82,12 @@ def test_the_holdout_takes_only_conversations_that_were_drawn_and_needs_enough_o
     assert (holdout.folded, holdout.held_out, holdout.calls.ratio, holdout.cost.low) == (8, 2, 9 / 8, None)
 
 
+def test_a_refused_request_leaves_the_holdout_as_it_was_however_it_is_summed():
+    rows, refused = list(trial(1, size=10)), row(conversation="1", status=529, usage=None, baseline=None)
+    expected = stats.summarize(rows).holdout
+    assert stats.holdout([*rows, refused]) == stats.summarize([*rows, refused]).holdout == expected
+
+
 def test_held_out_conversations_go_untouched_from_first_to_last_and_are_compared():
     desk = Desk(holdout=0.4)
     for n in range(30):

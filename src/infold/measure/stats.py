@@ -127,8 +127,8 @@ def summarize(rows: Iterable[Row], hints: Iterable[Advice] = (), price_of: Price
     overfull: dict[str, Row | None] = {}
     for row in rows:
         prices, day = price_of(row.model), datetime.fromtimestamp(row.time).date().isoformat()
-        for totals in report.total, report.by_day[day], report.by_model[row.model], report.by_project[row.project]:
-            totals.add(row, prices)
+        for group in report.total, report.by_day[day], report.by_model[row.model], report.by_project[row.project]:
+            group.add(row, prices)
         if not _refused(row):
             _add_tools(report.by_tool, row, prices)
             _add_miss(report.misses, row, prices)
@@ -148,6 +148,22 @@ def summarize(rows: Iterable[Row], hints: Iterable[Advice] = (), price_of: Price
         for row in latest
     ]
     return report
+
+
+def totals(*rows: Row) -> Totals:
+    total = Totals()
+    for row in rows:
+        total.add(row, dollars(row.model))
+    return total
+
+
+def holdout(rows: Iterable[Row]) -> Comparison | None:
+    """That part of `summarize` alone."""
+    trial = Trial()
+    for row in rows:
+        if not _refused(row):
+            trial.add(row, dollars(row.model))
+    return trial.comparison()
 
 
 def since(days: int | None, now: float) -> float:

@@ -73,7 +73,8 @@ def overview(visit: Visit) -> Page:
         "costs": charts.costs(period.series, unit, form),
         "hints": [hint for hint in feedback.hints(visit.store, time.time()) if hint.effect != "as usual"],
         "listed": _described(visit, _latest(period)[:6]),
-        "trial": sums.holdout(visit.of_project(visit.store.rows(visit.since))) if period.has_holdout else None,
+        # It compares whole conversations, which stretches cut through.
+        "trial": stats.holdout(visit.of_project(visit.store.rows(visit.since))) if period.has_holdout else None,
     }
 
 

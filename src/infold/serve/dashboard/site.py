@@ -48,7 +48,7 @@ class Site:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._templates.globals |= {"words": words, "PERIODS": pages.PERIODS, "REST": stats.REST, "OVERFULL": OVERFULL}
+        self._templates.globals |= {"words": words, "stats": stats, "PERIODS": pages.PERIODS, "OVERFULL": OVERFULL}
         self._templates.filters |= {"n": "{:,}".format, "counted": stats_report.counted}
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ is known by its first time, last time and count, so a new, late or deleted row h
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from operator import attrgetter
@@ -16,7 +16,6 @@ from msgspec import structs
 
 from infold.measure import stats
 from infold.measure.stats import Amount, Report, Totals
-from infold.measure.stats_holdout import Comparison, Trial
 from infold.memo import Memo
 from infold.policy import ledger
 from infold.policy.ledger import Row
@@ -83,14 +82,6 @@ def of(rows: list[Row]) -> Sums:
 def conversation(rows: list[Row]) -> Conversation:
     told = next((row for row in reversed(rows) if row.purpose == "request" and row.usage), rows[-1])
     return Conversation(rows[-1], _summarize(rows).total, ledger.overfull(told))
-
-
-def holdout(rows: Iterable[Row]) -> Comparison | None:
-    """It compares whole conversations, which stretches cut through."""
-    trial = Trial()
-    for row in rows:
-        trial.add(row, dollars(row.model))
-    return trial.comparison()
 
 
 def _summarize(rows: list[Row]) -> Report:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from infold.measure import stats
 from infold.measure.stats_report import counted
 from infold.policy.ledger import Act, Row
 from infold.serve.dashboard import words
@@ -63,7 +64,7 @@ def _numbered(lines: list[str], full: bool) -> Iterator[str]:
 
 
 def _money(*rows: Row) -> str:
-    total = words.totals(*rows)
+    total = stats.totals(*rows)
     return f"Cost, measured: {words.amount(total.cost)}. Net saving, estimated: {words.amount(total.saved)}"
 
 
@@ -73,10 +74,10 @@ def _request(row: Row, console: Console) -> None:
     if usage := row.usage:
         tiers = f"{usage.read:,} read, {usage.write + usage.write_long:,} written, {usage.input:,} uncached"
         _say(console, f"Tokens, measured: {tiers}, {usage.output:,} output")
-    for line in words.notes(row) + [f"The gate: {row.gate}"] * (
-        bool(row.gate) and not any(act.aged for act in row.acts)
-    ):
-        _say(console, line)
+    for note in words.notes(row):
+        _say(console, note)
+    if row.gate and not any(act.aged for act in row.acts):
+        _say(console, f"The gate: {row.gate}")
     for act in row.acts:
         _say(console, f"  {act.original} {_decision(act, row)}")
 

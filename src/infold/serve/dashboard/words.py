@@ -2,10 +2,9 @@
 
 from datetime import datetime
 
-from infold.measure.stats import Amount, Totals
+from infold.measure.stats import Amount
 from infold.measure.stats_report import money
 from infold.policy.ledger import Act, Row
-from infold.policy.prices import dollars
 
 TIERS = {"read": "Cache reads", "write": "First writes", "input": "Uncached input", "output": "Output"}
 REWRITES = {
@@ -79,10 +78,3 @@ def notes(row: Row) -> list[str]:
     }
     miss = [f"{REWRITES[row.miss.cause]}: {row.miss.tokens:,} tokens ({row.miss.where})"] if row.miss else []
     return miss + [note for note, holds in said.items() if holds]
-
-
-def totals(*rows: Row) -> Totals:
-    total = Totals()
-    for row in rows:
-        total.add(row, dollars(row.model))
-    return total
