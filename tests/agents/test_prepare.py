@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from infold.agents import claude, codex, gemini, generic, opencode
-from infold.agents.launch import Launch, parse_json, split_option
+from infold.agents.config import parse_json, split_option
+from infold.agents.launch import Launch
 from infold.errors import InfoldError
 from infold.settings import Settings
 

@@ -6,12 +6,14 @@ import select
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 import aiohttp
 import pytest
+from aiohttp import web
 from clients.scripted import serving
+from support import ledgers
 from support.loopback import providing
 
 from infold import settings
@@ -21,6 +23,7 @@ from infold.agents.summary import Summary
 from infold.agents.wrap import prepared, wrap
 from infold.errors import InfoldError
 from infold.store import open_store
+from infold.wire.model import Usage
 
 WRAP = [sys.executable, "-m", "infold", "wrap"]
 ASKS = """
@@ -136,6 +139,29 @@ async def test_an_existing_base_url_is_the_upstream_and_the_summary_says_how_to_
     assert "1 request, folded 0 results" in said
     assert said.endswith("Resume with: infold wrap claude --mode append -- --resume abc-123\n")
     assert [row.project for row in open_store(chosen).rows()] == ["project"]
+
+
+@pytest.mark.parametrize(
+    ("model", "says"),
+    [("claude-sonnet-4-5", "loss: $0.06 of $0.03 at list prices, 200% of the bill"), ("home-made", "loss: 200% of")],
+)
+async def test_the_saving_is_net_of_the_runs_own_keep_warm_calls(fake, provider, capsys, model, says):
+    chosen, answered = settings.load(upstream=provider.url, keep_warm=True), []
+
+    async def answer(request):
+        if answered:  # By the second request, the first is in the ledger, or soon will be.
+            with closing(open_store(chosen)) as store:
+                while not (rows := list(store.rows())):
+                    await asyncio.sleep(0.01)
+                call = {"purpose": "keep-warm", "model": model, "baseline": Usage()}
+                store.record([], [ledgers.row(1, conversation=rows[0].conversation, **call), ledgers.row(2, **call)])
+        answered.append(request)
+        return web.json_response({"type": "message", "usage": {"input_tokens": 5000, "output_tokens": 0}})
+
+    provider.handler = answer
+    fake("claude", ASKS.replace("claude-sonnet-4-5", model) * 2)
+    assert await wrap(["claude"], chosen) == 0
+    assert says in capsys.readouterr().err
 
 
 async def test_each_run_has_listeners_of_its_own(fake, provider):

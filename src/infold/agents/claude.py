@@ -5,17 +5,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from infold.agents.launch import (
-    MCP_COMMAND,
-    PYTHON,
-    SERVER,
-    Launch,
-    dig,
-    merged,
-    parse_json,
-    read_json,
-    split_option,
-)
+from infold.agents.config import dig, merged, parse_json, read_json, split_option
+from infold.agents.launch import MCP_COMMAND, PYTHON, SERVER, Launch
 from infold.errors import InfoldError
 
 HOOK_SINCE = (2, 1, 326)  # The first version on which plugin.js works.

@@ -6,7 +6,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch, dig, merged, split_option
+from infold.agents.config import dig, merged, split_option
+from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch
 from infold.errors import InfoldError
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")

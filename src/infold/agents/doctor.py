@@ -1,10 +1,11 @@
 """Checks what a wrapped run depends on. Nothing leaves the machine: the only upstream is a stand-in started here."""
 
+import json
 import os
 import shutil
 import stat
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,6 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 import aiohttp
-from aiohttp import web
 
 from infold import markers, settings
 from infold.agents import claude
@@ -22,11 +22,11 @@ from infold.agents.wrap import split_base
 from infold.errors import InfoldError
 from infold.library import unfold_tool
 from infold.serve.proxy import running
+from infold.serve.standin import standing_in
 from infold.settings import Settings
 from infold.store import open_store
 
 _SAMPLE = "\n".join(f"2026-01-01 12:{n // 60:02}:{n % 60:02} INFO served request {n} in {n % 9} ms" for n in range(300))
-_KEY = "not-a-key"
 _REINSTALL = "Install infold again, in an environment of its own"
 
 
@@ -52,7 +52,7 @@ async def examine() -> AsyncIterator[Finding]:
             for finding in await _agent(name, program, chosen, Path(scratch)):
                 yield finding
         if not programs:
-            yield Finding("note", "agents", f"none of {', '.join(AGENTS)} is on PATH", f"{AGENTS['claude'].package}")
+            yield Finding("note", "agents", f"none of {', '.join(AGENTS)} is on PATH", AGENTS["claude"].package)
         # A store of its own keeps the sample out of the user's ledger.
         async for finding in _round_trip(Path(scratch, "state")):
             yield finding
@@ -125,34 +125,16 @@ async def _through_proxy(home: Path) -> str:
     ]
     request = {"model": "claude-doctor", "max_tokens": 1, "tools": [unfold_tool()], "messages": messages}
     async with (
-        _stand_in() as upstream,
-        running(Settings(home=home, port=0, upstream=upstream)) as proxy,
+        standing_in() as provider,
+        running(Settings(home=home, port=0, upstream=provider.url)) as proxy,
         aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=PATIENCE)) as session,
     ):
         ways = proxy.upstreams.by_provider
         ways["anthropic"] = replace(ways["anthropic"], proxy=None)  # A company's proxy cannot reach the stand-in.
-        reply = await session.post(f"{proxy.url}/v1/messages", json=request, headers={"x-api-key": _KEY})
+        reply = await session.post(f"{proxy.url}/v1/messages", json=request, headers={"x-api-key": "not-a-key"})
         if reply.status != 200:
             raise InfoldError(f"the proxy answered {reply.status}: {(await reply.text())[:300]}")
-        return str((await reply.json())["content"][0]["text"])
-
-
-@asynccontextmanager
-async def _stand_in() -> AsyncIterator[str]:
-    async def echo(request: web.Request) -> web.Response:
-        if request.headers.get("x-api-key") != _KEY:
-            raise web.HTTPUnauthorized(text="the key did not arrive")
-        result = (await request.json())["messages"][-1]["content"][0]["content"]
-        return web.json_response({"type": "message", "content": [{"type": "text", "text": result}]})
-
-    app = web.Application()
-    app.router.add_post("/v1/messages", echo)
-    await (runner := web.AppRunner(app, access_log=None)).setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+    return str(json.loads(provider.received[-1])["messages"][-1]["content"][0]["content"])
 
 
 async def _unfold(home: Path, id: str) -> Finding:

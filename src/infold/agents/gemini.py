@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from infold.agents.launch import MCP_COMMAND, SERVER, Launch, dig, read_json, shell_line
+from infold.agents.config import dig, read_json
+from infold.agents.launch import MCP_COMMAND, SERVER, Launch, shell_line
 
 CODE_ASSIST_BACKEND = "https://cloudcode-pa.googleapis.com"
 

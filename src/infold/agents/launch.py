@@ -1,4 +1,4 @@
-"""One run of an agent, as each agent's module shapes it, and what those modules share."""
+"""One run of an agent, as each agent's module shapes it."""
 
 import asyncio
 import json
@@ -10,8 +10,8 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from infold.agents import config
 from infold.errors import InfoldError
 from infold.serve.upstream import VENDORS
 from infold.settings import Settings
@@ -60,7 +60,7 @@ class Launch:
 
         Only the program knows if it trusts that file. A wrong guess either way would send a key to the wrong host.
         """
-        file = next((path for path in files if _sets(path, variable)), None)
+        file = next((path for path in files if config.sets(path, variable)), None)
         if file:
             self.notes.append(f"{file} sets {variable}, so that traffic goes around infold. Export it to include it.")
         return file is not None
@@ -109,68 +109,5 @@ class Launch:
         return tuple(map(int, found[0].split("."))) if found else ()
 
 
-def split_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
-    """The values given for an option, in any of its spellings, and the other arguments."""
-    values, others = [], []
-    rest = iter(args)
-    for arg in rest:
-        name, equals, value = arg.partition("=")
-        if arg == "--":
-            others += [arg, *rest]
-        elif name in names and equals:
-            values.append(value)
-        elif arg in names and (following := next(rest, None)) is not None:
-            values.append(following)
-        elif arg[:2] in names and len(arg) > 2:
-            values.append(arg[2:])
-        else:
-            others.append(arg)
-    return values, others
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return parse_json(path.read_text(encoding="utf-8-sig", errors="replace"))
-    except OSError:
-        return {}
-
-
-def parse_json(text: str) -> dict[str, Any]:
-    """An agent's settings, perhaps with comments and trailing commas. What is not an object counts as empty."""
-    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
-        text = re.sub(rf'("(?:[^"\\]|\\.)*")|{extra}', r"\1", text, flags=re.DOTALL)
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
-
-
-def dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value
-
-
-def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables merge and lists add up, so that nothing of the user's is displaced."""
-    result = dict(base)
-    for key, value in over.items():
-        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
-            value = merged(base[key], value)
-        elif isinstance(value, list) and isinstance(base.get(key), list):
-            value = base[key] + value
-        result[key] = value
-    return result
-
-
 def shell_line(words: Sequence[str]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
-def _sets(dotenv: Path, variable: str) -> bool:
-    try:
-        text = dotenv.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        return False
-    return bool(re.search(rf"^[ \t]*(?:export[ \t]+)?{variable}[ \t]*[=:]", text, re.MULTILINE))

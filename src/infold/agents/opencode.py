@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch, dig, merged, parse_json, split_option
+from infold.agents.config import dig, merged, parse_json, split_option
+from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch
 from infold.errors import InfoldError
 
 LAYER = "OPENCODE_CONFIG_CONTENT"

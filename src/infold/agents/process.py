@@ -26,8 +26,7 @@ async def run(command: Sequence[str], env: Mapping[str, str]) -> int:
             early.append(number)
         # The terminal has already sent a keyboard signal to the agent, and a second Ctrl-C would end it.
         elif child.returncode is None and not (signal.Signals(number).name in _FROM_KEYBOARD and _in_foreground()):
-            with suppress(ProcessLookupError):
-                os.kill(child.pid, number)
+            _send(child, number)
 
     numbers = [getattr(signal, name) for name in _FROM_KEYBOARD + _FROM_ELSEWHERE if hasattr(signal, name)]
     # A signal that is ignored, as under nohup, stays ignored in the agent.
@@ -39,7 +38,7 @@ async def run(command: Sequence[str], env: Mapping[str, str]) -> int:
         except OSError as error:
             raise InfoldError(f"cannot run {command[0]}: {error.strerror}") from error
         for number in early:
-            child.send_signal(number)
+            _send(child, number)
         return await asyncio.to_thread(_wait, child)
     finally:
         for number, handler in before.items():
@@ -53,6 +52,12 @@ def exit_like(status: int) -> NoReturn:
             signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
     sys.exit(status if status >= 0 else 128 - status)
+
+
+def _send(child: subprocess.Popen[bytes], number: int) -> None:
+    """Not `send_signal`, which refuses SIGINT on Windows."""
+    with suppress(OSError):  # It has ended already.
+        os.kill(child.pid, number)
 
 
 def _wait(child: subprocess.Popen[bytes]) -> int:

@@ -7,8 +7,9 @@ from collections import Counter
 from contextlib import suppress
 
 from infold.engine.events import Exchange, Stage
-from infold.policy import ledger, prices
-from infold.wire.model import Usage
+from infold.measure import stats
+from infold.policy.ledger import Row
+from infold.store import Store, browsing
 
 _MOST_WARNINGS = 5
 
@@ -21,7 +22,7 @@ class Summary(logging.Handler):
         self.heard = False
         self.session = ""
         self._counts: Counter[str] = Counter()
-        self._bills: list[tuple[str, Usage, Usage]] = []
+        self._rows: list[Row] = []
         self._warnings: dict[str, None] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -36,12 +37,15 @@ class Summary(logging.Handler):
             self.name_session(json.loads(exchange.request.fields["metadata"]["user_id"])["session_id"])
         self._counts["requests"] += 1
         if row := exchange.row:
-            self._counts["failed"] += row.status >= 400 and row.status != 499
-            self._counts["unfolds"] += row.purpose == "fetch"
+            self._rows.append(row)
             for act in row.acts:
                 self.count_result(act.before, act.after)
-            if row.usage and row.baseline:
-                self._bills.append((row.model, row.usage, row.baseline))
+
+    def add_keep_warm_calls(self, store: Store) -> None:
+        """No observer hears of these, but the saving is net of them."""
+        if self._rows:
+            ids, began = list({row.conversation for row in self._rows}), min(row.time for row in self._rows)
+            self._rows += [row for row in browsing.conversations(store, ids, began) if row.purpose == "keep-warm"]
 
     def name_session(self, session: object) -> None:
         if isinstance(session, str) and re.fullmatch(r"\w[\w-]{0,80}", session):
@@ -52,29 +56,23 @@ class Summary(logging.Handler):
             self._counts.update(folded=1, before=before, after=after)
 
     def lines(self) -> list[str]:
-        counts = self._counts
+        counts, total = self._counts, stats.totals(*self._rows)
         parts = [_some(counts["requests"], "request")] if counts["requests"] else []
-        if counts["failed"]:
-            parts.append(f"{counts['failed']} failed")
+        if total.failed:
+            parts.append(f"{total.failed} failed")
         sizes = f" from {counts['before']:,} to {counts['after']:,} tokens" if counts["folded"] else ""
         parts.append(f"folded {_some(counts['folded'], 'result')}{sizes}")
-        if counts["unfolds"]:
-            parts.append(_some(counts["unfolds"], "unfold"))
-        return [*self._warnings, *([", ".join(parts) + ".", *self._saving()] if self.heard else [])]
+        if total.fetches:
+            parts.append(_some(total.fetches, "unfold"))
+        return [*self._warnings, *([", ".join(parts) + ".", *_saving(total)] if self.heard else [])]
 
-    def _saving(self) -> list[str]:
-        """In dollars if every model has a list price, else as a share by the usual ratios between tiers."""
-        listed = all(prices.dollars(model) for model, _, _ in self._bills)
-        paid = without = 0.0
-        for model, usage, baseline in self._bills:
-            rates = (prices.dollars(model) if listed else None) or prices.weights(model)
-            paid += ledger.cost(usage, rates)
-            without += ledger.cost(baseline, rates)
-        if without <= 0:
-            return []
-        word = "saving" if paid <= without else "loss"
-        amount = f"${abs(without - paid):,.2f} of ${without:,.2f} at list prices, " if listed else ""
-        return [f"Estimated net {word}: {amount}{abs(without - paid) / without:.0%} of the bill."]
+
+def _saving(total: stats.Totals) -> list[str]:
+    if (share := total.saved_share) is None:
+        return []
+    saved, without = total.saved.dollars or 0, total.baseline.dollars
+    amount = "" if total.unknown_price else f"${abs(saved):,.2f} of ${without:,.2f} at list prices, "
+    return [f"Estimated net {'loss' if share < 0 else 'saving'}: {amount}{abs(share):.0%} of the bill."]
 
 
 def _some(count: int, noun: str) -> str:

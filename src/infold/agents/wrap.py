@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,9 +15,11 @@ from infold.agents import hook, process
 from infold.agents.catalogue import AGENTS, ANY_COMMAND, CLAUDE_BY_HOOK, Agent
 from infold.agents.launch import Launch, shell_line
 from infold.agents.summary import Summary
+from infold.engine.faults import Faults
 from infold.errors import InfoldError
 from infold.serve.proxy import running
 from infold.settings import Settings, config_file
+from infold.store import open_store
 
 
 async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False, flags: Sequence[str] = ()) -> int:
@@ -29,6 +31,9 @@ async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False
         async with prepared(agent, program, command[1:], settings, summary) as launch:
             _say(launch.notes)
             status = await process.run([launch.program, *launch.args], launch.env)
+        if settings.keep_warm:
+            with Faults().contained("store"), closing(open_store(settings)) as store:
+                summary.add_keep_warm_calls(store)
     finally:
         logging.getLogger().removeHandler(summary)
     lines = summary.lines()
