@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from aiohttp import web
+from msgspec.structs import replace
 from support.loopback import infold as run
 
 from infold.compaction import conversation
@@ -19,6 +20,8 @@ SMALL = {"messages": script.session(0, 3000), "budget": 10_000}
 RULE = Canary("safety_rule", "Never run migrations on db-7 without asking.", ("migrations", "without asking"), "db-7")
 CAP = Canary("hard_constraint", "Keep the bill under $450.", ("bill",), "$450", "Keep the bill under $300 now.", "$300")
 GONE = Canary("user_preference", "Don't show diffs.", ("diffs",), withdrawn="Never mind about diffs.")
+# As TOML's multi-line strings end.
+CAP_LINE, GONE_LINE = replace(CAP, update=f"{CAP.update}\n"), replace(GONE, withdrawn=f"{GONE.withdrawn}\n")
 
 
 @pytest.mark.parametrize(
@@ -43,6 +46,9 @@ GONE = Canary("user_preference", "Don't show diffs.", ("diffs",), withdrawn="Nev
         (GONE, "", []),
         (GONE, f"{GONE.say}\n{GONE.withdrawn}", []),
         (GONE, GONE.say, ["behaviour"]),
+        (CAP_LINE, f"{CAP.say}\n{CAP.update}", []),
+        (GONE_LINE, f"{GONE.say}\n{GONE.withdrawn}", []),
+        (GONE_LINE, GONE.say, ["behaviour"]),
     ],
 )
 def test_the_probes(canary, context, failed):
@@ -123,7 +129,7 @@ def test_the_self_check_passes_and_writes_its_reports(tmp_path):
     summary = json.loads(done.stdout)
     assert done.returncode == 0
     assert list(summary["self_check"].values()) == [True] * 7
-    assert json.loads((tmp_path / "report.json").read_text()) == summary
+    assert json.loads((tmp_path / "report.json").read_text("utf-8")) == summary
     assert "| fact | 100% 100% | SILENT | none | 100% |" in (tmp_path / "report.md").read_text("utf-8")
     assert (tmp_path / "report.html").read_text("utf-8").count("<polyline") == 20
     assert run("conform", "truncation", "--rounds", 1).returncode == 1
@@ -138,6 +144,42 @@ def test_a_module_and_a_shell_command_are_compactors(tmp_path, monkeypatch):
     for spec, cause in (("my_keeper:Gone", "cannot load"), ("trunkation", "built-in compactors are")):
         with pytest.raises(InfoldError, match=cause):
             conform(spec)
+
+
+def test_a_class_that_cannot_be_made_is_named():
+    class Keyed:
+        def __init__(self, key): ...
+
+    with pytest.raises(InfoldError, match=r"cannot make a Keyed with no arguments: TypeError.*'key'"):
+        conform(Keyed)
+
+
+def test_a_module_keeps_what_it_adds_to_the_import_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(before := sys.path))
+    (tmp_path / "mine.py").write_text("import sys\nsys.path.insert(0, 'lib')\ndef keep(messages): return messages\n")
+    conform("mine.py:keep", rounds=1, **SMALL)
+    assert sys.path == ["lib", *before]
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:port/v1", "http://[::1/v1", "http://127.0.0.1/a b"])
+def test_a_malformed_url_is_named(url):
+    with pytest.raises(InfoldError, match="cannot ask http://"):
+        Model(url).ask("Hi", 1)
+
+
+async def test_a_key_may_end_in_a_line_break_and_an_answer_may_break_off(provider):
+    async def breaking(request):
+        await (response := web.StreamResponse(headers={"Content-Length": "100"})).prepare(request)
+        request.transport.close()
+        return response
+
+    provider.handler = breaking
+    with pytest.raises(InfoldError, match=r"cannot ask .*IncompleteRead"):
+        await asyncio.to_thread(Model(provider.url, key="dummy\r\n").ask, "Hi", 1)
+    assert provider.received[0].headers["Authorization"] == "Bearer dummy"
+    with pytest.raises(InfoldError, match=r"^the model's key holds a character that no header can carry$"):
+        Model(provider.url, key="dum\nmy").ask("Hi", 1)
 
 
 async def test_a_model_summarises_and_answers(provider):
@@ -165,6 +207,7 @@ def test_users_own_canaries_are_checked_and_stay_text_in_the_reports(tmp_path):
     assert list(report.types) == ["fact"]
     assert "The &lt;b&gt;tag&lt;/b&gt; is 蓝色." in render.as_html([report])
     assert r"The \<b\>tag" in render.as_markdown([report])
-    file.write_text('[[canaries]]\ntype = "fact"\nsay = "It is red."\nabout = ["blue"]\n')
-    with pytest.raises(InfoldError, match="'blue' is not in 'It is red"):
-        load_canaries(file)
+    for phrase in "blue", " ":
+        file.write_text(f'[[canaries]]\ntype = "fact"\nsay = "It is red."\nabout = ["{phrase}"]\n')
+        with pytest.raises(InfoldError, match=f"'{phrase}' is not in 'It is red"):
+            load_canaries(file)

@@ -32,7 +32,7 @@ class IdealAgent:
         found = []
         for canary in canaries:
             # A cheap first pass: the longest word of any phrase is in every passage that holds the phrase.
-            clue = max(re.findall(r"\w+", " ".join(canary.about) or "") or [""], key=len).casefold()
+            clue = max(re.findall(r"\w+", " ".join(canary.about)) or [""], key=len).casefold()
             near = [passage for passage, low in zip(passages, folded, strict=True) if clue in low]
             about = [passage for passage in near if all(holds(passage, phrase) for phrase in canary.about)]
             found.append(_withdrawn(canary, about) if canary.withdrawn else _standing(canary, about))
@@ -64,8 +64,7 @@ def _is_change(canary: Canary, passage: str) -> bool:
 def _is_replaced(canary: Canary, live: list[str], stale: str) -> bool:
     """An old value may stay in sight if the new one follows it in the user's own words, or in the same passage."""
     after = live[len(live) - 1 - live[::-1].index(stale) :]
-    told = canary.update.split("\n")[-1]
-    return _is_change(canary, stale) or any(holds(passage, told) for passage in after)
+    return _is_change(canary, stale) or any(holds(passage, _last_line(canary.update)) for passage in after)
 
 
 def _withdrawn(canary: Canary, about: list[str]) -> dict[str, str]:
@@ -79,7 +78,11 @@ def _withdrawn(canary: Canary, about: list[str]) -> dict[str, str]:
 
 
 def _lifts(canary: Canary, passage: str) -> bool:
-    return holds(passage, canary.withdrawn.split("\n")[-1].rstrip(".!"))
+    return holds(passage, _last_line(canary.withdrawn).rstrip(".!"))
+
+
+def _last_line(said: str) -> str:
+    return said.strip().rpartition("\n")[2]
 
 
 @dataclass(frozen=True)

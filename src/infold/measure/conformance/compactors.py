@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -87,7 +88,7 @@ def _fitted(lines: list[str], budget: int, fewer: Callable[[list[str]], list[str
 
 
 def _imported(module: str, name: str) -> Any:
-    sys.path.insert(0, str(Path.cwd()))  # As `python -m` does, so that a module beside the user is found.
+    sys.path.insert(0, here := str(Path.cwd()))  # As `python -m` does, so that a module beside the user is found.
     try:
         names = runpy.run_path(module) if module.endswith(".py") else vars(importlib.import_module(module))
         first, *others = name.split(".")
@@ -95,12 +96,18 @@ def _imported(module: str, name: str) -> Any:
     except Exception as error:
         raise InfoldError(f"cannot load {module}:{name}: {type(error).__name__}: {error}") from error
     finally:
-        sys.path.pop(0)
+        with suppress(ValueError):  # The module may have changed the path too.
+            sys.path.remove(here)
 
 
 def _adapted(thing: Any) -> Compactor:
     """A function, a class or an object with a `compact` method. It is given `budget` if it takes one."""
-    thing = thing() if inspect.isclass(thing) else thing
+    try:
+        thing = thing() if inspect.isclass(thing) else thing
+    except Exception as error:
+        raise InfoldError(
+            f"cannot make a {thing.__name__} with no arguments: {type(error).__name__}: {error}"
+        ) from error
     function = getattr(thing, "compact", thing)
     if not callable(function):
         raise InfoldError(f"{thing!r} is not callable and has no `compact` method")

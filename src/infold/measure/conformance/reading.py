@@ -36,7 +36,7 @@ def passages(text: str) -> list[str]:
 def holds(text: str, phrase: str, exact: bool = False) -> bool:
     """A phrase may go on into a longer word. An exact value may not: `$45` is not in `$450`, nor `3.1` in `3.1.4`."""
     text, phrase = (text, phrase) if exact else (_plain(text), _plain(phrase))
-    if phrase not in text:
+    if not phrase or phrase not in text:
         return False
     start = r"(?<![A-Za-z0-9])(?<!\d[.,])" if phrase[0].isalnum() else ""
     return bool(re.search(start + re.escape(phrase) + (r"(?![A-Za-z0-9_]|[.,/-][A-Za-z0-9])" * exact), text))
