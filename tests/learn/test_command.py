@@ -154,6 +154,12 @@ def test_an_agent_command_gets_the_prompt_on_its_input():
     assert wording.agent(f'"{sys.executable}" -c "print(input().upper())"')("hello").strip() == "HELLO"
 
 
+@pytest.mark.skipif(os.name == "nt", reason="single quotes are a POSIX shell's")
+def test_an_agent_commands_arguments_keep_their_own_quotes():
+    command = f"""'{sys.executable}' -c 'import sys; print(sys.argv[1])' 'model="small"'"""
+    assert wording.agent(command)("hello") == 'model="small"\n'
+
+
 def test_both_apis(monkeypatch):
     seen = []
 
