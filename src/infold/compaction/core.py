@@ -42,8 +42,12 @@ def compacted(messages: Sequence[Message], budget: int, recall: digest.Recall = 
 
 
 def user_turns(messages: Sequence[Message], keep: words.Keep) -> list[str]:
+    return [words.without_pastes(text, keep) for text in _typed(messages)]
+
+
+def _typed(messages: Sequence[Message]) -> list[str]:
     said = (text for message in messages if message["role"] == "user" for text in conversation.texts(message))
-    return [words.without_pastes(text, keep) for text in map(words.typed, said) if text]
+    return list(filter(None, map(words.typed, said)))
 
 
 class _Compaction:
@@ -102,8 +106,7 @@ class _Compaction:
     def _restore_latest_request(self) -> None:
         """What was pasted into the latest request is what the agent is working on, so it stays if there is room."""
         if latest := [at for at, said in enumerate(self.said) if said][-1:]:
-            texts = (text for m in self.steps[latest[0]] if m["role"] == "user" for text in conversation.texts(m))
-            whole = list(filter(None, map(words.typed, texts)))
+            whole = _typed(self.steps[latest[0]])
             others = [*self.earlier.turns, *(turn for said in self.said[: latest[0]] for turn in said)]
             if weight("".join([*others, *whole])) <= self.room / 2:
                 self.said[latest[0]] = whole

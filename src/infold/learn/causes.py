@@ -100,10 +100,11 @@ def missing_program(step: Step) -> str:
 
 def unknown_option(step: Step) -> Rule | None:
     """The rule for a flag or a field of the call that its program says it does not have."""
-    said = _UNKNOWN_OPTION.search(complaint(step))
-    for words in step.commands if said else ():
+    if not (said := _UNKNOWN_OPTION.search(complaint(step))):
+        return None
+    for words in step.commands:
         for piece in (piece for word in words[1:] for piece in re.split("[,=]", word)):
-            if said and piece.lstrip("-") == said[1] and piece not in head(words).split():
+            if piece.lstrip("-") == said[1] and piece not in head(words).split():
                 text = f"{code(head(words))} does not accept {code(piece)} here: leave it out, or check `--help` first."
                 return Rule("option", f"{head(words)} {piece}", text)
     return None

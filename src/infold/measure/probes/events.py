@@ -57,9 +57,11 @@ class Parser:
         fields = Fields(line, (0, len(line)))
         originals, sent = (self._history(line, fields, name) for name in ("original_messages", "compressed_messages"))
         before, after = fields.get("tokens_before"), fields.get("tokens_after")
-        counted = isinstance(before, int | float) and isinstance(after, int | float) and before > 0
+        ratio = None
+        if isinstance(before, int | float) and isinstance(after, int | float) and before > 0:
+            ratio = after / before
         pairs = _labelled(list(_pairs(originals, sent)), fields.get("transforms_applied"))
-        return Event(str(fields.get("request_id", "")), after / before if counted else None, pairs, sent)  # type: ignore[operator]
+        return Event(str(fields.get("request_id", "")), ratio, pairs, sent)
 
     def _history(self, line: bytes, fields: Fields, name: str) -> list[Entry]:
         if name not in fields.spans:
