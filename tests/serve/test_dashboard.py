@@ -116,7 +116,11 @@ async def test_the_bill_names_rewrites_and_tools_their_unfolds(reader):
 async def test_a_holdout_is_shown_as_measured(reader):
     sides = [{"held_out": n % 2 == 1, "usage": Usage(input=100_000 * (1 + n % 2))} for n in range(12)]
     record([row(n, conversation=f"{n:016x}", drawn=True, **side) for n, side in enumerate(sides)])
-    assert re.search(r"left untouched measured .* Cost \$0.30 \$0.60 0.50 0.50 to 0.50", await reader.text())
+    record([row(99, conversation=f"{0:016x}", status=529, usage=None, baseline=None)])
+    assert re.search(
+        r"left untouched measured .* With infold 6 Held out 6 .* Cost \$0.30 \$0.60 0.50 0.50 to 0.50",
+        await reader.text(),
+    )
 
 
 async def test_lists_are_paged_and_filtered(reader):
