@@ -8,12 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from infold.errors import SettingError
 
 Mode = Literal["lossless", "append", "auto"]
+LogFormat = Literal["text", "json"]
 Parser = Callable[[Any], Any]
 
 
@@ -43,10 +44,12 @@ def _names(value: Any) -> tuple[str, ...]:
 
 
 def _url(value: Any) -> str:
-    parts = urlsplit(_text(value))
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("expected a URL that starts with http:// or https://")
-    return str(value)
+    text = _text(value)
+    with suppress(ValueError):  # The parser's own message may quote a password.
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return text
+    raise ValueError("expected a valid URL that starts with http:// or https://")
 
 
 def _postgres(value: Any) -> str:
@@ -76,7 +79,7 @@ def _tokens(value: Any) -> tuple[tuple[str, str], ...]:
     return tuple((name, token) for token, name in names.items())
 
 
-def _one_of(*words: str) -> Parser:
+def one_of(*words: str) -> Parser:
     def parse(value: Any) -> Any:
         if value not in words:
             raise ValueError(f"expected {', '.join(words[:-1])} or {words[-1]}")
@@ -85,16 +88,16 @@ def _one_of(*words: str) -> Parser:
     return parse
 
 
-def _number(kind: Callable[[str], float], low: float, high: float = math.inf) -> Parser:
+def number(kind: Callable[[str], float], low: float, high: float = math.inf) -> Parser:
     def parse(value: Any) -> float:
         try:
-            number = kind(str(value))
+            amount = kind(str(value))
         except ValueError:
-            number = math.nan
-        if not low <= number <= min(high, 1e15):
+            amount = math.nan
+        if not low <= amount <= min(high, 1e15):
             limits = f"from {low} to {high}" if high < math.inf else f"of {low} or more"
             raise ValueError(f"expected a {'whole ' if kind is int else ''}number {limits}")
-        return number
+        return amount
 
     return parse
 
@@ -112,29 +115,29 @@ def _by(parser: Parser, secret: bool = False) -> dict[str, Any]:
 @dataclass(frozen=True)
 class Settings:
     home: Path = field(default_factory=_state_folder, metadata=_by(_path))
-    store_mb: float = field(default=1024, metadata=_by(_number(float, 1)))
+    store_mb: float = field(default=1024, metadata=_by(number(float, 1)))
     store: str | None = field(default=None, repr=False, metadata=_by(_postgres, secret=True))
     tenant: str = field(default="", metadata=_by(_tenant))
     tokens: tuple[tuple[str, str], ...] = field(default=(), repr=False, metadata=_by(_tokens, secret=True))
     host: str = field(default="127.0.0.1", metadata=_by(_text))
-    port: int = field(default=8377, metadata=_by(_number(int, 0, 65535)))
-    log_format: Literal["text", "json"] = field(default="text", metadata=_by(_one_of("text", "json")))
-    drain_seconds: float = field(default=25, metadata=_by(_number(float, 0)))
+    port: int = field(default=8377, metadata=_by(number(int, 0, 65535)))
+    log_format: LogFormat = field(default="text", metadata=_by(one_of(*get_args(LogFormat))))
+    drain_seconds: float = field(default=25, metadata=_by(number(float, 0)))
     upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     anthropic_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     openai_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     gemini_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
-    mode: Mode = field(default="auto", metadata=_by(_one_of("lossless", "append", "auto")))
+    mode: Mode = field(default="auto", metadata=_by(one_of(*get_args(Mode))))
     assume_unfold: bool = field(default=False, metadata=_by(_switch))
     exclude_tools: tuple[str, ...] = field(default=(), metadata=_by(_names))
     project: str = field(default="", metadata=_by(_text))
     record_dir: Path | None = field(default=None, metadata=_by(_path))
-    holdout: float = field(default=0.0, metadata=_by(_number(float, 0, 1)))
+    holdout: float = field(default=0.0, metadata=_by(number(float, 0, 1)))
     keep_warm: bool = field(default=False, metadata=_by(_switch))
-    keep_warm_cap: float = field(default=2.0, metadata=_by(_number(float, 0)))
+    keep_warm_cap: float = field(default=2.0, metadata=_by(number(float, 0)))
     manage_cache: bool = field(default=False, metadata=_by(_switch))
-    remaining_calls: float | None = field(default=None, metadata=_by(_number(float, 1)))
-    cache_alive: float | None = field(default=None, metadata=_by(_number(float, 0, 1)))
+    remaining_calls: float | None = field(default=None, metadata=_by(number(float, 1)))
+    cache_alive: float | None = field(default=None, metadata=_by(number(float, 0, 1)))
 
 
 def load(**flags: Any) -> Settings:
@@ -142,12 +145,12 @@ def load(**flags: Any) -> Settings:
     given = {name: (os.environ.get(variable := f"INFOLD_{name.upper()}"), variable) for name in _FIELDS}
     if (given["port"][0] or "").startswith("tcp://"):  # Kubernetes sets this in every pod, for a service named infold.
         del given["port"]
-    given |= {name: (value, "--" + name.replace("_", "-")) for name, value in flags.items() if value is not None}
+    given |= {name: (value, "--" + name.replace("_", "-")) for name, value in flags.items() if not _blank(value)}
     values = {name: _parse(name, value, source) for name, (value, source) in given.items() if not _blank(value)}
     file = config_file(values.get("home"))
     for name, value in _read(file, required=not _blank(os.environ.get("INFOLD_CONFIG"))).items():
         if name not in _FIELDS:
-            raise SettingError(f"{file}: there is no setting {name!r}. The settings are {', '.join(_FIELDS)}")
+            raise SettingError(f"{file}: there is no setting {name!r}. {_advice(name)}")
         if not _blank(value):
             values.setdefault(name, _parse(name, value, f"{name} in {file}"))
     return Settings(**values)
@@ -165,6 +168,13 @@ _FIELDS = {each.name: each.metadata for each in fields(Settings)}
 
 def _blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _advice(unknown: str) -> str:
+    from difflib import get_close_matches
+
+    near = get_close_matches(unknown.lower().removeprefix("infold_"), _FIELDS, n=1, cutoff=0.7)
+    return f"Did you mean {near[0]!r}?" if near else f"The settings are {', '.join(_FIELDS)}"
 
 
 def _parse(name: str, value: Any, source: str) -> Any:

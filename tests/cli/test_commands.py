@@ -1,14 +1,16 @@
 import asyncio
+import os
 import socket
 import subprocess
 import sys
 
 import pytest
-import typer
+from support.billed import Desk, listing
 from support.loopback import infold
 from support.samples import rows
+from support.sessions import Session
 
-from infold import cli, markers, settings
+from infold import markers, settings
 from infold.errors import SettingError
 
 
@@ -27,7 +29,7 @@ def test_purge_warns_and_deletes_only_when_told():
     assert unasked.returncode == 2 and b"still in use" in unasked.stderr and infold("unfold", id).returncode == 0
     assert b"Deleted 1 originals" in infold("purge", "--yes").stdout
     gone = infold("unfold", id)
-    assert (gone.returncode, gone.stdout) == (2, b"") and b"Do not retry" in gone.stderr
+    assert (gone.returncode, gone.stdout) == (2, b"") and f"{id} is not in the store".encode() in gone.stderr
 
 
 def test_a_bad_start_is_one_line_that_names_the_setting():
@@ -73,7 +75,9 @@ def test_flags_beat_variables_and_variables_beat_the_file(home, monkeypatch, enc
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("prot = 1", "no setting 'prot'"),
+        ("prot = 1", "no setting 'prot'. Did you mean 'port'"),
+        ("[proxy]", "no setting 'proxy'. The settings are home, "),
+        ('upstream = "http://user:secret/"', "upstream in .*https://$"),
         ("port = 1.5", "port in .*whole number"),
         ("holdout = nan", "holdout in .*from 0 to 1"),
         ('upstream = "user:secret@host"', "upstream in .*https://$"),
@@ -87,11 +91,31 @@ def test_a_bad_settings_file_names_the_cause(home, line, said):
         settings.load()
 
 
-def test_a_flag_takes_the_same_kind_of_value_on_every_command():
-    kinds = {}
-    for command in typer.main.get_command(cli.build()).commands.values():
-        for option in (each for each in command.params if each.param_type_name == "option"):
-            assert kinds.setdefault(option.opts[0], option.is_flag) == option.is_flag, option.opts
-            assert option.is_flag or option.metavar or option.name in ("form", "show"), (
-                option.opts
-            )  # Those list theirs.
+def test_a_blank_flag_does_not_hide_a_variable(monkeypatch):
+    monkeypatch.setenv("INFOLD_UPSTREAM", "http://127.0.0.1:1")
+    assert settings.load(upstream=" ").upstream == "http://127.0.0.1:1"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_fold_reads_what_powershell_writes(encoding):
+    view = infold("fold", stdin=f"\ufeff{rows()}".encode(encoding)).stdout.decode()
+    assert markers.ids_in(view) and markers.id_of(rows()) in view and "error" in view
+
+
+def test_an_empty_answer_says_why(tmp_path):
+    [id] = markers.ids_in(infold("fold", stdin=rows().encode()).stdout.decode())
+    unmatched = infold("unfold", id, "--query", "zebra")
+    assert (unmatched.stdout, unmatched.stderr.strip()) == (b"", b"infold: nothing matches 'zebra'")
+    Desk(project="shop").play([listing(1)])
+    assert b"projects are: shop" in infold("stats", "--project", "shpo").stderr
+    (file := tmp_path / "notes.txt").write_text("Not a recording\n")
+    probed = infold("probe", file)
+    assert probed.returncode == 2 and b"no recorded request, only 1 other line." in probed.stderr
+
+
+def test_replay_leaves_out_old_files_of_a_folder_only_when_asked(tmp_path):
+    os.utime(Session().done().write(tmp_path / "past/old.jsonl"), (1e9, 1e9))
+    Session().bash("ls").done().write(tmp_path / "past/new.jsonl")
+    replay = ("replay", tmp_path / "past", "--scenario", "auto")
+    assert b"Files read: 2." in infold(*replay).stdout
+    assert b"Files read: 1." in infold(*replay, "--days", 7).stdout

@@ -7,21 +7,13 @@ from typing import Annotated
 import typer
 
 from infold import __version__
+from infold.cli import usage
 from infold.errors import InfoldError
 
 # In the order that `--help` lists them, under its headings.
 COMMANDS: dict[str, tuple[str, ...]] = {
-    "Run": (
-        "demo",
-        "wrap",
-        "proxy",
-        "mcp",
-    ),
-    "Fold by hand": (
-        "fold",
-        "unfold",
-        "compact",
-    ),
+    "Run": ("demo", "wrap", "proxy", "mcp"),
+    "Fold by hand": ("fold", "unfold", "compact"),
     "Measure": ("stats", "dashboard", "inspect", "replay", "probe", "conform", "learn"),
     "Look after": ("doctor", "purge"),
 }
@@ -35,7 +27,7 @@ def _version(asked: bool) -> None:
 
 def build() -> typer.Typer:
     app = typer.Typer(
-        no_args_is_help=True,
+        cls=usage.Group,
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
@@ -50,14 +42,23 @@ def build() -> typer.Typer:
     for heading, names in COMMANDS.items():
         for name in names:
             module = import_module(f"infold.cli.{name}")
-            settings = getattr(module, "CONTEXT_SETTINGS", None)
-            app.command(name, rich_help_panel=heading, context_settings=settings)(module.command)
+            app.command(name, cls=getattr(module, "Command", usage.Command), rich_help_panel=heading)(module.command)
     return app
 
 
 def main() -> None:
+    if hasattr(sys.stdout, "reconfigure"):  # Reports quote characters that the terminal's encoding may lack.
+        sys.stdout.reconfigure(errors="replace")
+    # Windows shells leave wildcards to the program. A prompt or a tool's glob must arrive as it was typed.
+    takes_paths = sys.argv[1:2] in (["replay"], ["learn"])
+    arguments = None if sys.argv[1:] else ["--help"]
     try:
-        build()(prog_name="infold")
-    except InfoldError as error:
-        print(f"infold: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(build()(arguments, prog_name="infold", standalone_mode=False, windows_expand_args=takes_paths))
+    except typer.Abort:  # Ctrl+C at a question.
+        sys.exit(130)
+    except typer.TyperException as error:
+        cause = usage.one_line(error)
+    except (InfoldError, OSError) as error:
+        cause = str(error)
+    print(f"infold: {cause}", file=sys.stderr)
+    sys.exit(2)

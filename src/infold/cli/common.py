@@ -1,7 +1,9 @@
-"""What several commands share."""
+"""Input and output that several commands share."""
 
+import codecs
 import logging
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,14 +11,23 @@ from infold.errors import InfoldError
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
 
 
 def read_text(file: Path | None) -> str:
     """A file, or standard input. Bytes that are not UTF-8 come back unchanged from `write_text`."""
-    try:
-        data = sys.stdin.buffer.read() if file is None or str(file) == "-" else file.read_bytes()
-    except OSError as error:
-        raise InfoldError(f"cannot read {file}: {error.strerror}") from None
+    if file and str(file) != "-":
+        try:
+            data = file.read_bytes()
+        except OSError as error:
+            raise InfoldError(f"cannot read {file}: {error.strerror}") from None
+    elif sys.stdin is None or (file is None and sys.stdin.isatty()):
+        raise InfoldError("name a file, or pipe one in")
+    else:
+        data = sys.stdin.buffer.read()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # As PowerShell's ">" writes.
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-16")
     return data.decode(errors="surrogateescape")
 
 
@@ -31,12 +42,24 @@ def write_text(text: str) -> None:
 
 
 def console() -> "Console":
-    """For reports that quote names from outside: no markup, and no error for a character that the terminal lacks."""
+    """With no markup, since reports quote names from outside."""
     from rich.console import Console
 
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)
+
+
+def print_json(report: object) -> None:
+    import json
+
+    print(json.dumps(report, indent=2))
+
+
+def progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    errors = Console(stderr=True)
+    return Progress(console=errors, transient=True, disable=not errors.is_terminal)
 
 
 def log_to_stderr() -> None:

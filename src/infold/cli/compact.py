@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
+from infold.cli.options import count
+from infold.errors import InfoldError
+
 
 def command(
-    budget: Annotated[int, typer.Option(metavar="TOKENS", min=1, help="The most that the messages may take.")],
+    budget: Annotated[int, count("The most that the messages may take.", "TOKENS")],
     file: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="FILE", help='JSON with a list under "messages". Default: standard input.', show_default=False
-        ),
+        Path | None, typer.Argument(metavar="FILE", help='JSON with a list under "messages". Default: standard input.')
     ] = None,
 ) -> None:
     """Shrink a conversation to a budget, with no model. The user's words stay, and the rest can be unfolded."""
@@ -21,7 +21,6 @@ def command(
 
     from infold.cli.common import read_text, write_text
     from infold.compaction.storing import stored
-    from infold.errors import InfoldError
 
     source = "standard input" if file is None or str(file) == "-" else file
     try:

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from infold.cli.options import count, switch
 from infold.cli.stores import StoreUrl, Tenant, mention_tenants
 
 if TYPE_CHECKING:
@@ -11,8 +10,8 @@ if TYPE_CHECKING:
 
 
 def command(
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="Port to listen on; 0 picks one.")] = 0,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the link.")] = False,
+    port: Annotated[int, count("Port to listen on. Default: a free one.", "N", 0, 65535)] = 0,
+    no_browser: Annotated[bool, switch("--no-browser", "Only print the link.")] = False,
     tenant: Tenant = None,
     store: StoreUrl = None,
 ) -> None:

@@ -6,7 +6,7 @@ _BEFORE, _AFTER = 4, 20  # Lines shown.
 
 
 def command() -> None:
-    """See infold at work: the real proxy, real tool output, and a local stand-in provider. No key, no network."""
+    """See the real proxy fold real tool output. Needs no key and no network."""
     import asyncio
     import os
 

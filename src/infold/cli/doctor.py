@@ -6,7 +6,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
 
 def command() -> None:
-    """Check the settings, the store, the agents on PATH, and a request's way through a proxy. Calls no provider."""
+    """Check the settings, the store, your agents and the routing. Calls no provider."""
     import asyncio
 
     raise typer.Exit(1 if asyncio.run(_report()) else 0)

@@ -6,16 +6,17 @@ from typing import Annotated
 
 import typer
 
+from infold.cli.options import switch
+
 
 def command(
     file: Annotated[
-        Path | None,
-        typer.Argument(metavar="FILE", help="The output to fold. Default: standard input.", show_default=False),
+        Path | None, typer.Argument(metavar="FILE", help="The output to fold. Default: standard input.")
     ] = None,
-    lossless: Annotated[bool, typer.Option("--lossless", help="Omit nothing.")] = False,
-    request: Annotated[str, typer.Option(metavar="WORDS", help="What to keep in view.", show_default=False)] = "",
+    lossless: Annotated[bool, switch("--lossless", "Omit nothing.")] = False,
+    request: Annotated[str, typer.Option(metavar="WORDS", help="What to keep in view.")] = "",
     explain: Annotated[
-        bool, typer.Option("--explain", help="Say on standard error which folder took each section, and why.")
+        bool, switch("--explain", "Say on standard error which folder took each section, and why.")
     ] = False,
 ) -> None:
     """Print the view of a tool's output. `infold unfold` gets back what it omits."""

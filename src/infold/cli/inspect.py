@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
+from infold.cli.options import switch
 from infold.cli.stores import StoreUrl, Tenant
 
 
 def command(
     id: Annotated[str, typer.Argument(metavar="ID", help="The id in a marker, or a conversation's or a request's.")],
-    full: Annotated[bool, typer.Option("--full", help="Print long texts whole.")] = False,
+    full: Annotated[bool, switch("--full", "Print long texts whole.")] = False,
     tenant: Tenant = None,
     store: StoreUrl = None,
 ) -> None:

@@ -1,33 +1,66 @@
-"""Options that commands share. A parameter has the name of the setting that it gives.
+"""How options are declared, and those that commands share. A parameter has the name of the setting that it gives.
 
 A setting's value stays text here, so that a flag, a variable and the settings file give the same errors.
 """
 
+import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
+from infold import settings
+from infold.settings import Parser, Settings
 
-def option(help: str, metavar: str, panel: str | None = None, min: int | None = None) -> Any:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel=panel, min=min, show_default=False)
+
+def option(
+    help: str, metavar: str, parse: Parser = str, *, name: str | None = None, panel: str | None = None, **more: Any
+) -> Any:
+    def checked(value: Any) -> Any:
+        if not str(value).strip():  # An unset shell variable must not quietly mean another upstream, tenant or folder.
+            raise typer.BadParameter("it is empty")
+        try:
+            return parse(value)
+        except ValueError as error:
+            raise typer.BadParameter(f"{error}, not {value!r}") from None
+
+    names = [name] if name else []
+    return typer.Option(*names, help=help, metavar=metavar, parser=checked, rich_help_panel=panel, **more)
 
 
+def count(help: str, metavar: str = "N", low: int = 1, high: float = math.inf, *, panel: str | None = None) -> Any:
+    return option(help, metavar, settings.number(int, low, high), panel=panel)
+
+
+def choice(help: str, metavar: str, words: tuple[str, ...], *, panel: str | None = None) -> Any:
+    return option(help, metavar, settings.one_of(*words), panel=panel, autocompletion=lambda: words)
+
+
+def switch(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+Json = Annotated[bool, switch("--json", "Print JSON.")]
 Mode = Annotated[
-    str | None, option("`lossless` never omits; `append` never edits history; `auto`, the default, also ages.", "MODE")
+    str | None,
+    choice(
+        "`lossless` never omits; `append` never edits history; `auto`, the default, also ages.",
+        "MODE",
+        get_args(settings.Mode),
+    ),
 ]
-ExcludeTools = Annotated[str | None, option("Tools whose results are never folded.", "NAME,...")]
+ExcludeTools = Annotated[list[str] | None, option("Tools whose results are never folded: names or globs.", "NAME,...")]
 RecordDir = Annotated[
     Path | None,
-    typer.Option(
-        "--record", metavar="DIR", help="Record requests for `infold probe`. DIR holds conversations in plain text."
-    ),
+    option("Record requests for `infold probe`. DIR holds conversations in plain text.", "DIR", Path, name="--record"),
 ]
 Holdout = Annotated[str | None, option("Share of conversations, 0 to 1, left untouched to compare with.", "SHARE")]
 KeepWarm = Annotated[
-    bool | None, typer.Option("--keep-warm", help="Pay to keep Claude's cache alive through pauses. API keys only.")
+    bool | None, switch("--keep-warm", "Pay to keep Claude's cache alive through pauses. API keys only.")
 ]
-KeepWarmCap = Annotated[str | None, option("The most to spend on that in 24 hours. Default: 2.", "USD")]
+KeepWarmCap = Annotated[
+    str | None, option(f"The most to spend on that in 24 hours. Default: {Settings.keep_warm_cap:g}.", "USD")
+]
 ManageCache = Annotated[
-    bool | None, typer.Option("--manage-cache", help="Set Claude's cache breakpoints, and one hour where it pays.")
+    bool | None, switch("--manage-cache", "Set Claude's cache breakpoints, and one hour where it pays.")
 ]

@@ -1,50 +1,53 @@
 """`infold probe`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from infold.cli.options import Json, choice, switch
 from infold.errors import InfoldError
 
 
-class Outcome(StrEnum):
-    lost = "lost"
-    recoverable = "recoverable"
-
-
 def command(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="Recordings by `infold proxy --record` or by Headroom.")
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A recording by `--record` or by Headroom, or a folder of them.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    fail_on_lost: Annotated[bool, typer.Option("--fail-on-lost", help="Exit with 1 if anything was lost.")] = False,
-    show: Annotated[list[Outcome] | None, typer.Option(help="List the targets with this outcome.")] = None,
+    as_json: Json = False,
+    fail_on_lost: Annotated[bool, switch("--fail-on-lost", "Exit with 1 if anything was lost.")] = False,
+    show: Annotated[
+        list[str] | None,
+        choice(
+            "List the targets that are `lost` or `recoverable`. May be repeated.", "OUTCOME", ("lost", "recoverable")
+        ),
+    ] = None,
     check_store: Annotated[
         bool | None,
-        typer.Option(
+        switch(
             "--check-store/--no-check-store",
-            help="Check markers against the store. Default: if it holds any of the recorded originals.",
-            show_default=False,
+            "Check markers against the store. Default: if it holds any of the recorded originals.",
         ),
     ] = None,
 ) -> None:
-    """Report which numbers, paths and errors in recorded tool results were retained, recoverable or lost."""
-    import json
-
+    """Report which numbers, paths and errors survived in recorded requests."""
     from infold import settings
+    from infold.cli.common import print_json
     from infold.measure.probes import probe
     from infold.store import open_store
 
     recall = None if check_store is False else open_store(settings.load()).original
-    report = probe(folder, recall, bool(check_store), [outcome.value for outcome in show or ()])
+    report = probe(path, recall, bool(check_store), show or [])
     if as_json:
-        print(json.dumps(report, indent=2))
-    else:
+        print_json(report)
+    elif report["events"]:
         _print(report)
-    if fail_on_lost and not report["events"]:
-        raise InfoldError(f"{folder} holds no recorded request, so nothing was checked")
+    if not report["events"]:
+        skipped = f", only {report['bad_lines']:,} other line{'s' * (report['bad_lines'] != 1)}" * bool(
+            report["bad_lines"]
+        )
+        raise InfoldError(
+            f"{path} holds no recorded request{skipped}. `infold proxy --record DIR` records each one that it changes"
+        )
     if fail_on_lost and any(counts["lost"] for counts in report["dimensions"].values()):
         raise typer.Exit(1)
 
@@ -53,12 +56,10 @@ def _print(report: dict[str, Any]) -> None:
     from rich.table import Column, Table
 
     from infold.cli.common import console
+    from infold.measure.stats_report import plain
 
     out = console()
     out.print(f"Requests: {report['events']:,}. Results: {report['results']:,}. Bad lines: {report['bad_lines']:,}.")
-    if not report["events"]:
-        out.print("Nothing to probe. `infold proxy --record DIR` records each request that it changes.")
-        return
     dimensions = report["dimensions"]
     table = Table("", *(Column(name, justify="right") for name in ("retained", "recoverable", "lost")), box=None)
     for name, counts in dimensions.items():
@@ -68,7 +69,7 @@ def _print(report: dict[str, Any]) -> None:
         table = Table(Column(heading, overflow="fold"), *(Column(n, justify="right") for n in dimensions), box=None)
         for name, group in groups.items():
             cells = (" / ".join(f"{count:,}" for count in counts.values()) for counts in group.values())
-            table.add_row(_printable(name), *cells)
+            table.add_row(plain(name), *cells)
         out.print("", table)
     out.print("\nEach cell is retained / recoverable / lost.")
     if any(counts["recoverable"] for counts in dimensions.values()):
@@ -76,8 +77,4 @@ def _print(report: dict[str, Any]) -> None:
         out.print(f"Markers {checked}.")
     for found in report.get("targets", ()):
         line = "{outcome} {dimension} in {call}, request {request_id}: {target}".format_map(found)
-        out.print(_printable(line), soft_wrap=True)
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+        out.print(plain(line), soft_wrap=True)

@@ -1,60 +1,67 @@
 """`infold proxy`."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from infold.cli import options
-from infold.cli.options import option
-
-if TYPE_CHECKING:
-    from infold.settings import Settings
+from infold.cli.options import choice, option, switch
+from infold.settings import LogFormat, Settings, load
 
 _UPSTREAMS, _TEAM = "Upstreams", "For a team"
 
 
 def command(
     context: typer.Context,
-    port: Annotated[str | None, option("Port to listen on; 0 picks a free one. Default: 8377.", "N")] = None,
+    port: Annotated[
+        str | None, option(f"Port to listen on; 0 picks a free one. Default: {Settings.port}.", "N")
+    ] = None,
     mode: options.Mode = None,
     assume_unfold: Annotated[
-        bool | None, typer.Option("--assume-unfold", help="The client has the unfold tool but hides its tool list.")
+        bool | None, switch("--assume-unfold", "The client has the unfold tool but hides its tool list.")
     ] = None,
     exclude_tools: options.ExcludeTools = None,
-    project: Annotated[str | None, option("A label for this proxy's rows in the ledger.", "NAME")] = None,
+    project: Annotated[
+        str | None, option("A label in the ledger. Default: the folder that the agent states.", "NAME")
+    ] = None,
     record_dir: options.RecordDir = None,
     holdout: options.Holdout = None,
     keep_warm: options.KeepWarm = None,
     keep_warm_cap: options.KeepWarmCap = None,
     manage_cache: options.ManageCache = None,
-    upstream: Annotated[str | None, option("Where every API goes. Default: to its vendor.", "URL", _UPSTREAMS)] = None,
-    anthropic_upstream: Annotated[str | None, option("Where Anthropic's API goes.", "URL", _UPSTREAMS)] = None,
-    openai_upstream: Annotated[str | None, option("Where OpenAI's APIs go.", "URL", _UPSTREAMS)] = None,
-    gemini_upstream: Annotated[str | None, option("Where Gemini's API goes.", "URL", _UPSTREAMS)] = None,
+    upstream: Annotated[
+        str | None, option("Where every API goes. Default: to its vendor.", "URL", panel=_UPSTREAMS)
+    ] = None,
+    anthropic_upstream: Annotated[str | None, option("Where Anthropic's API goes.", "URL", panel=_UPSTREAMS)] = None,
+    openai_upstream: Annotated[str | None, option("Where OpenAI's APIs go.", "URL", panel=_UPSTREAMS)] = None,
+    gemini_upstream: Annotated[str | None, option("Where Gemini's API goes.", "URL", panel=_UPSTREAMS)] = None,
     host: Annotated[
-        str | None, option("Default: 127.0.0.1. Beyond loopback, INFOLD_TOKENS must be set.", "ADDRESS", _TEAM)
+        str | None,
+        option(f"Default: {Settings.host}. Beyond loopback, INFOLD_TOKENS must be set.", "ADDRESS", panel=_TEAM),
     ] = None,
     store: Annotated[
-        str | None, option("A postgresql:// URL. INFOLD_STORE keeps it off the command line.", "URL", _TEAM)
+        str | None, option("A postgresql:// URL. INFOLD_STORE keeps it off the command line.", "URL", panel=_TEAM)
     ] = None,
-    log_format: Annotated[str | None, option("`text`, or `json`, which logs each call too.", "FORMAT", _TEAM)] = None,
+    log_format: Annotated[
+        str | None, choice("`text`, or `json`, which logs each call too.", "FORMAT", get_args(LogFormat), panel=_TEAM)
+    ] = None,
     drain_seconds: Annotated[
-        str | None, option("How long requests may go on after SIGTERM. Default: 25.", "N", _TEAM)
+        str | None,
+        option(f"How long requests may go on after SIGTERM. Default: {Settings.drain_seconds}.", "N", panel=_TEAM),
     ] = None,
 ) -> None:
     """Run the proxy. Point a client's base URL at it."""
     import asyncio
 
-    from infold import settings
     from infold.serve import logs
 
-    chosen = settings.load(**context.params)
+    chosen = load(**{name: value for name, value in context.params.items() if value})
     logs.to_stderr(as_json=chosen.log_format == "json")
     asyncio.run(_serve(chosen))
 
 
-async def _serve(settings: "Settings") -> None:
+async def _serve(settings: Settings) -> None:
     import asyncio
     import signal
 
@@ -74,7 +81,7 @@ async def _serve(settings: "Settings") -> None:
                 end.cancel()
 
 
-def _greeting(settings: "Settings", url: str, dashboard: str) -> str:
+def _greeting(settings: Settings, url: str, dashboard: str) -> str:
     import time
 
     from infold.serve import logs

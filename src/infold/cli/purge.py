@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
+from infold import settings
+from infold.cli.options import option, switch
 from infold.cli.stores import StoreUrl, Tenant, mention_tenants
+from infold.errors import InfoldError
 
 _WARNING = """\
 This deletes stored originals and pins. For a conversation that is still in use:
@@ -17,34 +20,33 @@ This deletes stored originals and pins. For a conversation that is still in use:
 
 def command(
     older_than: Annotated[
-        float, typer.Option(metavar="DAYS", min=0, help="Only what has not been used for this long.")
+        float, option("Only what has not been used for this long.", "DAYS", settings.number(float, 0))
     ] = 0,
-    everything: Annotated[bool, typer.Option("--all", help="Also delete the ledger and feedback.")] = False,
+    everything: Annotated[bool, switch("--all", "Also delete the ledger and feedback.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     tenant: Tenant = None,
-    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="Every tenant of the store.")] = False,
+    all_tenants: Annotated[bool, switch("--all-tenants", "Every tenant of the store.")] = False,
     store: StoreUrl = None,
 ) -> None:
     """Delete the stored text of conversations."""
     import math
     import time
 
-    from infold import settings
-    from infold.errors import InfoldError
     from infold.store import open_store, retention
 
     if tenant and all_tenants:
-        raise InfoldError("Give --tenant or --all-tenants, not both")
+        raise InfoldError("give --tenant or --all-tenants, not both")
     opened = open_store(chosen := settings.load())
     print(_WARNING, file=sys.stderr)
     if not yes and not sys.stdin.isatty():
         raise InfoldError("nothing was deleted. Pass --yes to purge without being asked")
     whose = "every tenant of " if all_tenants else f"the tenant {opened.tenant} of " if opened.tenant else ""
-    if not yes:
-        typer.confirm(f"Purge {whose}{opened.database.name}?", err=True, abort=True)
+    if not yes and not typer.confirm(f"Purge {whose}{opened.database.name}?", err=True):
+        raise InfoldError("nothing was deleted")
     before = time.time() - older_than * retention.DAY if older_than else math.inf
     deleted = retention.purge(opened, before, everything, all_tenants)
-    print(f"Deleted {deleted['originals']:,} originals and {deleted['pins']:,} pins.")
+    too = ", and the ledger and feedback" + " of that age" * bool(older_than) if everything else ""
+    print(f"Deleted {deleted['originals']:,} originals and {deleted['pins']:,} pins{too}.")
     if not all_tenants:
         mention_tenants(opened)
     for file in sorted(chosen.home.glob("store.db.corrupt-*")):

@@ -6,25 +6,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from infold import settings
+from infold.cli.options import option
+
 if TYPE_CHECKING:
     from infold.store import Store
 
 
-def _in_force(option: typer.CallbackParam, value: str | None) -> str | None:
+def _in_force(param: typer.CallbackParam, value: str | None) -> str | None:
     """Through the environment, so that the library's own engine follows too."""
-    from infold import settings
-
-    if value is not None and option.name:
-        if not value.strip():  # An unset shell variable must not quietly mean another tenant or store.
-            raise typer.BadParameter("it is empty")
-        settings.load(**{option.name: value})
-        os.environ[f"INFOLD_{option.name.upper()}"] = value
+    if value is not None and param.name:
+        settings.load(**{param.name: value})
+        os.environ[f"INFOLD_{param.name.upper()}"] = value
     return value
 
 
 # For parameters named `store` and `tenant`. After them, `settings.load()` has their values.
-StoreUrl = Annotated[str | None, typer.Option(metavar="URL", help="A shared postgresql:// store.", callback=_in_force)]
-Tenant = Annotated[str | None, typer.Option(metavar="NAME", help="The name of an access token.", callback=_in_force)]
+StoreUrl = Annotated[str | None, option("A shared postgresql:// store.", "URL", callback=_in_force)]
+Tenant = Annotated[str | None, option("Whose data: the name that an access token has.", "NAME", callback=_in_force)]
 
 
 def mention_tenants(store: "Store") -> None:

@@ -1,30 +1,55 @@
 """`infold wrap`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from infold.cli import options
-from infold.cli.options import option
+from infold.cli import options, usage
+from infold.cli.options import choice, option
 from infold.errors import SettingError
 
-# So that `infold wrap claude --resume` needs no `--`.
-CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 _PROXY_ONLY = ("record_dir", "holdout", "keep_warm", "keep_warm_cap", "manage_cache")
+
+
+class Command(usage.Command):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """After the agent's name, the first word that is not an option of infold's starts the agent's arguments."""
+        flags = {name: each for each in self.get_params(ctx) for name in each.opts if name.startswith("-")}
+        at, named = 0, False
+        while at < len(args) and args[at] != "--":
+            name, joined, _ = args[at].partition("=")
+            if name in flags:
+                at += 1 if joined or getattr(flags[name], "is_flag", False) else 2
+            elif named:
+                return super().parse_args(ctx, [*args[:at], "--", *args[at:]])
+            else:
+                at, named = at + 1, not name.startswith("-")
+        return super().parse_args(ctx, args)
+
+
+def _agents() -> list[str]:
+    from infold.agents.catalogue import AGENTS
+
+    return list(AGENTS)
 
 
 def command(
     context: typer.Context,
     agent: Annotated[
-        list[str],
+        str,
         typer.Argument(
-            metavar="AGENT [-- ARGS]",
-            help="`claude`, `codex`, `gemini`, `opencode` or `aider`; or, after `--`, any command that reads the "
-            "usual base-URL variables.",
+            metavar="AGENT",
+            help="`claude`, `codex`, `gemini`, `opencode`, `aider`, or any program that reads the usual base-URL "
+            "variables.",
+            autocompletion=_agents,
         ),
     ],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="ARGS", help="The agent's own. Put `--` before them if the first is an option below."),
+    ] = None,
     via: Annotated[
-        str | None, option("`proxy`, the default, or `hook`: a Claude Code plugin, no proxy.", "WAY")
+        str | None, choice("`proxy`, the default, or `hook`: a Claude Code plugin, no proxy.", "WAY", ("proxy", "hook"))
     ] = None,
     mode: options.Mode = None,
     upstream: Annotated[str | None, option("Where requests go if the agent has no base URL of its own.", "URL")] = None,
@@ -43,20 +68,18 @@ def command(
     from infold.agents import process
     from infold.agents.wrap import wrap
 
-    if via not in (None, "proxy", "hook"):
-        raise SettingError(f"--via: expected proxy or hook, not {via!r}")
-    if agent[0].startswith("-"):
-        raise SettingError(f"there is no option {agent[0]}. The agent's own options go after its name")
-    given = {name: value for name, value in context.params.items() if name != "agent" and value is not None}
+    flags = {each.name: each.opts[0] for each in context.command.params if each.param_type_name == "option"}
+    given = {name: value for name, value in context.params.items() if name in flags and value}
     if via == "hook" and (name := next((name for name in _PROXY_ONLY if name in given), None)):
-        raise SettingError(f"{_typed(name, True)[0]} needs the proxy, so it cannot go with --via hook")
+        raise SettingError(f"{flags[name]} needs the proxy, so it cannot go with --via hook")
     chosen = settings.load(**{name: value for name, value in given.items() if name != "via"})
-    flags = [word for name, value in given.items() for word in _typed(name, value)]
-    process.exit_like(asyncio.run(wrap(agent, chosen, via == "hook", flags)))
+    typed = [word for name, value in given.items() for word in _typed(flags[name], value)]
+    process.exit_like(asyncio.run(wrap([agent, *(arguments or ())], chosen, via == "hook", typed)))
 
 
-def _typed(name: str, value: object) -> list[str]:
+def _typed(flag: str, value: object) -> list[str]:
     """An option as it is typed, for the command that resumes. A URL's password or key must not be printed."""
-    flag = "--" + name.removesuffix("_dir").replace("_", "-")
-    secret = name == "upstream" and any(sign in str(value) for sign in "@?")
-    return [flag] if value is True else [flag, "URL" if secret else str(value)]
+    if value is True:
+        return [flag]
+    text = ",".join(value) if isinstance(value, list | tuple) else str(value)
+    return [flag, "URL" if flag == "--upstream" and any(sign in text for sign in "@?") else text]
