@@ -1,6 +1,6 @@
 """The demo: a short conversation through the real proxy, on tool output produced on the spot."""
 
-import colorsys
+import fnmatch
 import inspect
 import json
 import subprocess
@@ -99,13 +99,13 @@ def _steps(folder: Path) -> list[Step]:
         return (done.stdout + done.stderr).decode(errors="replace")
 
     (folder / "test_codecs.py").write_text(_TESTS, encoding="utf-8")
-    source = inspect.getsource(colorsys)
-    read = {"file_path": "colorsys.py"}
+    source = inspect.getsource(fnmatch)
+    read = {"file_path": "fnmatch.py"}
     return [
         Step("A test run", "Bash", {"command": "python -m unittest -v"}, python("-m", "unittest", "-v")),
         Step("A JSON answer", "list_files", {}, python("-c", _FILES)),
         Step("A source file, which stays exact", "Read", read, source),
-        Step("The same file after an edit", "Read", read, source.replace("def rgb_to_hls(", "def to_hls(")),
+        Step("The same file after an edit", "Read", read, source.replace("def filter(", "def select(")),
     ]
 
 
