@@ -1,28 +1,35 @@
-"""The manual is run. `console` and `python` blocks run as they stand. `sh` blocks need a key, a client or a server of
-the reader's own, so their infold commands go through the real parser."""
+"""The manual is run. `console` and `python` blocks run as they stand. `sh` blocks need files, an agent or a server of
+the reader's own, and run on stand-ins for those."""
 
-import ast
 import asyncio
+import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import time
 import tomllib
 from dataclasses import fields
 from pathlib import Path
 
+import anthropic
 import pytest
 import typer.main
-from anthropic import Anthropic
 from support.dialects import MESSAGES, results_in
+from support.loopback import infold as run
+from support.loopback import proxying
 from support.samples import omits, rows
+from support.sessions import Session, hits
 
 import infold
-from infold import cli, settings
+from infold import cli, markers, settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
+# These install, test or benchmark the project, or need Docker or a real client. The scripts in .ci are their place.
+NOT_RUN = re.compile(r"\b(pip|pytest|ruff|mypy|lint-imports|docker|claude mcp)\b|\.ci/|benchmarks/|infold\.example")
 
 
 def blocks(page, *languages):
@@ -30,11 +37,16 @@ def blocks(page, *languages):
     return [(language, text) for language, text in found if language in languages]
 
 
-def pages_with(*languages):
-    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, *languages)], ids=lambda p: p.name)
+def shell_lines(page):
+    lines = (line for _, text in blocks(page, "sh") for line in text.replace("\\\n", " ").splitlines())
+    return [line for line in (each.partition(" #")[0].strip() for each in lines) if line and not NOT_RUN.search(line)]
 
 
-@pages_with("console", "python")
+def name(page):
+    return page.name
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console", "python")], ids=name)
 def test_examples_run(page, tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, text in blocks(page, "console", "python"):
@@ -46,31 +58,126 @@ def test_examples_run(page, tmp_path):
             assert done.returncode == 0, (command, done.stderr.decode())
 
 
-@pages_with("sh", "py", "toml")
-def test_the_other_examples_are_accepted(page):
-    program = typer.main.get_command(cli.build())
-    for language, text in blocks(page, "sh", "py", "toml"):
-        if language == "py":
-            compile(text, page.name, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-        elif language == "toml":
-            tomllib.loads(text)
-        for line in re.findall(r"(?:^|[ /])infold ([a-z]+(?: [^|>&\n]*|$))", text.replace("\\\n", " "), re.M) * (
-            language == "sh"
-        ):
-            name, *arguments = shlex.split(line, comments=True)
-            command = program.commands[name]
-            command.make_parser(command.context_class(command, **command.context_settings)).parse_args(arguments)
+@pytest.fixture
+async def reader(home, provider, tmp_path, monkeypatch):
+    """A project, a past, and a PATH with no real agent. Gives stand-ins for the words that a reader would replace."""
+    if os.name != "posix" or not (shutil.which("curl") and shutil.which("openssl")):
+        pytest.skip("these examples are for a POSIX shell, with curl and openssl")
+    project, programs = tmp_path / "project", tmp_path / "bin"
+    programs.mkdir()
+    python = shlex.quote(sys.executable)
+    scripts = {"infold": f'exec {python} -m infold "$@"', "python": f'exec {python} "$@"'}
+    scripts |= {"curl": f'exec {shutil.which("curl")} --fail "$@"', "openssl": f'exec {shutil.which("openssl")} "$@"'}
+    for program, script in (scripts | dict.fromkeys(("claude", "codex", "browser"), "echo 9.9.9")).items():
+        (programs / program).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / program).chmod(0o755)
+    past = Session(project, start=time.time() - 60)
+    for lines in 50, 100, 150:
+        past.bash(f"grep -rn Timeout logs | head -{lines}", hits(lines))
+    for file in home.parent / ".claude/projects/p/s.jsonl", project / "past/s.jsonl", project / "run.jsonl":
+        past.done().write(file)
+    request = MESSAGES.request(rows())
+    for file in "request.json", "conversation.json", "chat.json":
+        (project / file).write_text(json.dumps(request))
+    (project / "my_agent.py").write_text("import os; os.environ['OPENAI_BASE_URL']")
+    monkeypatch.chdir(project)
+    given = {"PATH": programs, "BROWSER": "browser", "INFOLD_PORT": 0, "INFOLD_UPSTREAM": provider.url, "no_proxy": "*"}
+    for variable, value in given.items():
+        monkeypatch.setenv(variable, str(value))
+    async with proxying(provider, record_dir="recordings") as rig:
+        await rig.post(MESSAGES.path, request)
+        yield {
+            "http://localhost:11434": provider.url,
+            "http://127.0.0.1:8377": rig.proxy.url,
+            "postgresql://infold:PASSWORD@db.internal/infold": "",
+            "0.0.0.0": "127.0.0.1",
+            " ID": f" {markers.id_of(rows())}",
+        }
+
+
+def run_line(line, exports):
+    """A server has worked once it says where it listens."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(f"{exports}exec {line}", shell=True, text=True, **pipes) as process:
+        if re.match("infold (proxy|dashboard)", line):
+            said = process.stdout.readline()
+            process.kill()
+            assert "http://127.0.0.1:" in said, (line, said)
+        else:
+            said = process.communicate()[0]
+            # The built-in compactors include two that are there to fail.
+            assert process.returncode == (line == "infold conform") and "Traceback" not in said, (line, said)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if shell_lines(page)], ids=name)
+async def test_shell_examples_run(page, reader):
+    exports = ""
+    for line in shell_lines(page):
+        for words, stand_in in reader.items():
+            line = line.replace(words, stand_in)
+        assert not re.search(r"://(?!127\.0\.0\.1:)", line), f"{line} needs a stand-in"
+        if line.startswith("export "):
+            exports += f"{line}\n"
+        else:
+            await asyncio.to_thread(run_line, line, exports)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_commands_in_prose_exist_with_their_flags(page):
+    commands = typer.main.get_command(cli.build()).commands
+    for command, rest in re.findall(r"`infold ([a-z]+)\b([^`]*)`", page.read_text(encoding="utf-8")):
+        flags = {flag for each in commands[command].params for flag in each.opts + each.secondary_opts}
+        assert set(re.findall(r"--[\w-]+", rest.partition(" -- ")[0])) <= flags | {"--help"}, (command, rest)
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/integrations.md"], ids=name)
+async def test_the_attached_client_folds(page, provider, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    [(_, example)] = blocks(page, "py")
+    exec(example, given := {"infold": infold, "anthropic": anthropic})
+    with given["client"] as client:
+        messages = MESSAGES.request(rows())["messages"]
+        await asyncio.to_thread(client.messages.create, model=MESSAGES.model, max_tokens=9, messages=messages)
+    assert markers.id_of(rows()) in results_in(MESSAGES, provider.received[0].body)[0]
+
+
+async def test_the_example_plug_ins_work_once_registered(provider, tmp_path):
+    page = ROOT / "docs/extending.md"
+    (tmp_path / "my_package.py").write_text("\n".join(text for _, text in blocks(page, "python")))
+    groups = tomllib.loads(blocks(page, "toml")[0][1])["project"]["entry-points"]
+    (info := tmp_path / "my_package-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: my_package\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "".join(f"[{group}]\n{key} = {value}\n" for group, points in groups.items() for key, value in points.items())
+    )
+    beats = "".join(f"heartbeat {n * 7919}\n" for n in range(2000))
+    (tmp_path / "request.json").write_text(json.dumps(MESSAGES.request(beats)))
+    agent = (
+        "import os, sys, urllib.request as web; "
+        "web.urlopen(os.environ['ANTHROPIC_BASE_URL'] + '/v1/messages', open(sys.argv[1], 'rb').read()).read()"
+    )
+    command = ("wrap", "--upstream", provider.url, sys.executable, "-c", agent, tmp_path / "request.json")
+    done = await asyncio.to_thread(run, *command, env={"PYTHONPATH": str(tmp_path)})
+    assert "more heartbeats" in results_in(MESSAGES, provider.received[0].body)[0]
+    assert done.stdout.startswith(MESSAGES.model.encode()), done.stderr
+
+
+def test_the_example_canary_is_planted(tmp_path):
+    (file := tmp_path / "canaries.toml").write_text(blocks(ROOT / "docs/compaction.md", "toml")[0][1])
+    done = run("conform", "infold", "--rounds", 1, "--canaries", file)
+    assert done.returncode == 0 and b"hard_constraint" in done.stdout and b"safety_rule" not in done.stdout
 
 
 async def test_the_librarys_agent_loop_runs(provider):
     [(_, loop)] = blocks(ROOT / "docs/library.md", "py")
-    with Anthropic(base_url=provider.url, api_key="dummy") as client:
+    with anthropic.Anthropic(base_url=provider.url, api_key="dummy") as client:
         given = {"infold": infold, "client": client, "model": MESSAGES.model, "my_tools": []}
         await asyncio.to_thread(exec, loop, given | {"messages": MESSAGES.request(rows())["messages"]})
     assert omits(results_in(MESSAGES, provider.received[0].body)[0])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -83,8 +190,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_every_command_and_setting(home):
     page = ROOT / "docs/reference.md"
-    names = [*(name for group in cli.COMMANDS.values() for name in group), *(f.name for f in fields(settings.Settings))]
-    assert [name for name in names if f"`{name}`" not in page.read_text(encoding="utf-8")] == []
+    names = [*(each for group in cli.COMMANDS.values() for each in group), *(f.name for f in fields(settings.Settings))]
+    assert [each for each in names if f"`{each}`" not in page.read_text(encoding="utf-8")] == []
     home.mkdir()
     (home / "config.toml").write_text(blocks(page, "toml")[0][1])
     assert settings.load().mode == "append"
