@@ -1,6 +1,6 @@
 """Caches for the request path."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import wraps
 from typing import Any, Generic, TypeVar
 
@@ -23,11 +23,12 @@ class Memo(Generic[K, V]):
         self._old: dict[K, tuple[V, int]] = {}
 
     def get(self, key: K) -> V | None:
-        if entry := self._young.get(key):
-            return entry[0]
-        if entry := self._old.get(key):
-            return self.put(key, *entry)
-        return None
+        entry = self._young.get(key) or self._revived(key)
+        return entry[0] if entry else None
+
+    def known(self, keys: Iterable[K]) -> dict[K, V]:
+        young = self._young.get
+        return {key: entry[0] for key in keys if (entry := young(key) or self._revived(key))}
 
     def put(self, key: K, value: V, size: int) -> V:
         if self._size > self._budget:
@@ -39,6 +40,11 @@ class Memo(Generic[K, V]):
     def drop(self, key: K) -> None:
         self._young.pop(key, None)
         self._old.pop(key, None)
+
+    def _revived(self, key: K) -> tuple[V, int] | None:
+        if entry := self._old.get(key):
+            self.put(key, *entry)
+        return entry
 
 
 class lazy(Generic[V]):

@@ -16,7 +16,7 @@ os.environ |= {"LITELLM_MODE": "PRODUCTION", "LANGSMITH_TRACING": "false", "DO_N
 @pytest.fixture
 def ledger():
     async def rows():
-        await passage.worker().settled()
+        await passage.books().settled()
         return await asyncio.to_thread(lambda: list(library.engine().store.rows()))
 
     return rows

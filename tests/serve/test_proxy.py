@@ -16,8 +16,9 @@ from support.samples import rows
 from yarl import URL
 
 from infold import settings
-from infold.serve import bodies, upstream
+from infold.serve import upstream
 from infold.serve.upstream import VENDORS
+from infold.wire import encodings
 
 
 @pytest.mark.parametrize("method", ["GET", "HEAD", "PUT", "DELETE", "POST", "OPTIONS"])
@@ -190,8 +191,8 @@ async def test_a_password_in_the_upstreams_url_is_used_although_the_client_sends
 
 
 async def test_a_body_over_the_limit_is_refused_however_it_comes(rig, monkeypatch):
-    monkeypatch.setitem(bodies.LIMITS, "anthropic", bodies.MB)
-    big = b" " * (bodies.MB + 1)
+    monkeypatch.setitem(encodings.LIMITS, "anthropic", encodings.MB)
+    big = b" " * (encodings.MB + 1)
 
     async def chunked():
         yield big

@@ -72,7 +72,7 @@ class Rig:
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         async with self.client.post(self.proxy.url + path, data=data, **more) as response:
             response.data = await response.read()
-        await self.proxy.worker.settled()
+        await self.proxy.worker.books.settled()
         return response
 
     async def views(self, dialect, body):
@@ -82,7 +82,7 @@ class Rig:
         return results_in(dialect, self.provider.received[-1].body)
 
     async def rows(self):
-        await self.proxy.worker.settled()
+        await self.proxy.worker.books.settled()
         return list(self.proxy.engine.store.rows())
 
 

@@ -74,15 +74,27 @@ class Engine:
 
     def answered(self, exchange: Exchange, answer: Answer | None) -> Exchange:
         """Writes the ledger. `answer` is None for a caller who sends the request itself and does not report back."""
-        if plan := exchange.plan:
-            with self.faults.contained("engine"):
-                exchange = replace(exchange, answer=answer, row=self._close(exchange.request_id, plan, answer))
-        if answer:
-            self._emit("answered", exchange if exchange.answer else replace(exchange, answer=answer))
-        self._untidy += 1 + len(exchange.plan.decided if exchange.plan else ()) * _TIDY_AFTER
-        if self._untidy > _TIDY_AFTER or abs(exchange.time - self._tidied) > 1:
+        return self.all_answered([(exchange, answer)])[0]
+
+    def all_answered(self, answers: Iterable[tuple[Exchange, Answer | None]]) -> list[Exchange]:
+        """The same for several, in one commit."""
+        closed, turns = [], []
+        for exchange, answer in answers:
+            row = None
+            if plan := exchange.plan:
+                with self.faults.contained("engine"):
+                    row = self._row(exchange.request_id, plan, answer) if answer else None
+                    turns += self._close(plan, answer)
+            closed.append(replace(exchange, answer=answer, row=row))
+            self._untidy += 1 + len(plan.decided if plan else ()) * _TIDY_AFTER
+        with self.faults.contained("store"):
+            self.store.record(turns, [exchange.row for exchange in closed if exchange.row])
+        for exchange in closed:
+            if exchange.answer:
+                self._emit("answered", exchange)
+        if self._untidy > _TIDY_AFTER or abs(closed[-1].time - self._tidied) > 1:
             self.tidy()
-        return exchange
+        return closed
 
     def fold_result(self, original: str, call: Call | None = None, can_unfold: bool = True, words: str = "") -> Folded:
         """One result on its own, for hooks and the library: no pin, and no references back."""
@@ -140,30 +152,30 @@ class Engine:
             self._parts.pins.hold(plan.used, now)
         return plan
 
-    def _close(self, id: str, plan: Plan, answer: Answer | None) -> ledger.Row | None:
+    def _row(self, id: str, plan: Plan, answer: Answer) -> ledger.Row:
         turn, previous = plan.turn, plan.previous
-        if answer and answer.usage:
+        if answer.usage:
             turn.usage = answer.usage
             turn.counted = ledger.calibrated(turn, previous, answer.usage) if previous else turn.counted
-        row = accounts.row_for(id, plan, answer, self.settings) if answer else None
-        if row and ledger.overfull(row):
+        row = accounts.row_for(id, plan, answer, self.settings)
+        if ledger.overfull(row):
             self.faults.warn_once(f"conversation {row.conversation} {ledger.OVERFULL}")
-        if row:
-            self.caching.answered(row, plan.rule, turn, previous)
-        turns = []
-        if answer is None or answer.status < 300:
-            turns.append(turn)
-            self.feedback.sent(plan)
-            if previous and cache.renews(turn, previous):
-                previous.used, previous.paused = max(previous.used, turn.time), 0
-                turns.append(previous)
-        else:
-            self._parts.turns.forget(turn)
+        self.caching.answered(row, plan.rule, turn, previous)
+        return row
+
+    def _close(self, plan: Plan, answer: Answer | None) -> list[cache.Turn]:
+        """The turns whose prefix the provider has just seen."""
+        turn, previous = plan.turn, plan.previous
         if answer and answer.id and plan.request.wire.name == "responses":
             self._hold(plan, answer)
-        with self.faults.contained("store"):
-            self.store.record(turns, [row] if row else [])
-        return row
+        if answer and answer.status >= 300:
+            self._parts.turns.forget(turn)
+            return []
+        self.feedback.sent(plan)
+        if previous and cache.renews(turn, previous):
+            previous.used, previous.paused = max(previous.used, turn.time), 0
+            return [turn, previous]
+        return [turn]
 
     def _hold(self, plan: Plan, answer: Answer) -> None:
         """The next request may name this response and leave out everything that led to it."""

@@ -34,6 +34,8 @@ class Folding:
 
     def shown_before(self, slot: Slot, history: History) -> list[Shown]:
         """What the model sees of the calls and results before this one, in order."""
+        if len(slot.result.text) < router.MIN_SIZE:
+            return []
         entries = [(at, self._arguments(call)) for at, call in history.calls if at < slot.index]
         for earlier in history.slots:
             if earlier is slot:

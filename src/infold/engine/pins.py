@@ -5,7 +5,7 @@ request uses that is not freshly confirmed is saved again, originals included. T
 restores what a purge or an eviction took, and writes down afterwards what went out while the store was down.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from infold import markers
@@ -30,24 +30,20 @@ class Pins:
         self._store = store
         self._memo: Memo[str, _Held] = Memo(8 << 20)
 
-    def find(self, keys: Iterable[str], ask_store: bool) -> dict[str, Decision]:
-        found, missing = {}, []
-        for key in keys:
-            if held := self._memo.get(key):
-                found[key] = held.decision
-            else:
-                missing.append(key)
-        if ask_store:
+    def find(self, keys: Sequence[str], ask_store: bool) -> dict[str, Decision]:
+        found = {key: held.decision for key, held in self._memo.known(keys).items()}
+        if ask_store and len(found) < len(keys):
+            missing = [key for key in keys if key not in found]
             found |= {decision.key: self._hold(decision) for decision in self._store.pins(missing)}
         return found
 
-    def save(self, used: Sequence[tuple[Decision, str]], now: float) -> bool:
-        """Takes each decision with its original. False: another writer was first, so plan again with what stands."""
-        generation = self._store.generation()
+    def save(self, used: Mapping[str, tuple[Decision, str]], now: float) -> bool:
+        """Takes each decision with its original, by key. False: another writer was first, so plan again."""
+        generation, known = self._store.generation(), self._memo.known(used).get
         due = [
             (decision, original)
-            for decision, original in used
-            if not (held := self._memo.get(decision.key))
+            for key, (decision, original) in used.items()
+            if not (held := known(key))
             or held.decision is not decision
             or held.generation != generation
             or abs(now - held.saved) > _FRESH
@@ -64,9 +60,9 @@ class Pins:
             self._hold(decision, now, generation)
         return True
 
-    def hold(self, used: Sequence[tuple[Decision, str]], now: float) -> None:
+    def hold(self, used: Mapping[str, tuple[Decision, str]], now: float) -> None:
         """Keeps decisions in memory alone, until the store is back."""
-        self._store.save_later([self._hold(decision) for decision, _ in used if not self._memo.get(decision.key)], now)
+        self._store.save_later([self._hold(used[key][0]) for key in used if not self._memo.get(key)], now)
 
     def _hold(self, decision: Decision, saved: float = 0, generation: str = "") -> Decision:
         size = 150 * len(decision.aged) if isinstance(decision, Batch) else 2 * len(decision.view or b"")

@@ -104,9 +104,9 @@ class Plan:
         self.turn.epoch = self._epoch
 
     @property
-    def used(self) -> list[tuple[Decision, str]]:
-        """Every decision that this request rests on, with its original."""
-        return [*self._used.values(), *([(self.batch, "")] if self.batch else [])]
+    def used(self) -> dict[str, tuple[Decision, str]]:
+        """Every decision that this request rests on, with its original, by key."""
+        return self._used | {self.batch.key: (self.batch, "")} if self.batch else self._used
 
     @lazy
     def words(self) -> str:
@@ -157,18 +157,23 @@ class Plan:
         keys = self.batch.aged if self.batch else {}
         aged = self._parts.pins.find([keys[s.identity] for s in slots if s.identity in keys], self._options.may_read)
         for slot in slots:
-            pin = aged.get(keys.get(slot.identity, ""))
-            first = self._first_pin(slot)
-            slot.pin = pin if isinstance(pin, Pin) and self._usable(pin) else self._usable_from(first, slot)
+            first = self._first.get(slot.lineage)
+            pin = first = first if first and first.key == slot.lineage else self._first_pin(slot)
+            if aged and isinstance(later := aged.get(keys.get(slot.identity, "")), Pin) and self._usable(later):
+                pin = later
+            elif first.omits or first.refers:
+                pin = self._usable_from(first, slot)
+            slot.pin = pin
             self._used[first.key] = first, slot.result.text
-            self._used[slot.pin.key] = slot.pin, slot.result.text
-            self._visible.add(slot.pin.shown)
+            self._used[pin.key] = pin, slot.result.text
+            self._visible.add(pin.shown)
 
     def _first_pin(self, slot: Slot) -> Pin:
+        """For a result that has none under its own lineage."""
         pin = self._first.get(slot.lineage)
         if pin is None:
             pin = self._fresh(slot, slot.lineage) if slot.new else self._pin(slot, slot.lineage, _as_is(slot, UNSEEN))
-        elif pin.key != slot.lineage:
+        else:
             pin = structs.replace(pin, key=slot.lineage, epoch=self._epoch)
         self._first[slot.lineage] = pin
         return pin

@@ -60,12 +60,13 @@ def begin(request: Request, history: History, rule: Rule, previous: Turn | None,
     added = size(request, request.items)
     whole = added + (carried.tokens if carried else request.tools.tokens + request.system.tokens)
     first = not history.replies and not request.traits.follows
-    conversation = digest(_key(request, history.replies[0] if history.replies else len(request.items)), head)[:16]
+    opening = history.replies[0] if history.replies else len(request.items)
+    conversation = previous.conversation if previous else digest(_key(request, opening), head)[:16]
     return Turn(
         key=key,
         head=head,
         tip=history.slots[-1].lineage if history.slots else "",
-        conversation=previous.conversation if previous else conversation,
+        conversation=conversation,
         project=_project(request, previous),
         held_out=previous.held_out if previous else first and int(conversation, 16) < holdout * 16**16,
         calls=(carried.calls if carried else len(history.replies)) + 1,
@@ -100,7 +101,7 @@ def _project(request: Request, previous: Turn | None) -> str:
 
 
 def _key(request: Request, end: int) -> str:
-    return digest(request.traits.follows, *[item.digest for item in request.items[:end]])
+    return digest(request.traits.follows, *request.digests[:end])
 
 
 def _head(request: Request) -> str:

@@ -6,50 +6,59 @@ keeps 17 MB for each. Spare threads take over while one job is slow, or where jo
 
 import asyncio
 import math
+import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from infold.engine import Engine
-from infold.engine.events import Exchange
-from infold.wire.model import Answer
+from infold.engine.bookkeeper import Bookkeeper
 
 T = TypeVar("T")
 
-_BACKLOG = 256
-_SLOW = 0.02  # Seconds.
+# Seconds. The loop stands still for a brief job, since passing Python's lock to and fro at every system call costs
+# more than the job. A stream would wait as long for that lock anyway.
+BRIEF = 0.002
+_SLOW = 0.02
 
 
 class Worker:
     def __init__(self, waits_on_network: bool = False) -> None:
+        self.books = Bookkeeper()
         self._usual = ThreadPoolExecutor(1, "infold-fold")
         self._spare = ThreadPoolExecutor(8, "infold-spare")
         self._always_spare = waits_on_network
         self._slow_from = math.inf  # When the job on the usual thread will count as slow.
-        self._after = ThreadPoolExecutor(1, "infold-ledger")  # One thread keeps each conversation's rows in order.
-        self._pending: deque[Future[None]] = deque(maxlen=_BACKLOG)
-        self.unanswered = 0
+        self._queued = 0
 
     async def run(self, job: Callable[[], T]) -> T:
-        if len(self._pending) == _BACKLOG and not self._pending[0].done():
-            await asyncio.shield(asyncio.wrap_future(self._pending[0]))  # Or the backlog would grow without bound.
+        await self.books.settled(for_all=False)  # Or the backlog would grow without bound.
         if not self._always_spare and time.monotonic() < self._slow_from:
             queued = self._usual.submit(self._timed, job)
-            outcome = asyncio.wrap_future(queued)
-            try:
-                while not (await asyncio.wait([outcome], timeout=_SLOW))[0]:
-                    if time.monotonic() > self._slow_from and queued.cancel():  # Only a job that has not begun can be.
-                        break
-                else:
-                    return outcome.result()
-            finally:
-                outcome.cancel()
+            if (not self._queued and _ends_soon(queued)) or await self._has_its_turn(queued):
+                return queued.result()
         return await asyncio.get_running_loop().run_in_executor(self._spare, job)
 
     def warm_up(self, job: Callable[[], object]) -> None:
         self._usual.submit(job)
+
+    async def close(self) -> None:
+        for end in (self._usual.shutdown, self._spare.shutdown, self.books.close):
+            await asyncio.to_thread(end)
+
+    async def _has_its_turn(self, queued: Future[Any]) -> bool:
+        """Waits for the job to end, or takes it out of the queue behind a slow one."""
+        outcome = asyncio.wrap_future(queued)
+        self._queued += 1
+        try:
+            while not (await asyncio.wait([outcome], timeout=_SLOW))[0]:
+                if time.monotonic() > self._slow_from and queued.cancel():  # Only a job that has not begun can be.
+                    return False
+            outcome.exception()
+            return True
+        finally:
+            self._queued -= 1
+            outcome.cancel()
 
     def _timed(self, job: Callable[[], T]) -> T:
         self._slow_from = time.monotonic() + _SLOW
@@ -58,32 +67,9 @@ class Worker:
         finally:
             self._slow_from = math.inf
 
-    def sent(self, engine: Engine, exchange: Exchange) -> None:
-        self.unanswered += 1
-        if engine.observers_of("sent"):
-            self.later(engine, lambda: engine.sent(exchange))
 
-    def answered(self, engine: Engine, exchange: Exchange, read: Callable[[], Answer | None]) -> None:
-        self.unanswered -= 1
-        self.later(engine, lambda: engine.answered(exchange, read()))
-
-    def later(self, engine: Engine, job: Callable[[], object]) -> None:
-        def contained() -> None:
-            with engine.faults.contained("ledger"):
-                job()
-
-        self._pending.append(self._after.submit(contained))
-
-    async def settled(self) -> None:
-        """Waits until every answer so far has been taken in."""
-        if self._pending and not self._pending[-1].done():
-            await asyncio.shield(asyncio.wrap_future(self._pending[-1]))
-
-    def wait(self, for_all: bool) -> None:
-        """For callers on a thread of their own: waits for every answer so far, or only for room in the backlog."""
-        if self._pending and (for_all or len(self._pending) == _BACKLOG):
-            self._pending[-1 if for_all else 0].result()
-
-    async def close(self) -> None:
-        for executor in (self._usual, self._spare, self._after):
-            await asyncio.to_thread(executor.shutdown)
+def _ends_soon(queued: Future[Any]) -> bool:
+    running = threading.Lock()
+    running.acquire()
+    queued.add_done_callback(lambda _: running.release())
+    return running.acquire(timeout=BRIEF)

@@ -15,7 +15,7 @@ from infold.integrations.passage import Flight, faults
 from infold.library import objects, session, tool
 from infold.wire import formats
 from infold.wire.base import Json, Wire
-from infold.wire.model import Answer, Usage
+from infold.wire.model import HUNG_UP, Answer, Usage
 
 
 class MissingExtra(InfoldError, ImportError):
@@ -61,7 +61,9 @@ def answer(
 
 def failure(error: BaseException) -> Answer:
     status = getattr(error, "status_code", None)
-    return Answer(status if isinstance(status, int) and status >= 400 else 502 if isinstance(error, Exception) else 499)
+    if isinstance(status, int) and status >= 400:
+        return Answer(status)
+    return Answer(502 if isinstance(error, Exception) else HUNG_UP)
 
 
 class Outline:

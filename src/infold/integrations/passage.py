@@ -7,9 +7,9 @@ from functools import lru_cache
 
 from infold import library
 from infold.engine import Engine, Options
+from infold.engine.bookkeeper import Bookkeeper
 from infold.engine.events import Exchange
 from infold.engine.faults import Faults
-from infold.engine.worker import Worker
 from infold.wire import encodings, formats
 from infold.wire.answer import Copy
 from infold.wire.base import Purpose, Wire
@@ -17,17 +17,15 @@ from infold.wire.model import Answer
 
 faults = Faults()  # For what goes wrong outside any engine, its settings included.
 
-_LIMIT = 576 * encodings.MB
-
 
 @lru_cache(maxsize=1)
-def _worker(pid: int) -> Worker:
+def _books(pid: int) -> Bookkeeper:
     """One for each process: threads do not survive a fork."""
-    return Worker()
+    return Bookkeeper()
 
 
-def worker() -> Worker:
-    return _worker(os.getpid())
+def books() -> Bookkeeper:
+    return _books(os.getpid())
 
 
 class Flight:
@@ -35,19 +33,19 @@ class Flight:
 
     def __init__(self, engine: Engine, exchange: Exchange) -> None:
         self._engine, self.exchange, self._open = engine, exchange, True
-        worker().sent(engine, exchange)
+        books().sent(engine, exchange)
 
     def land(self, read: Callable[[], Answer | None]) -> None:
         """Returns at once: `read` and the ledger run on another thread. Only the first call counts."""
         if self._open:
             self._open = False
             with faults.contained("ledger"):
-                worker().answered(self._engine, self.exchange, read)
+                books().answered(self._engine, self.exchange, read)
 
 
 def prepare(engine: Engine, wire: Wire, body: bytes, path: str = "", options: Options | None = None) -> Exchange | None:
     """Blocks, so async callers run it on a thread."""
-    worker().wait(for_all=wire is formats.RESPONSES)  # It may rest on the previous response, whose calls we need.
+    books().wait(for_all=wire is formats.RESPONSES)  # It may rest on the previous response, whose calls we need.
     return engine.prepare(wire, body, path, options)
 
 
@@ -84,7 +82,7 @@ class Passage:
 def begin(wire: Wire, purpose: Purpose, body: bytes, path: str, encoding: str) -> Passage:
     with faults.contained("transport"):
         engine, encoding = library.engine(), encoding.strip().lower()
-        plain = encodings.decode(body, encoding, _LIMIT)
+        plain = encodings.decode(body, encoding, encodings.LIMITS[wire.provider])
         options = Options(counts_only=purpose == "count")
         if plain is not None and (exchange := prepare(engine, wire, plain, path, options)):
             sent = body if exchange.body is plain else encodings.encode(exchange.body, encoding)

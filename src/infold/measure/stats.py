@@ -17,7 +17,7 @@ from infold.policy import ledger
 from infold.policy.feedback import Advice
 from infold.policy.ledger import Row, cost
 from infold.policy.prices import Prices, dollars, weights
-from infold.wire.model import Usage
+from infold.wire.model import HUNG_UP, Usage
 
 PriceOf = Callable[[str], Prices | None]
 REST = "(cache and overhead)"  # Stands among the tools, so that they add up to the total.
@@ -174,8 +174,8 @@ def since(days: int | None, now: float) -> float:
 
 
 def _refused(row: Row) -> bool:
-    """A client that hung up (499) may still have been billed."""
-    return row.usage is None and row.status >= 300 and row.status != 499
+    """A client that hung up may still have been billed."""
+    return row.usage is None and row.status >= 300 and row.status != HUNG_UP
 
 
 def _unread(row: Row, tokens: int) -> Usage:

@@ -98,7 +98,7 @@ class Cache:
 
 def rule_for(request: Request) -> Rule:
     asked = request.traits.ttl
-    marks = (block.ttl for item in reversed(request.items) for block in item.blocks if block.ttl)
+    marks = (item.ttl for item in reversed(request.items) if item.ttl)
     if "claude" in request.model or (request.wire.provider == "anthropic" and not _NOT_CLAUDE.search(request.model)):
         ttl = asked or next(marks, None)
         return Rule(ttl or SHORT, stated=ttl is not None, look_back=LOOK_BACK, caches=ttl is not None)
@@ -131,7 +131,7 @@ def outcome(turn: Turn, previous: Turn) -> tuple[float, bool] | None:
 
 
 def state(request: Request, rule: Rule, turn: Turn, previous: Turn | None) -> Cache:
-    head_survives = rule.look_back is None or any(b.ttl for b in (*request.tools.blocks, *request.system.blocks))
+    head_survives = rule.look_back is None or bool(request.tools.ttl or request.system.ttl)
     if previous is None or turn.calls > previous.calls + 1:  # The last call went by unseen.
         replied = (index for index in reversed(range(turn.items)) if request.items[index].role == "assistant")
         return Cache(rule, 1.0, next(replied, 0), head_survives=head_survives)

@@ -4,12 +4,8 @@ import tempfile
 
 from aiohttp import web
 
-from infold.wire.base import Provider
-from infold.wire.encodings import MB as MB
-from infold.wire.encodings import TooLarge as TooLarge
+from infold.wire.encodings import MB, TooLarge
 
-# Above each provider's own limit, so that infold never refuses what the provider would take.
-LIMITS: dict[Provider, int] = {"anthropic": 64 * MB, "gemini": 128 * MB, "openai": 576 * MB}
 _HELD = 32 * MB  # No more than this is kept in memory until a body is known to be within its limit.
 
 

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from multidict import CIMultiDict
 
 from infold.engine import Engine
+from infold.engine.bookkeeper import Bookkeeper
 from infold.engine.events import Exchange
 from infold.engine.faults import log
-from infold.engine.worker import Worker
 from infold.policy import pauses
 from infold.policy.cache import Turn
 from infold.wire import refresh
-from infold.wire.model import Answer
+from infold.wire.model import HUNG_UP, Answer
 
 Send = Callable[[bytes, CIMultiDict[str]], Awaitable[Answer]]
 
@@ -38,8 +38,8 @@ class _Kept:
 
 
 class KeepWarm:
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, books: Bookkeeper) -> None:
+        self._books = books
         self._kept: dict[tuple[str, str], _Kept] = {}  # By tenant and conversation, the one quiet longest first.
         self._running: set[asyncio.Task[None]] = set()
 
@@ -101,11 +101,11 @@ class KeepWarm:
 
     async def _refresh(self, key: tuple[str, str], kept: _Kept) -> bool:
         engine, turn = kept.engine, kept.turn
-        await self._worker.settled()
+        await self._books.settled()
         row = await asyncio.to_thread(lambda: engine.caching.claim(turn, engine.clock()))
         if row is None or self._kept.get(key) is not kept:
             return False
-        sent, answer = engine.clock(), Answer(499)
+        sent, answer = engine.clock(), Answer(HUNG_UP)
         headers = kept.headers.copy()
         for name in ("Content-Length", "Content-Encoding", "Idempotency-Key"):
             headers.popall(name, None)

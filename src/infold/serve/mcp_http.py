@@ -12,16 +12,17 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from infold.engine import Engine
 from infold.serve import bodies, mcp
 from infold.serve.relay import Refusal
+from infold.wire import encodings
 
 Message = MutableMapping[str, Any]
 
-_LIMIT = 32 * bodies.MB
+_LIMIT = 32 * encodings.MB
 
 
 async def answer(request: web.Request, engine: Engine) -> web.Response:
     try:
         unread = [await bodies.receive(request, _LIMIT)]
-    except bodies.TooLarge as error:
+    except encodings.TooLarge as error:
         raise Refusal(413, str(error)) from None
     response, pieces = web.Response(), []
 

@@ -5,6 +5,8 @@ import gc
 import sys
 from contextlib import suppress
 
+from infold.engine.worker import BRIEF
+
 _DESCRIPTORS = 65_536
 _M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD, _M_ARENA_MAX = -3, -1, -8
 
@@ -12,7 +14,7 @@ _M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD, _M_ARENA_MAX = -3, -1, -8
 def tune() -> None:
     _allow_many_streams()
     _give_memory_back()
-    sys.setswitchinterval(0.002)  # How long a stream can wait for a thread that is folding.
+    sys.setswitchinterval(BRIEF)  # How long a stream can wait for a thread that is folding.
     # Parsing a large result makes many objects and no cycles, and the modules need never be looked at again.
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)

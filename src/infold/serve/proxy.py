@@ -85,7 +85,7 @@ class Proxy:
     async def drain(self, seconds: float) -> None:
         """Returns once no request is being served, or after `seconds`."""
         self.status.draining, began = True, time.monotonic()
-        while (self.active or self.worker.unanswered) and (waited := time.monotonic() - began) < seconds:
+        while (self.active or self.worker.books.unanswered) and (waited := time.monotonic() - began) < seconds:
             if self.site and waited > _NOTICE:
                 site, self.site = self.site, None
                 await site.stop()
@@ -132,8 +132,8 @@ async def running(
     settings: Settings, observers: Iterable[Observer] = (), routes: Iterable[web.AbstractRouteDef] = ()
 ) -> AsyncIterator[Proxy]:
     gate, tenants, worker = guard.Guard(settings), Tenants(settings, observers), Worker(bool(settings.store))
-    proxy = Proxy(tenants, Upstreams(settings), worker, Status(settings, tenants, worker), Door(settings))
-    proxy.keep_warm = KeepWarm(worker) if settings.keep_warm else None
+    proxy = Proxy(tenants, Upstreams(settings), worker, Status(settings, tenants, worker.books), Door(settings))
+    proxy.keep_warm = KeepWarm(worker.books) if settings.keep_warm else None
     runner = await _runner(proxy, gate, routes)
     upkeep = asyncio.create_task(proxy.status.upkeep())
     try:
@@ -141,7 +141,7 @@ async def running(
         await _listen(proxy, runner, settings)
         # Loading the vocabulary now spares the first request.
         worker.warm_up(lambda: tokens.count("a"))
-        worker.later(proxy.engine, proxy.engine.tidy)
+        worker.books.later(proxy.engine, proxy.engine.tidy)
         yield proxy
     finally:
         await proxy.drain(0 if proxy.status.draining else _LAST_CALL)

@@ -53,9 +53,9 @@ class Relay:
     async def folded(self, wire: Wire, purpose: Purpose) -> web.StreamResponse:
         headers = self.destination.headers(self.request.headers)
         try:
-            received = await bodies.receive(self.request, bodies.LIMITS[wire.provider])
+            received = await bodies.receive(self.request, encodings.LIMITS[wire.provider])
             body, exchange = await self.prepare(wire, purpose, received, _encoding(headers))
-        except bodies.TooLarge as error:
+        except encodings.TooLarge as error:
             raise Refusal(413, str(error)) from None
         except MemoryError:
             raise Refusal(413, "the request body does not fit in the proxy's memory") from None
@@ -63,13 +63,13 @@ class Relay:
         if exchange is None or purpose == "count":
             return await self._send(body, headers, Copy(0))
         copy = Copy()
-        self.worker.sent(self.engine, exchange)
+        self.worker.books.sent(self.engine, exchange)
         if self.keep_warm:
             self.keep_warm.resumed(self.engine, exchange)
         try:
             return await self._send(body, headers, copy)
         finally:
-            self.worker.answered(self.engine, exchange, lambda: copy.read(wire))
+            self.worker.books.answered(self.engine, exchange, lambda: copy.read(wire))
             if self.keep_warm and copy.status < 300:
                 url = self.destination.url(upstream.target_of(self.request))
                 send = partial(_own_call, self.upstreams.session, url, self.destination.proxy, wire)
@@ -79,13 +79,13 @@ class Relay:
         path, options = self.request.path, Options(counts_only=purpose == "count")
 
         def job() -> tuple[bytes, Exchange | None]:
-            plain = encodings.decode(body, encoding, bodies.LIMITS[wire.provider])
+            plain = encodings.decode(body, encoding, encodings.LIMITS[wire.provider])
             exchange = None if plain is None else self.engine.prepare(wire, plain, path, options)
             changed = exchange is not None and exchange.body is not plain
             return (encodings.encode(exchange.body, encoding) if exchange and changed else body), exchange
 
         if wire is formats.RESPONSES:  # The request may rest on the previous response, whose calls we must have read.
-            await self.worker.settled()
+            await self.worker.books.settled()
         try:
             return await self.worker.run(job)
         except Unavailable as error:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from infold import __version__
-from infold.engine.worker import Worker
+from infold.engine.bookkeeper import Bookkeeper
 from infold.errors import StoreError
 from infold.serve import guard, metrics
 from infold.serve.tenants import Tenants
@@ -20,8 +20,8 @@ _ANSWER_WITHIN = 0.5
 
 
 class Status:
-    def __init__(self, settings: Settings, tenants: Tenants, worker: Worker) -> None:
-        self._settings, self._tenants, self._worker = settings, tenants, worker
+    def __init__(self, settings: Settings, tenants: Tenants, books: Bookkeeper) -> None:
+        self._settings, self._tenants, self._books = settings, tenants, books
         self._health = tenants.store.database.health
         self._check: asyncio.Future[None] | None = None
         self._checked = float("-inf")
@@ -48,11 +48,11 @@ class Status:
                 await self._look()
             elif self._tenants.pending():
                 self.catch_up()
-                await self._worker.settled()
+                await self._books.settled()
 
     def catch_up(self) -> None:
         for engine in self._tenants.engines.values():
-            self._worker.later(engine, engine.store.catch_up)
+            self._books.later(engine, engine.store.catch_up)
 
     async def _look(self) -> None:
         """One check at a time, however many ask, and no probe waits long for it."""
@@ -92,7 +92,7 @@ class Status:
         shared: dict[str, metrics.Series] = {
             "faults": {(where,): count for where, count in ({"store": 0} | self._tenants.faults()).items()},
             "refusals": {(str(status),): count for status, count in self.refusals.items()},
-            "in_flight": {(): self._worker.unanswered},
+            "in_flight": {(): self._books.unanswered},
             "store_readable": {(): state != "down"},
             "store_writable": {(): state == "ok"},
             "store_pending_writes": {(): self._tenants.pending()},

@@ -9,9 +9,9 @@ from aiohttp import WSMsgType, web
 from multidict import CIMultiDict
 
 from infold.engine.events import Exchange
-from infold.serve import bodies, upstream
+from infold.serve import upstream
 from infold.serve.relay import Refusal, Relay
-from infold.wire import answer, jsontext
+from infold.wire import answer, encodings, jsontext
 from infold.wire.base import string, table
 from infold.wire.formats import RESPONSES
 from infold.wire.model import Answer
@@ -19,7 +19,7 @@ from infold.wire.model import Answer
 Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
-_FRAME_LIMIT = bodies.LIMITS["openai"]
+_FRAME_LIMIT = encodings.LIMITS["openai"]
 _UNSENDABLE_CODES = (0, 1005, 1006, 1015)
 
 
@@ -105,7 +105,7 @@ class _Conversation:
             return None
         if exchange:
             self._open[string(exchange.request.fields.get("stream_id"))].append((exchange, Answer(200)))
-            way.worker.sent(way.engine, exchange)
+            way.worker.books.sent(way.engine, exchange)
         return frame
 
     def _hear(self, frame: bytes) -> None:
@@ -122,7 +122,7 @@ class _Conversation:
                     self._finish(*waiting.popleft())
 
     def _finish(self, exchange: Exchange, heard: Answer) -> None:
-        self._way.worker.answered(self._way.engine, exchange, lambda: heard)
+        self._way.worker.books.answered(self._way.engine, exchange, lambda: heard)
 
 
 def _without_handshake(headers: CIMultiDict[str]) -> CIMultiDict[str]:

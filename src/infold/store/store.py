@@ -17,10 +17,11 @@ from infold.store.records import Damaged, Decision, Pin, expand, pack, squeeze, 
 
 T = TypeVar("T")
 
-_PARAMETERS = 500
+_PARAMETERS, _ROWS = 500, 100  # In one statement.
 _PAGE = 2000
-_TURN = """INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (tenant, key, head)
-           DO UPDATE SET used = excluded.used, data = excluded.data WHERE turns.used <= excluded.used"""
+_PINS = "INSERT INTO pins VALUES {} ON CONFLICT (tenant, key) DO UPDATE SET used = excluded.used"
+_TURNS = """INSERT INTO turns VALUES {} ON CONFLICT (tenant, key, head)
+            DO UPDATE SET used = excluded.used, data = excluded.data WHERE turns.used <= excluded.used"""
 _LATE_PIN = "INSERT INTO pins VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 # A commit can succeed although its answer is lost.
 _LATE_ROW = """INSERT INTO ledger SELECT ?, ?, ?, ?, ?
@@ -103,18 +104,17 @@ class Store:
 
     def record(self, turns: Sequence[Turn], rows: Sequence[Row]) -> None:
         """If it raises, `catch_up` writes them."""
-        writes: list[Write] = [
-            (_TURN, (self.tenant, turn.key, turn.head, turn.tip, turn.used, pack(turn)))
-            for turn in sorted(turns, key=lambda each: (each.key, each.head))
-        ]
+        if not turns and not rows:
+            return
+        latest = {(turn.key, turn.head): turn for turn in sorted(turns, key=lambda each: each.used)}
+        seen = [(self.tenant, *key, turn.tip, turn.used, pack(turn)) for key, turn in sorted(latest.items())]
         entries = [(self.tenant, row.id, row.conversation, row.time, pack(row)) for row in rows]
         try:
             with self.database.transaction(write=True) as run:
-                for write in writes:
-                    run(*write)
-                for entry in entries:
-                    run("INSERT INTO ledger VALUES (?, ?, ?, ?, ?)", entry)
+                _insert(run, _TURNS, seen)
+                _insert(run, "INSERT INTO ledger VALUES {}", entries)
         except StoreError:
+            writes: list[Write] = [(_TURNS.format(_places(turn)), turn) for turn in seen]
             writes += [(_LATE_ROW, (*entry, self.tenant, entry[3], entry[1])) for entry in entries]
             self.arrears.add(writes, self.database)
             raise
@@ -164,14 +164,7 @@ class Store:
 
     def _save_decisions(self, run: Run, decisions: Sequence[Decision], now: float) -> None:
         ours = {each.key: self._pin_row(each, now) for each in sorted(decisions, key=lambda each: each.key)}
-        rows, step = list(ours.values()), _PARAMETERS // 5
-        for at in range(0, len(rows), step):
-            some = rows[at : at + step]
-            run(
-                f"""INSERT INTO pins VALUES {", ".join(["(?, ?, ?, ?, ?)"] * len(some))}
-                    ON CONFLICT (tenant, key) DO UPDATE SET used = excluded.used""",
-                [value for row in some for value in row],
-            )
+        _insert(run, _PINS, list(ours.values()))
         winners = []
         for key, data in self._among(run, "SELECT key, data FROM pins", "key", list(ours)):
             if data == (own := ours[key][-1]):
@@ -213,3 +206,14 @@ class Store:
             statement = f"{start} WHERE tenant = ? AND {column} IN ({', '.join('?' * len(some))})"
             rows += run(statement, (*first, self.tenant, *some))
         return rows
+
+
+def _insert(run: Run, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+    """In few statements, since each is a round trip. `{}` stands for the rows."""
+    for at in range(0, len(rows), _ROWS):
+        some = rows[at : at + _ROWS]
+        run(statement.format(", ".join(map(_places, some))), [value for row in some for value in row])
+
+
+def _places(row: Sequence[Any]) -> str:
+    return f"({', '.join('?' * len(row))})"

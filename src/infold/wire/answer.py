@@ -8,21 +8,20 @@ from typing import Any
 
 from infold.wire import encodings, jsontext
 from infold.wire.base import Wire, objects, string, table
-from infold.wire.model import Answer
+from infold.wire.model import HUNG_UP, Answer
 
 _LINE_END = re.compile(rb"\r\n?")
 # Most of a stream is deltas of text, which need no parsing.
 _TELLING = re.compile(rb'usage|_stop"|finish_reason"\s?:\s?"|finishReason|\.done"|error|"response"')
 _FRAME_PRELUDE, _FRAME_CHECKSUM = 12, 4
 _COPY_LIMIT = 32 * encodings.MB
-_HUNG_UP = 499
 
 
 class Copy:
     """Gathers a response while it is passed on."""
 
     def __init__(self, limit: int = _COPY_LIMIT) -> None:
-        self.status, self.encoding = _HUNG_UP, ""
+        self.status, self.encoding = HUNG_UP, ""
         self._room = limit
         self._chunks: list[bytes] = []
 

@@ -3,7 +3,7 @@
 from infold.wire import jsontext
 from infold.wire.base import objects, string
 from infold.wire.jsontext import Edit, Path, Span
-from infold.wire.model import Block, Item
+from infold.wire.model import Block, breakpoints_in
 from infold.wire.request import Request
 
 SLOTS = 4
@@ -13,14 +13,12 @@ _MAY_CARRY = ("tool_result", "tool_use", "image", "document")
 def free_slots(request: Request) -> int:
     if request.wire.name != "messages":
         return 0
-    # Counted in the bytes, so that a breakpoint in a place that infold does not read still takes its slot.
-    return max(0, SLOTS - request.body.count(b'"cache_control"'))
+    return max(0, SLOTS - _count(request))
 
 
 def lifetime_after(request: Request, index: int) -> int | None:
     """What a new breakpoint in the item at `index` must ask for: longer lifetimes have to come first."""
-    later = (block.ttl for item in request.items[index:] for block in item.blocks if block.ttl)
-    return next(later, request.traits.ttl)
+    return next((item.ttl for item in request.items[index:] if item.ttl), request.traits.ttl)
 
 
 def add(request: Request, index: int, block: Block, ttl: float) -> Edit:
@@ -51,15 +49,15 @@ def lengthen(request: Request) -> list[Edit]:
     body, spans = request.body, request.fields.spans
     holders = [request.fields.span]
     for name, item in ("tools", request.tools), ("system", request.system):
-        if _is_marked(item):
+        if item.ttl:
             holders += jsontext.elements(body, spans[name])
     for index, item in enumerate(request.items):
-        if _is_marked(item):
+        if item.ttl:
             blocks = jsontext.elements(body, jsontext.members(body, _span(request, index))["content"])
             holders += blocks
             holders += (part for block in blocks for part in _parts(body, block))
     controls = [span for holder in holders if (span := _members(body, holder).get("cache_control"))]
-    if len(controls) != body.count(b'"cache_control"'):
+    if len(controls) != _count(request):
         return []
     values = ((span, jsontext.loads(body[slice(*span)])) for span in controls)
     return [(span, jsontext.dumps(value | {"ttl": "1h"})) for span, value in values if isinstance(value, dict)]
@@ -73,8 +71,10 @@ def _span(request: Request, index: int) -> Span:
     return request.starts[index], request.starts[index] + len(request.items[index].raw)
 
 
-def _is_marked(item: Item) -> bool:
-    return any(block.ttl for block in item.blocks)
+def _count(request: Request) -> int:
+    start, end = request.fields.spans[request.wire.history]
+    outside = breakpoints_in(request.body[:start]) + breakpoints_in(request.body[end:])
+    return outside + sum([item.breakpoints for item in request.items])
 
 
 def _members(body: bytes, span: Span) -> dict[str, Span]:

@@ -17,6 +17,7 @@ from infold.wire.media import Media
 Role = Literal["system", "user", "assistant", "tool"]
 Kind = Literal["text", "call", "result", "thinking", "media", "tool", "compaction", "other"]
 
+HUNG_UP = 499  # The status of an answer that the client did not wait for.
 BLOCK_TOKENS = 8  # A provider's framing around each block: role, ids and delimiters.
 
 
@@ -115,6 +116,15 @@ class Item:
         return bytes.fromhex(self.digest[:4])
 
     @lazy
+    def ttl(self) -> int | None:
+        """That of its first breakpoint."""
+        return next((block.ttl for block in self.blocks if block.ttl), None)
+
+    @lazy
+    def breakpoints(self) -> int:
+        return breakpoints_in(self.raw)
+
+    @lazy
     def media(self) -> tuple[Media, ...]:
         return tuple(media for block in self.blocks for media in block.media)
 
@@ -159,6 +169,11 @@ class Answer:
     awaits_tool: bool = False  # Known only on Anthropic's API, whose cache can be kept warm.
     id: str = ""
     calls: list[Call] = field(default_factory=list)  # Kept only where the next request may leave them out.
+
+
+def breakpoints_in(raw: bytes) -> int:
+    """Counted in the bytes, so that one in a place that infold does not read still takes its slot."""
+    return raw.count(b'"cache_control"')
 
 
 def strings_in(value: Any) -> Iterator[str]:
