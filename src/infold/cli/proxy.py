@@ -74,11 +74,13 @@ async def _serve(settings: Settings) -> None:
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
     async with running(settings) as proxy:
         print(_greeting(settings, proxy.url, proxy.dashboard.link(proxy.url)), flush=True)
+        sharing = asyncio.create_task(process.share_a_core())
         if await signals.get() == signal.SIGTERM:
             ends = [asyncio.create_task(proxy.drain(settings.drain_seconds)), asyncio.create_task(signals.get())]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)  # A second signal ends the wait.
             for end in ends:
                 end.cancel()
+        sharing.cancel()
 
 
 def _greeting(settings: Settings, url: str, dashboard: str) -> str:

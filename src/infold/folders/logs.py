@@ -58,7 +58,7 @@ class LogFolder(_Output):
 def kind_of(text: str, call: Call) -> tuple[str, str]:
     """Which folder the text is for, and why the others should decline it."""
     command = (reads.command_of(call) or "")[:500]
-    kind, why = _judge(tuple(signals.sample(text, 8)), text[:12_000], command)
+    kind, why = _judge(signals.sample(text, 8), text[:12_000], command)
     if why == _UNRECOGNISED and len(text) > _BULKY and reads.is_shell(call):
         return (
             "log",

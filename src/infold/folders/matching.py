@@ -59,11 +59,11 @@ def _index(lines: Lines, fixed: set[int], barrier: int) -> tuple[_Index, Anchors
     hashes, sizes = list(map(hash, lines.bodies)), list(map(len, lines.bodies))
     for at in fixed.union(lines.unquotable()):
         hashes[at], sizes[at] = barrier, -sys.maxsize
-    triples = zip(hashes, hashes[1:], hashes[2:], sizes, sizes[1:], sizes[2:], strict=False)
+    triples = map(hash, zip(hashes, hashes[1:], hashes[2:], strict=False))
     anchors = [
-        (hash((a, b, c)), at)
-        for at, (a, b, c, i, j, k) in enumerate(triples)
-        if i + j + k >= _ANCHOR or (a == b == c and i > 1)
+        (triple, at)
+        for triple, at, i, j, k in zip(triples, range(len(sizes)), sizes, sizes[1:], sizes[2:], strict=False)
+        if i + j + k >= _ANCHOR or (i > 1 and hashes[at] == hashes[at + 1] == hashes[at + 2])
     ]
     if long := [(hashes[at], at) for at, size in enumerate(sizes) if size >= _LONG_LINE]:
         anchors = sorted(anchors + long, key=itemgetter(1))

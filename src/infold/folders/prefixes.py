@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from infold import markers
-from infold.memo import lazy
+from infold.memo import Memo, lazy
 
 # Numbered reads ("  12\t", "12→", "12: ", "12| "), then search hits ("a/b.py:12:", "a/b.py-13-", "12:", "13-").
 _PREFIX = re.compile(
-    r"^( {0,8}\d{1,9}(?:\t|→|\| )|\d{1,9}[:-](?!\d\d\b)"  # A year or an hour is not a line's number.
-    r"|(?=[^\s:.]{0,240}\.)[^\s:]{1,240}?(?::\d{1,9}:|-\d{1,9}-)|)(.*)$",
-    re.MULTILINE,
+    r"\n(?: {0,8}\d{1,9}(?:\t|→|\| )|\d{1,9}[:-](?!\d\d\b)"  # A year or an hour is not a line's number.
+    r"|(?=[^\s:.]{0,240}+\.)[^\s:]{1,240}?(?::\d{1,9}:|-\d{1,9}-)|)"
 )
 _FIRST = re.compile(r" {0,8}0{0,8}1(\t|→|: |\| )")
 _NUMBER = re.compile(r"(\d+)\D*$")
@@ -20,6 +19,8 @@ _GAP = re.compile(r"\[infold (?:\w+: unfold )?lines? \d")
 _HIT = re.compile(r"(?:L| +Line )?\d{1,9}[:-]|:|--\r?$")
 _HUNK = ("@@", "*** Add File", "*** Update File")
 _LANDMARK = 8  # Characters that make a line distinctive enough to be found by.
+_RECENT = 100_000  # Characters.
+_SPLIT: Memo[str, "Lines"] = Memo(_RECENT)
 
 
 class Lines:
@@ -29,9 +30,8 @@ class Lines:
 
     def unquotable(self) -> list[int]:
         """Markers, and the nothing that follows a final line feed."""
-        return [at for at, raw in enumerate(self.raws) if "[" in raw and _NOT_TEXT.search(raw)] + [
-            len(self.raws) - 1
-        ] * (not self.raws[-1])
+        marked = [at for at, raw in enumerate(self.raws) if "[infold" in raw and _NOT_TEXT.search(raw)]
+        return marked + [len(self.raws) - 1] * (not self.raws[-1])
 
     def size(self, start: int, stop: int) -> int:
         self._offsets = self._offsets or [0, *accumulate(map(len, self.raws))]
@@ -102,8 +102,13 @@ class Lines:
 
 
 def split(text: str) -> Lines:
+    """A result is split when it is new, and again as a source, nearly always soon after."""
+    return _SPLIT.get(text) or (_SPLIT.put(text, _split(text), len(text)) if len(text) < _RECENT else _split(text))
+
+
+def _split(text: str) -> Lines:
     raws = text.split("\n")
-    bodies = [body for _, body in _PREFIX.findall(text)]
+    bodies = _PREFIX.split(f"\n{text}")[1:]
     if "<content>\n" in text[:2000]:  # OpenCode's "12: ", which elsewhere is a hit on an indented line.
         bodies = [
             body[1:] if raw.endswith(f": {body[1:]}") and body != raw else body

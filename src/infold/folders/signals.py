@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from infold.folders.protocol import Context
 
@@ -41,6 +42,7 @@ _RUNS = re.compile(r"#(?:[ ,:]*+#)++")
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\u0e00-\u0e7f"
 _WORDS = re.compile(rf"([{_CJK}]+)|[^\W{_CJK}]+(?:[.-][^\W{_CJK}]+)*+")
+_SHORT = 100_000  # Characters of a text that a cache may hold on to.
 _TERMS_READ = 4000  # A pasted document is not a question; its two ends usually hold what is asked.
 _COMMON = frozenset(
     """about after again all also and any are bash because been before being both but can cat check could does doing
@@ -83,8 +85,13 @@ def skeletons(lines: Sequence[str]) -> list[str]:
     return text.split("\n") if lines else []
 
 
-def sample(text: str, each: int = 6) -> list[str]:
+def sample(text: str, each: int = 6) -> tuple[str, ...]:
     """A few lines from the start, the end and two places between, to judge a text of any size by."""
+    return (_sample if len(text) < _SHORT else _sample.__wrapped__)(text, each)
+
+
+@lru_cache(maxsize=4)  # One folder after another asks.
+def _sample(text: str, each: int) -> tuple[str, ...]:
     lines: dict[int, str] = {}
     last = len(text)
     for _ in range(each):
@@ -97,7 +104,7 @@ def sample(text: str, each: int = 6) -> list[str]:
             if stop < 0:
                 break
             at = stop + 1
-    return [line for line in lines.values() if line.strip()]
+    return tuple(filter(str.strip, lines.values()))
 
 
 def terms(text: str) -> frozenset[str]:

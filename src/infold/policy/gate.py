@@ -8,6 +8,7 @@ cache read, R is the number of calls to come, and P is the chance that the cache
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -114,6 +115,7 @@ class Lengths(Struct, frozen=True):
         fade = 0.5 if self.reached[0] >= _REMEMBERED else 1
         return Lengths(tuple(n * fade + (rung == calls) for rung, n in zip(RUNGS, self.reached, strict=False)))
 
+    @lru_cache(maxsize=64)  # noqa: B019
     def remaining(self, calls: int) -> float:
         """R, for a conversation that is making call number `calls`. The longer it has run, the longer it will."""
         expected, chance = 1.0, 1.0

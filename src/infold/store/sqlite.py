@@ -20,7 +20,7 @@ from infold.store.database import Run, Unusable, is_current, migrate
 from infold.store.health import Health
 
 _PATIENCE = 3.0  # Seconds to wait for another process's write.
-_LOG_PAGES, _PAGE = 1000, 4096
+_LOG_PAGES, _PAGE = 4000, 4096  # A request may have to wait for a checkpoint, so they should be rare.
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _NO_SIDE_FILES = (*_NO_ROOM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)

@@ -64,8 +64,10 @@ def selected(pieces: list[Any], section: Section, kind: str, *, always: bool = F
     bulk = sum(map(size, pieces))
     for attempt in (bulk * 2, room) if room < bulk < room * _FAR_TOO_BIG else (room,):
         pruner = Pruner(section)
-        text = notation.write(pruner.pieces(pieces, attempt))
-        if len(text) <= room:
+        pruned = pruner.pieces(pieces, attempt)
+        if attempt == room and not pruner.omitted and not always:
+            return None
+        if len(text := notation.write(pruned)) <= room:
             break
     if not pruner.omitted and not always:
         return None
