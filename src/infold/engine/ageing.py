@@ -214,7 +214,7 @@ def _room_needed(situation: Situation) -> int:
 def _losses(situation: Situation) -> Callable[[int], int]:
     """For each item: the cached tokens, as they were sent, that cannot be read once it changes."""
     request, cache = situation.request, situation.cache
-    sizes = [turns.size(request, [item]) if item.media else item.tokens for item in request.items]
+    sizes = [item.tokens + (turns.media_tokens(request, item.media) if item.media else 0) for item in request.items]
     for slot in situation.old:
         sizes[slot.index] -= slot.pin.before - slot.pin.after
     before = [0, *accumulate(sizes)]

@@ -15,6 +15,7 @@ from msgspec import Struct, field, structs
 
 from infold.policy.models import binds_thinking
 from infold.store.records import Pin
+from infold.wire.media import Media
 from infold.wire.model import Block, Call, Item, Result
 from infold.wire.request import Request
 
@@ -52,6 +53,11 @@ class History:
     calls: list[tuple[int, Call]]  # Each with the index of its item.
     replies: list[int]  # The index at which each of the model's replies starts.
     visible_from: int  # The model does not see the items before the server's last compaction.
+    keys: list[str]  # A digest of the first n items, for each n.
+    marks: bytearray  # Each item's.
+    tokens: int  # Of all items, less their media.
+    media: list[Media]
+    words: str  # What the user said last, without the reminders that clients add.
 
 
 def trace(request: Request, earlier_calls: Mapping[str, Call], frozen: int | None = None) -> History:
@@ -66,7 +72,9 @@ def trace(request: Request, earlier_calls: Mapping[str, Call], frozen: int | Non
         slot.new = slot.reply == replies or (frozen is not None and slot.index >= frozen and not slot.bound)
         if not slot.new:
             break
-    return History(slots, walk.calls, walk.replies, walk.visible_from)
+    return History(
+        slots, walk.calls, walk.replies, walk.visible_from, walk.keys, walk.marks, walk.tokens, walk.media, walk.words
+    )
 
 
 def _settled(request: Request) -> "_Walk":
@@ -82,7 +90,11 @@ class _Walk(Struct):
     """What is known after the first items of a request. Shared between requests, so never changed once it is made."""
 
     chain: blake2b
+    prefix: blake2b
+    keys: list[str]
     by_id: dict[str, Call]
+    marks: bytearray = field(default_factory=bytearray)
+    media: list[Media] = []
     items: list[Item] = []
     found: list[tuple[int, Block, Result, Call, str, str, int]] = []  # The first fields of each slot.
     calls: list[tuple[int, Call]] = []
@@ -91,24 +103,37 @@ class _Walk(Struct):
     seen: dict[str, int] = {}
     last_thinking: int = -1
     visible_from: int = 0
+    tokens: int = 0
+    words: str = ""
 
     @classmethod
     def start(cls, follows: str, earlier_calls: Mapping[str, Call]) -> "_Walk":
-        return cls(blake2b(follows.encode(errors="replace"), digest_size=16), dict(earlier_calls))
+        chain = blake2b(follows.encode(errors="replace"), digest_size=16)
+        return cls(chain, chain.copy(), [chain.hexdigest()], dict(earlier_calls))
 
     def through(self, items: list[Item]) -> "_Walk":
         if len(items) == len(self.items):
             return self
-        *parts, last_thinking, visible_from = structs.astuple(self)
-        walk = _Walk(*[part.copy() for part in parts])
-        walk.items, walk.last_thinking, walk.visible_from = items, last_thinking, visible_from
-        for index in range(len(self.items), len(items)):
-            if items[index].role == "assistant" and (not index or items[index - 1].role != "assistant"):
-                walk.replies.append(index)
-                walk.unanswered = []
-            for block in items[index].blocks:
-                walk._add(index, block)
+        walk = _Walk(*[part.copy() if hasattr(part, "copy") else part for part in structs.astuple(self)])
+        for item in items[len(self.items) :]:
+            walk._add_item(item)
         return walk
+
+    def _add_item(self, item: Item) -> None:
+        index = len(self.items)
+        if item.role == "assistant" and (not index or self.items[-1].role != "assistant"):
+            self.replies.append(index)
+            self.unanswered = []
+        elif item.role == "user":
+            self.words = _words(item) or self.words
+        self.items.append(item)
+        self.prefix.update(f"\0{item.digest}".encode())
+        self.keys.append(self.prefix.hexdigest())
+        self.marks += item.mark
+        self.tokens += item.tokens
+        self.media += item.media
+        for block in item.blocks:
+            self._add(index, block)
 
     def _add(self, index: int, block: Block) -> None:
         if block.kind == "call":
@@ -133,14 +158,9 @@ class _Walk(Struct):
             self.visible_from = index
 
 
-def latest_words(request: Request) -> str:
-    """What the user said last, without the reminders that clients add."""
-    for item in reversed(request.items):
-        if item.role == "user":
-            said = "\n".join(block.text for block in item.blocks if block.kind == "text")
-            if said and (words := _REMINDER.sub("", said).strip()):
-                return words[-_WORDS:]
-    return ""
+def _words(item: Item) -> str:
+    said = "\n".join([block.text for block in item.blocks if block.kind == "text"])
+    return said and _REMINDER.sub("", said).strip()[-_WORDS:]
 
 
 def _by_name(wanted: Call, unanswered: list[Call]) -> Call:

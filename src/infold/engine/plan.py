@@ -27,7 +27,6 @@ from infold.engine.pins import Pins
 from infold.engine.turns import Held, Turns
 from infold.folders.protocol import Allowance, Context, Folded
 from infold.folders.reads import LARGE_JSON
-from infold.memo import lazy
 from infold.policy import cache
 from infold.policy.allowance import allowance
 from infold.policy.prices import weights
@@ -72,7 +71,7 @@ class Plan:
         assumed = options.assume_unfold or parts.settings.assume_unfold
         self.offers_unfold = request.offers_unfold or self.held.offers_unfold or assumed
         self.decided: list[Slot] = []  # Those whose view was made for this request.
-        self.gate = ""
+        self.gate, self.words = "", self.history.words or self.held.words
 
         slots = self.history.slots
         old = [slot for slot in slots if not slot.new]
@@ -107,10 +106,6 @@ class Plan:
     def used(self) -> dict[str, tuple[Decision, str]]:
         """Every decision that this request rests on, with its original, by key."""
         return self._used | {self.batch.key: (self.batch, "")} if self.batch else self._used
-
-    @lazy
-    def words(self) -> str:
-        return lineage.latest_words(self.request) or self.held.words
 
     @property
     def _epoch(self) -> str:

@@ -9,6 +9,7 @@ from infold.memo import Memo
 from infold.policy import media, projects
 from infold.policy.cache import Rule, Turn
 from infold.store import Store
+from infold.wire.media import Media
 from infold.wire.model import Call, Item, digest
 from infold.wire.request import Request
 
@@ -37,10 +38,10 @@ class Turns:
         """The latest request that this one repeats or continues. `tip` finds it if an old message has changed."""
         head = _head(request)
         ends = [len(request.items), *reversed(history.replies[-_CANDIDATES:])]
-        found = [turn for end in ends[:2] if (turn := self._memo.get((_key(request, end), head)))]
+        found = [turn for end in ends[:2] if (turn := self._memo.get((history.keys[end], head)))]
         # Memory is enough while it says warm. Before anything is taken for cold, another process may know better.
         if ask_store and not any(now - turn.used < (turn.lifetime or 60) for turn in found):
-            found += self._store.turns([_key(request, end) for end in ends], tip)
+            found += self._store.turns([history.keys[end] for end in ends], tip)
         # Two conversations can open with the same words, but not go on with the same replies.
         related = (turn for turn in found if turn.head == head or history.replies)
         return max(related, key=lambda turn: (turn.calls, turn.head == head, turn.time, turn.used), default=None)
@@ -54,14 +55,14 @@ class Turns:
 
 def begin(request: Request, history: History, rule: Rule, previous: Turn | None, now: float, holdout: float) -> Turn:
     """The turn as the client sent it."""
-    key, head = _key(request, len(request.items)), _head(request)
+    key, head = history.keys[-1], _head(request)
     # With server-held history, this request is only what it adds to the previous one.
     carried = previous if request.traits.follows else None
-    added = size(request, request.items)
+    added = history.tokens + media_tokens(request, history.media)
     whole = added + (carried.tokens if carried else request.tools.tokens + request.system.tokens)
     first = not history.replies and not request.traits.follows
     opening = history.replies[0] if history.replies else len(request.items)
-    conversation = previous.conversation if previous else digest(_key(request, opening), head)[:16]
+    conversation = previous.conversation if previous else digest(history.keys[opening], head)[:16]
     return Turn(
         key=key,
         head=head,
@@ -78,7 +79,7 @@ def begin(request: Request, history: History, rule: Rule, previous: Turn | None,
         model=request.model,
         system=(request.system.digest, _without_digits(request.system)),
         tools=b"".join(bytes.fromhex(tool.digest[:4]) for tool in request.tools.blocks),
-        marks=b"" if request.traits.follows else b"".join([item.mark for item in request.items]),
+        marks=b"" if request.traits.follows else bytes(history.marks),
         tokens=whole,
         sent=whole - (carried.tokens - carried.sent if carried else 0),
         own=carried.own if carried else 0,
@@ -86,11 +87,8 @@ def begin(request: Request, history: History, rule: Rule, previous: Turn | None,
     )
 
 
-def size(request: Request, items: Sequence[Item]) -> int:
-    """Tokens, as the client sent them."""
-    pictures = (each for item in items if item.media for each in item.media)
-    priced = sum(media.tokens(each, request.wire.provider, request.model) for each in pictures)
-    return sum([item.tokens for item in items]) + priced
+def media_tokens(request: Request, some: Sequence[Media]) -> int:
+    return sum(media.tokens(each, request.wire.provider, request.model) for each in some)
 
 
 def _project(request: Request, previous: Turn | None) -> str:
@@ -98,10 +96,6 @@ def _project(request: Request, previous: Turn | None) -> str:
     if previous and (previous.project or previous.calls > 1):
         return previous.project
     return projects.stated(request)
-
-
-def _key(request: Request, end: int) -> str:
-    return digest(request.traits.follows, *request.digests[:end])
 
 
 def _head(request: Request) -> str:

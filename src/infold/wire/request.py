@@ -69,10 +69,6 @@ class Request:
         return max(0, len(self.items) - _UNSETTLED)
 
     @lazy
-    def digests(self) -> list[str]:
-        return [item.digest for item in self.items]
-
-    @lazy
     def traits(self) -> Traits:
         return self.wire.traits(self.fields)
 
