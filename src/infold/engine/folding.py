@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
+from infold import markers
 from infold.engine.faults import Faults
 from infold.engine.lineage import History, Slot
 from infold.folders import router
-from infold.folders.protocol import Context, Folded, Folder, Hint, Shown
+from infold.folders.protocol import Allowance, Context, Folded, Folder, Hint, Shown
 from infold.memo import Memo
 from infold.wire.model import Call
 
@@ -31,6 +32,13 @@ class Folding:
         with self._faults.contained("folders"):
             return router.fold(original, context, shown, self._folders)
         return Folded(original, reason="a folder failed")
+
+    def warm_up(self) -> None:
+        """Loads the vocabulary and compiles the commonest patterns, which spares the first request."""
+        call = Call("", "sh", {"command": "cd logs && ./report | sort"})
+        for line in ("item {0} took {0} ms", "src/part_{0}/main.py", '{{"id": {0}, "name": "item {0}"}}'):
+            text = "\n".join(map(line.format, range(60)))
+            router.fold(text, Context(markers.id_of(text), call, allowance=Allowance()), (), router.built_in())
 
     def shown_before(self, slot: Slot, history: History) -> list[Shown]:
         """What the model sees of the calls and results before this one, in order."""

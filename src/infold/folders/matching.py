@@ -3,8 +3,9 @@
 import sys
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import itemgetter
+from typing import NamedTuple
 
 from infold.folders import prefixes
 from infold.folders.prefixes import Lines
@@ -21,8 +22,7 @@ _BARRIER = 1  # The hash given to a wrapper or a marker. Those in earlier text g
 Anchors = list[tuple[int, int]]  # A hash, and the line where it starts.
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(NamedTuple):
     start: int
     stop: int
     source: Shown | None  # None: earlier in this same text.
@@ -32,8 +32,8 @@ class Run:
     def after(self, start: int) -> "Run":
         skipped = max(0, start - self.start)
         if self.period:
-            return replace(self, start=self.start + skipped + -skipped % self.period)
-        return replace(self, start=self.start + skipped, first=self.first + skipped)
+            return self._replace(start=self.start + skipped + -skipped % self.period)
+        return Run(self.start + skipped, self.stop, self.source, self.first + skipped) if skipped else self
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class _Index:
 
 def runs_in(lines: Lines, fixed: set[int], shown: Sequence[Shown]) -> Iterator[Run]:
     """Runs that do not overlap, in order. None includes a line in `fixed`."""
-    index, anchors = _index(lines, fixed, _BARRIER)
+    index, anchors = _as_new(lines, fixed)
     runs = [run for source in _sources(index, shown) for run in _shared(index, anchors, lines, source)]
     if len(index.anchors) < len(anchors):
         runs = list(_cover(runs))
@@ -55,10 +55,21 @@ def runs_in(lines: Lines, fixed: set[int], shown: Sequence[Shown]) -> Iterator[R
     return _cover(runs)
 
 
-def _index(lines: Lines, fixed: set[int], barrier: int) -> tuple[_Index, Anchors]:
+def _as_new(lines: Lines, fixed: set[int]) -> tuple[_Index, Anchors]:
+    index, anchors = _index(lines)
+    bodies, near = array("q", index.bodies), {at - back for at in fixed for back in range(3)}
+    for at in fixed.union(lines.unquotable):
+        bodies[at] = _BARRIER
+    anchors = [anchor for anchor in anchors if anchor[1] not in near or anchor[0] == bodies[anchor[1]]]
+    return _Index(bodies, index.raws, dict(reversed(anchors))), anchors
+
+
+@attached
+def _index(lines: Lines) -> tuple[_Index, Anchors]:
+    """As earlier text, which a new result soon is."""
     hashes, sizes = list(map(hash, lines.bodies)), list(map(len, lines.bodies))
-    for at in fixed.union(lines.unquotable()):
-        hashes[at], sizes[at] = barrier, -sys.maxsize
+    for at in lines.unquotable:
+        hashes[at], sizes[at] = -_BARRIER, -sys.maxsize
     triples = map(hash, zip(hashes, hashes[1:], hashes[2:], strict=False))
     anchors = [
         (triple, at)
@@ -72,7 +83,7 @@ def _index(lines: Lines, fixed: set[int], barrier: int) -> tuple[_Index, Anchors
 
 @attached
 def _index_of(source: Shown) -> _Index:
-    return _index(prefixes.split(source.view), set(), -_BARRIER)[0]
+    return _index(prefixes.split(source.view))[0]
 
 
 def _sources(index: _Index, shown: Sequence[Shown]) -> list[Shown]:

@@ -28,6 +28,7 @@ class Lines:
         self.raws, self.bodies = raws, bodies
         self._offsets: list[int] = []
 
+    @lazy
     def unquotable(self) -> list[int]:
         """Markers, and the nothing that follows a final line feed."""
         marked = [at for at, raw in enumerate(self.raws) if "[infold" in raw and _NOT_TEXT.search(raw)]

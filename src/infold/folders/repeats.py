@@ -5,7 +5,6 @@ the prefixes differ. Only a view's own lines can be referred to, so never anothe
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from infold import markers, tokens
 from infold.folders import matching, prefixes, reads
@@ -69,7 +68,7 @@ class _Writer:
         if run.start > self._at and not run.period and not there.is_numbered(run.first):
             run = run.after(here.after_landmark(run.start, run.stop))  # A model can find a line, but not count to one.
         if not run.period:
-            run = replace(run, stop=here.before_heading(run.start, run.stop))
+            run = run._replace(stop=here.before_heading(run.start, run.stop))
         start, stop, count = run.start, run.stop, run.period or run.stop - run.start
         if here.size(start, stop) < matching.MIN_RUN:
             return

@@ -13,7 +13,6 @@ from typing import Any
 
 from aiohttp import web
 
-from infold import tokens
 from infold.engine import Engine
 from infold.engine.events import Observer
 from infold.engine.worker import Worker
@@ -139,8 +138,7 @@ async def running(
     try:
         await proxy.status.open()
         await _listen(proxy, runner, settings)
-        # Loading the vocabulary now spares the first request.
-        worker.warm_up(lambda: tokens.count("a"))
+        worker.warm_up(proxy.engine.folding.warm_up)
         worker.books.later(proxy.engine, proxy.engine.tidy)
         yield proxy
     finally:
