@@ -10,7 +10,7 @@ import toktok
 from infold.memo import Memo
 
 _WORTH_REMEMBERING = 1000  # Characters. Engine, router and folders each count the same new result.
-_COUNTS: Memo[str, int] = Memo(2 << 20)
+_COUNTS: Memo[str, int] = Memo(1 << 19)
 
 
 def count(text: str) -> int:

@@ -25,7 +25,8 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-def build() -> typer.Typer:
+def build(wanted: str = "") -> typer.Typer:
+    """With all commands, unless `wanted` names one: that starts sooner, and a proxy stays smaller."""
     app = typer.Typer(
         cls=usage.Group,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -39,21 +40,22 @@ def build() -> typer.Typer:
     ) -> None:
         """Lower what an AI agent costs to run, by folding its tool results without breaking the prompt cache."""
 
-    for heading, names in COMMANDS.items():
-        for name in names:
-            module = import_module(f"infold.cli.{name}")
-            app.command(name, cls=getattr(module, "Command", usage.Command), rich_help_panel=heading)(module.command)
+    headings = {name: heading for heading, names in COMMANDS.items() for name in names}
+    for name in [wanted] if wanted in headings else headings:
+        module = import_module(f"infold.cli.{name}")
+        kind = getattr(module, "Command", usage.Command)
+        app.command(name, cls=kind, rich_help_panel=headings[name])(module.command)
     return app
 
 
 def main() -> None:
     if hasattr(sys.stdout, "reconfigure"):  # Reports quote characters that the terminal's encoding may lack.
         sys.stdout.reconfigure(errors="replace")
+    first, arguments = "".join(sys.argv[1:2]), None if sys.argv[1:] else ["--help"]
     # Windows shells leave wildcards to the program. A prompt or a tool's glob must arrive as it was typed.
-    takes_paths = sys.argv[1:2] in (["replay"], ["learn"])
-    arguments = None if sys.argv[1:] else ["--help"]
+    takes_paths = first in ("replay", "learn")
     try:
-        sys.exit(build()(arguments, prog_name="infold", standalone_mode=False, windows_expand_args=takes_paths))
+        sys.exit(build(first)(arguments, prog_name="infold", standalone_mode=False, windows_expand_args=takes_paths))
     except typer.Abort:  # Ctrl+C at a question.
         sys.exit(130)
     except typer.TyperException as error:

@@ -21,6 +21,7 @@ from infold.store.health import Health
 
 _PATIENCE = 3.0  # Seconds to wait for another process's write.
 _LOG_PAGES, _PAGE = 4000, 4096  # A request may have to wait for a checkpoint, so they should be rare.
+_CACHE_PAGES = 128  # Enough for the indexes' upper pages. The system caches the rest.
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _NO_SIDE_FILES = (*_NO_ROOM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
@@ -147,7 +148,7 @@ class SQLite:
         # NORMAL survives any crash of the process; only a power cut can lose the last commits.
         connection.executescript(
             f"""PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = {self._log_pages};
-                PRAGMA journal_size_limit = {self._log_pages * _PAGE}"""
+                PRAGMA journal_size_limit = {self._log_pages * _PAGE}; PRAGMA cache_size = {_CACHE_PAGES}"""
         )
         run = partial(_run, connection)
         if run("SELECT 1 FROM sqlite_master WHERE name = 'meta'", ()) and is_current(run, self.name):
