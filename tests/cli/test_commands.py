@@ -27,7 +27,7 @@ def test_purge_warns_and_deletes_only_when_told():
     [id] = markers.ids_in(infold("fold", stdin=rows().encode()).stdout.decode())
     unasked = infold("purge")
     assert unasked.returncode == 2 and b"still in use" in unasked.stderr and infold("unfold", id).returncode == 0
-    assert b"Deleted 1 originals" in infold("purge", "--yes").stdout
+    assert b"Deleted 1 original and 0 pins." in infold("purge", "--yes").stdout
     gone = infold("unfold", id)
     assert (gone.returncode, gone.stdout) == (2, b"") and f"{id} is not in the store".encode() in gone.stderr
 

@@ -182,3 +182,15 @@ def test_both_apis(monkeypatch):
             wording.api("busy")("hi")
         server.shutdown()
     assert seen[:2] == [("/v1/messages", "ANTHROPIC"), ("/v1/chat/completions", "Bearer OPENAI")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ([], "no conversation of"),
+        (["--project", "absent", "--apply"], "the project "),
+        (["--target", "."], "cannot read "),
+    ],
+)
+def test_an_error_goes_on_from_its_prefix_in_lower_case(project, arguments, says):
+    assert infold("learn", *arguments, cwd=project).stderr.startswith(f"infold: {says}")

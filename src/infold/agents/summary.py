@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from infold.engine.events import Exchange, Stage
 from infold.measure import stats
+from infold.phrasing import counted
 from infold.policy.ledger import Row
 from infold.store import Store, browsing
 
@@ -57,13 +58,13 @@ class Summary(logging.Handler):
 
     def lines(self) -> list[str]:
         counts, total = self._counts, stats.totals(*self._rows)
-        parts = [_some(counts["requests"], "request")] if counts["requests"] else []
+        parts = [counted(counts["requests"], "request")] if counts["requests"] else []
         if total.failed:
             parts.append(f"{total.failed} failed")
         sizes = f" from {counts['before']:,} to {counts['after']:,} tokens" if counts["folded"] else ""
-        parts.append(f"folded {_some(counts['folded'], 'result')}{sizes}")
+        parts.append(f"folded {counted(counts['folded'], 'result')}{sizes}")
         if total.fetches:
-            parts.append(_some(total.fetches, "unfold"))
+            parts.append(counted(total.fetches, "unfold"))
         return [*self._warnings, *([", ".join(parts) + ".", *_saving(total)] if self.heard else [])]
 
 
@@ -73,7 +74,3 @@ def _saving(total: stats.Totals) -> list[str]:
     saved, without = total.saved.dollars or 0, total.baseline.dollars
     amount = "" if total.unknown_price else f"${abs(saved):,.2f} of ${without:,.2f} at list prices, "
     return [f"Estimated net {'loss' if share < 0 else 'saving'}: {amount}{abs(share):.0%} of the bill."]
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -7,6 +7,7 @@ import typer
 
 from infold.cli.options import Json, choice, switch
 from infold.errors import InfoldError
+from infold.phrasing import counted, plain
 
 
 def command(
@@ -42,9 +43,7 @@ def command(
     elif report["events"]:
         _print(report)
     if not report["events"]:
-        skipped = f", only {report['bad_lines']:,} other line{'s' * (report['bad_lines'] != 1)}" * bool(
-            report["bad_lines"]
-        )
+        skipped = f", only {counted(report['bad_lines'], 'other line')}" if report["bad_lines"] else ""
         raise InfoldError(
             f"{path} holds no recorded request{skipped}. `infold proxy --record DIR` records each one that it changes"
         )
@@ -56,7 +55,6 @@ def _print(report: dict[str, Any]) -> None:
     from rich.table import Column, Table
 
     from infold.cli.common import console
-    from infold.measure.stats_report import plain
 
     out = console()
     out.print(f"Requests: {report['events']:,}. Results: {report['results']:,}. Bad lines: {report['bad_lines']:,}.")

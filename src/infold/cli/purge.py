@@ -9,6 +9,7 @@ from infold import settings
 from infold.cli.options import option, switch
 from infold.cli.stores import StoreUrl, Tenant, mention_tenants
 from infold.errors import InfoldError
+from infold.phrasing import counted
 
 _WARNING = """\
 This deletes stored originals and pins. For a conversation that is still in use:
@@ -46,7 +47,7 @@ def command(
     before = time.time() - older_than * retention.DAY if older_than else math.inf
     deleted = retention.purge(opened, before, everything, all_tenants)
     too = ", and the ledger and feedback" + " of that age" * bool(older_than) if everything else ""
-    print(f"Deleted {deleted['originals']:,} originals and {deleted['pins']:,} pins{too}.")
+    print(f"Deleted {counted(deleted['originals'], 'original')} and {counted(deleted['pins'], 'pin')}{too}.")
     if not all_tenants:
         mention_tenants(opened)
     for file in sorted(chosen.home.glob("store.db.corrupt-*")):

@@ -10,6 +10,7 @@ import typer
 
 from infold.cli.options import count, option, switch
 from infold.errors import InfoldError
+from infold.phrasing import counted
 
 _DAYS = 30
 
@@ -44,7 +45,6 @@ def command(
     from infold.cli.common import console, log_to_stderr, print_json, progress
     from infold.measure import replay_report, replay_run
     from infold.measure.replay import SCENARIOS
-    from infold.measure.stats_report import plain
 
     if unknown := [name for name in scenario or () if name not in SCENARIOS]:
         raise InfoldError(f"--scenario: expected one of {', '.join(SCENARIOS)}, not {unknown[0]!r}")
@@ -65,13 +65,13 @@ def command(
             lambda what, done, of: bar.update(task, description=what, completed=done, total=of),
         )
     for warning in run.tally.warnings():
-        print(plain(warning), file=sys.stderr)
+        print(warning, file=sys.stderr)
     if as_json:
         print_json(replay_report.as_json(run))
     elif run.outcomes:
         replay_report.show(run, console())
     if not run.outcomes:
-        raise InfoldError(f"found no conversation to replay in {len(files)} file{'s' * (len(files) != 1)}")
+        raise InfoldError(f"found no conversation to replay in {counted(len(files), 'file')}")
 
 
 def _own() -> list[Path]:
@@ -91,5 +91,5 @@ def _recent(files: list[Path], days: int) -> list[Path]:
                 continue
         recent.append(path)
     if not recent:
-        raise InfoldError(f"no transcript is from the last {days} days. Raise --days")
+        raise InfoldError(f"no transcript is from the last {counted(days, 'day')}. Raise --days")
     return recent

@@ -25,6 +25,7 @@ def command(
     from infold.cli.common import console, print_json, write_text
     from infold.engine import feedback
     from infold.measure import stats, stats_report
+    from infold.phrasing import plain
     from infold.store import open_store
 
     if as_json and as_csv:
@@ -39,7 +40,7 @@ def command(
         rows = (row for row in opened.rows(since) if project in (None, row.project))
         report = stats.summarize(rows, feedback.hints(opened, time.time()))
         if project and not report.total.requests and (known := {row.project for row in opened.rows(since)} - {""}):
-            names = stats_report.plain(", ".join(sorted(known)))
+            names = plain(", ".join(sorted(known)))
             print(f"No request has the project {project!r}. This period's projects are: {names}", file=sys.stderr)
     if as_json:
         print_json(stats_report.as_json(report))

@@ -48,7 +48,7 @@ class Instructions:
         try:
             self.text = self._bytes.decode(self._encoding, "surrogateescape")
         except UnicodeError as error:
-            raise InfoldError(f"Cannot read {path}: {error}") from error
+            raise InfoldError(f"cannot read {path}: {error}") from error
         self._lines = _LINE.findall(self.text)
         self._span = self._find_block()
 
@@ -108,13 +108,13 @@ class Instructions:
                     os.fsync(file.fileno())
                 if real.exists():
                     if not os.access(real, os.W_OK):
-                        raise InfoldError(f"Cannot write {self.path}: it is read-only")
+                        raise InfoldError(f"cannot write {self.path}: it is read-only")
                     shutil.copymode(real, draft)
                 if self._read() != self._bytes:
                     raise InfoldError(f"{self.path} changed while the transcripts were being read. Run this again")
                 draft.replace(real)
         except OSError as error:
-            raise InfoldError(f"Cannot write {self.path}: {error.strerror}") from error
+            raise InfoldError(f"cannot write {self.path}: {error.strerror}") from error
 
     def _read(self) -> bytes:
         try:
@@ -122,7 +122,7 @@ class Instructions:
         except FileNotFoundError:
             return b""
         except OSError as error:
-            raise InfoldError(f"Cannot read {self.path}: {error.strerror}") from error
+            raise InfoldError(f"cannot read {self.path}: {error.strerror}") from error
 
     def _find_block(self) -> tuple[int, int] | None:
         """The indexes of the two marker lines. One that is indented, in a sentence or in a fence is only a quote."""

@@ -12,6 +12,7 @@ from infold.learn.lessons import Outcome
 from infold.learn.quoting import clean
 from infold.learn.run import Result
 from infold.learn.waste import Waste
+from infold.phrasing import counted
 
 _SHOWN = 15
 _LEFT_OUT = {
@@ -70,15 +71,15 @@ def show(result: Result, console: Console) -> None:
     """The console must have markup and emoji codes off: rules quote the user's commands."""
     study = result.study
     console.print(
-        f"Read {_count(study.conversations, 'conversation')} in {_count(result.tally.files_read, 'file')}, "
-        f"skipped {len(result.tally.skipped)}: {_count(len(study.loops()), 'loop')}, "
-        f"{_count(len(result.lessons), 'lesson')}."
+        f"Read {counted(study.conversations, 'conversation')} in {counted(result.tally.files_read, 'file')}, "
+        f"skipped {len(result.tally.skipped)}: {counted(len(study.loops()), 'loop')}, "
+        f"{counted(len(result.lessons), 'lesson')}."
     )
     if result.lessons:
         console.print()
         console.print(_lessons(result))
     if len(result.lessons) > _SHOWN:
-        console.print(f"... and {len(result.lessons) - _SHOWN} smaller ones, which --json lists.")
+        console.print(f"... and {counted(len(result.lessons) - _SHOWN, 'smaller one')}, which --json lists.")
     if study.outcomes:
         console.print("\nRules applied earlier", style="bold")
     for outcome in study.outcomes:
@@ -90,7 +91,7 @@ def show(result: Result, console: Console) -> None:
     states = Counter(result.states[lesson.id] for lesson in result.lessons)
     for state, why in _LEFT_OUT.items():
         if states[state]:
-            console.print(f"Left out: {_count(states[state], 'lesson')} {why}.")
+            console.print(f"Left out: {counted(states[state], 'lesson')} {why}.")
     if result.written:
         console.print(f"Wrote {result.target}.", soft_wrap=True)
     else:
@@ -112,13 +113,9 @@ def _lessons(result: Result) -> Table:
 
 
 def _verdict(outcome: Outcome) -> str:
-    since = f"{_count(outcome.conversations, 'conversation')} since"
+    since = f"{counted(outcome.conversations, 'conversation')} since"
     if outcome.recurrences:
         return f"Did not hold: recurred in {outcome.recurrences} of {since}, wasting {outcome.waste.tokens:,} tokens."
     if outcome.retire:
         return f"Its subject never came up in {since}. Retire it with --retire."
     return f"Held in {since}." if outcome.conversations else "Untested: no conversation since."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

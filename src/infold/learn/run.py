@@ -42,7 +42,7 @@ def learn(
     track: Callable[[list[Path]], Iterable[Path]] = iter,
 ) -> Result:
     if not project.is_dir() and (apply or paths):  # A project that has moved can still be looked at.
-        raise InfoldError(f"The project {project} is not a folder")
+        raise InfoldError(f"the project {project} is not a folder")
     instructions = Instructions(project / target.expanduser())
     study = Study(instructions.applied())
     result = Result(_read(paths, project, study, track), study, study.lessons(), instructions.path)
@@ -78,7 +78,7 @@ def _read(paths: Sequence[Path], project: Path, study: Study, track: Callable[[l
     if not study.conversations:
         whose = "" if paths else f" of the project {project}"
         places = "".join(f"\n  {place}" for place in found.searched)
-        raise InfoldError("\n".join([f"No conversation{whose} could be read. Searched:{places}", *tally.warnings()]))
+        raise InfoldError("\n".join([f"no conversation{whose} could be read. Searched:{places}", *tally.warnings()]))
     return tally
 
 

@@ -9,7 +9,7 @@ from infold.measure import stats_report
 from infold.measure.replay import Outcome
 from infold.measure.replay_run import Run
 from infold.measure.stats import Amount
-from infold.measure.stats_report import counted
+from infold.phrasing import counted, plain
 
 
 def summary(outcomes: list[Outcome]) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def show(run: Run, console: Console) -> None:
     models = {scenario.model for name, scenario in run.scenarios.items() if name.startswith("bound")}
     notes = [f"The bound scenarios run on {model}, whose thinking forbids ageing." for model in models]
     notes.append("Estimates, from a model of the provider's cache. A cost without $ is in price-weighted tokens.")
-    console.print("", *map(stats_report.plain, notes), sep="\n")
+    console.print("", *map(plain, notes), sep="\n")
 
 
 def _line(name: str, figures: dict[str, Any]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from infold.measure.stats import Amount, Report, Totals
 from infold.measure.stats_holdout import FEWEST, Comparison, Measure
+from infold.phrasing import counted, plain
 
 _SHOWN = 14
 _CAUSES = {
@@ -125,19 +126,10 @@ def table(
     console.print(grid)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def money(dollars: float | None) -> str:
     if dollars is None:
         return "unknown"
     return f"{'-' * (dollars < 0)}${abs(dollars):,.{4 if 0 < abs(dollars) < 0.1 else 2}f}"
-
-
-def plain(text: str) -> str:
-    """With no character that a terminal would obey."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _inert(cell: str) -> str:
@@ -172,7 +164,8 @@ def _holdout(trial: Comparison) -> list[str]:
             return f"{said}; an interval needs {FEWEST} conversations on each side"
         return f"{said}; ratio {measure.ratio:.2f}, 95% interval {measure.low:.2f} to {measure.high:.2f}"
 
-    lines = [f"Holdout, measured: {trial.folded} conversations with infold against {trial.held_out} without."]
+    folded = counted(trial.folded, "conversation")
+    lines = [f"Holdout, measured: {folded} with infold against {trial.held_out} without."]
     if trial.left_out:
         lines.append(f"  Left out for unknown usage: {trial.left_out}")
     if trial.cost.ratio is not None:

@@ -17,6 +17,7 @@ from infold import __version__
 from infold.engine import Engine
 from infold.errors import InfoldError
 from infold.library import tool
+from infold.phrasing import counted
 
 Context = ServerRequestContext[Any]
 
@@ -84,4 +85,4 @@ def _stats(engine: Engine, days: Any) -> tuple[str, bool]:
     if type(days) is not int or days < 1:
         return "days must be a whole number, 1 or more.", True
     report = stats.summarize(engine.store.rows(stats.since(days, engine.clock())))
-    return "\n".join([f"The last {days} day{'s' * (days > 1)}.", *stats_report.brief(report)]), False
+    return "\n".join([f"The last {counted(days, 'day')}.", *stats_report.brief(report)]), False

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from infold.phrasing import counted, plain
 from infold.wire.model import Usage
 
 Json = dict[str, Any]
@@ -41,13 +42,13 @@ class Tally:
     def warnings(self, most: int = 10) -> list[str]:
         """What was passed over, as lines for a terminal. Paths and record types may hold escape codes."""
         lines = [f"Skipped {path}: {why}" for path, why in self.skipped.items()]
-        lines += [f"Passed over {count} torn line{'s' * (count > 1)} in {path}" for path, count in self.torn.items()]
+        lines += [f"Passed over {counted(count, 'torn line')} in {path}" for path, count in self.torn.items()]
         if len(lines) > most:
-            lines[most:] = [f"... and {len(lines) - most} more files like these"]
+            lines[most:] = [f"... and {counted(len(lines) - most, 'more file')} like these"]
         if self.unknown:
             kinds = ", ".join(f"{kind} ({count})" for kind, count in self.unknown.most_common(most))
             lines.append(f"Passed over records of unknown types: {kinds}")
-        return ["".join(each if each.isprintable() else "?" for each in line) for line in lines]
+        return list(map(plain, lines))
 
     def as_json(self) -> Json:
         return {

@@ -15,6 +15,7 @@ from aiohttp import web
 
 from infold.errors import InfoldError, StoreError
 from infold.measure import stats, stats_report
+from infold.phrasing import counted
 from infold.policy.ledger import OVERFULL
 from infold.serve.dashboard import lookup, pages, sums, words
 from infold.serve.dashboard.pages import Visit
@@ -49,7 +50,7 @@ class Site:
             lstrip_blocks=True,
         )
         self._templates.globals |= {"words": words, "stats": stats, "PERIODS": pages.PERIODS, "OVERFULL": OVERFULL}
-        self._templates.filters |= {"n": "{:,}".format, "counted": stats_report.counted}
+        self._templates.filters |= {"n": "{:,}".format, "counted": counted}
 
     def close(self) -> None:
         self._store.close()

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from infold.measure import stats
-from infold.measure.stats_report import counted
+from infold.phrasing import counted
 from infold.policy.ledger import Act, Row
 from infold.serve.dashboard import words
 from infold.serve.dashboard.lookup import Result
