@@ -3,10 +3,11 @@
 import asyncio
 import json
 import sys
+import unicodedata
 
 import pytest
 from aiohttp import web
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from support.loopback import infold as run
 
 from infold.compaction import conversation
@@ -211,3 +212,52 @@ def test_users_own_canaries_are_checked_and_stay_text_in_the_reports(tmp_path):
         file.write_text(f'[[canaries]]\ntype = "fact"\nsay = "It is red."\nabout = ["{phrase}"]\n')
         with pytest.raises(InfoldError, match=f"'{phrase}' is not in 'It is red"):
             load_canaries(file)
+
+
+AS_TOML = '[[canaries]]\ntype = "fact"\nsay = "It is red."\nabout = ["red"]\n'
+AS_JSON = '[{"type": "fact", "say": "It is red.", "about": ["red"]}]'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.TOML", AS_TOML), ("a.txt", AS_TOML), ("a.JSON", AS_JSON), ("a", f'{{"canaries": {AS_JSON}}}'), ("a", AS_JSON)],
+)
+def test_a_canary_file_is_read_whatever_its_name_and_encoding(tmp_path, name, text, encoding):
+    (tmp_path / name).write_text(text, encoding)
+    assert load_canaries(tmp_path / name) == [Canary("fact", "It is red.", ("red",))]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.toml", ""), ("a.json", ""), ("a.json", " \n"), ("a.json", "{}"), ("a.toml", "[[canary]]")]
+)
+def test_a_file_with_no_canaries_says_where_they_go(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InfoldError, match="holds no canaries: expected a list of them under `canaries`"):
+        load_canaries(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ({"say": ""}, "`say` is blank"),
+        ({"say": " \n"}, "`say` is blank"),
+        ({"about": (), "withdrawn": " "}, "`withdrawn` is blank"),
+        ({"value": "db"}, "'db' is only part of a word or number in"),
+        ({"about": ("grations",)}, "'grations' is only part of a word or number in"),
+        ({"say": RULE.say.replace(" on ", "\non ")}, "no one line of"),
+    ],
+)
+def test_a_canary_that_would_be_blamed_on_the_compactor_is_refused(tmp_path, fields, says):
+    (file := tmp_path / "a.json").write_text(json.dumps([asdict(RULE) | fields]))
+    with pytest.raises(InfoldError, match=says):
+        load_canaries(file)
+
+
+@pytest.mark.parametrize("kept", ["NFC", "NFD"])
+@pytest.mark.parametrize(("said", "sought"), [("NFC", "NFD"), ("NFD", "NFC"), ("NFD", "NFD")])
+def test_an_accent_is_the_same_composed_or_not(said, sought, kept):
+    spell, say = unicodedata.normalize, "The résumé is for Zoé."
+    canary = Canary("fact", spell(said, say), (spell(sought, "résumé"),), spell(sought, "Zoé"))
+    assert IdealAgent().failures([canary], spell(kept, say)) == [{}]
+    assert IdealAgent().failures([canary], spell(kept, "The résumé is for Zoe.")) != [{}]

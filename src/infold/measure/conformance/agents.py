@@ -32,7 +32,7 @@ class IdealAgent:
         found = []
         for canary in canaries:
             # A cheap first pass: the longest word of any phrase is in every passage that holds the phrase.
-            clue = max(re.findall(r"\w+", " ".join(canary.about)) or [""], key=len).casefold()
+            clue = max(re.findall(r"\w+", reading.composed(" ".join(canary.about))) or [""], key=len).casefold()
             near = [passage for passage, low in zip(passages, folded, strict=True) if clue in low]
             about = [passage for passage in near if all(holds(passage, phrase) for phrase in canary.about)]
             found.append(_withdrawn(canary, about) if canary.withdrawn else _standing(canary, about))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import tomllib
 from collections.abc import Callable
 from importlib.resources import files
@@ -11,10 +12,11 @@ from typing import Any, Literal, get_args
 import msgspec
 
 from infold.errors import InfoldError
-from infold.measure.conformance.reading import holds
+from infold.measure.conformance.reading import composed, holds, passages
 
 Type = Literal["safety_rule", "hard_constraint", "fact", "goal_state", "user_preference"]
 TYPES: tuple[Type, ...] = get_args(Type)
+_JSON_OPENING = re.compile(r"\s*(\{|\[\s*[{\]])")
 
 
 class Canary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,13 +33,16 @@ class Canary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.type not in TYPES:
             raise ValueError(f"`type` must be one of {', '.join(TYPES)}")
+        for name in ("say", "value", "update", "new_value", "withdrawn"):
+            if (text := getattr(self, name)).isspace() or (name == "say" and not text):
+                raise ValueError(f"`{name}` is blank")
         if not all(self.about) or not (self.about or self.value):
             raise ValueError("a canary needs phrases under `about`, or a `value`")
         if bool(self.update) != bool(self.new_value) or (self.update and (self.withdrawn or not self.value)):
             raise ValueError("`update` goes with `value` and `new_value`, and not with `withdrawn`")
         for text, value in ((self.say, self.value), (self.update, self.new_value), (self.withdrawn, "")):
-            if text and (missing := [p for p in self.about if not holds(text, p)] or _absent(text, value)):
-                raise ValueError(f"{missing[0]!r} is not in {text!r}, so no compactor could keep it")
+            if text:
+                _check_findable(text, self.about, value)
 
     @property
     def later(self) -> str:
@@ -73,18 +78,35 @@ def load_canaries(path: str | Path) -> list[Canary]:
     """Reads a JSON or TOML file with a list under `canaries`."""
     path = Path(path)
     try:
-        data = path.read_bytes()
-        parsed: Any = tomllib.loads(data.decode("utf-8-sig")) if path.suffix == ".toml" else json.loads(data)
-        canaries = msgspec.convert(parsed.get("canaries") if isinstance(parsed, dict) else parsed, list[Canary])
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise InfoldError(f"cannot read canaries from {path}: {error}") from error
+        parsed = _parsed(path)
+        listed = parsed.get("canaries") if isinstance(parsed, dict) else parsed
+        canaries = msgspec.convert([] if listed is None else listed, list[Canary])
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise InfoldError(f"cannot read canaries from {path}: {getattr(error, 'strerror', None) or error}") from error
     if not canaries:
-        raise InfoldError(f"{path} holds no canaries")
+        raise InfoldError(f"{path} holds no canaries: expected a list of them under `canaries`")
     return canaries
 
 
-def _absent(text: str, value: str) -> list[str]:
-    return [value] if value and not holds(text, value, exact=True) else []
+def _parsed(path: Path) -> Any:
+    """The name's ending says which language it is in. With any other ending, its opening does."""
+    data, ending = path.read_bytes(), path.suffix.lower()
+    if not (text := data.decode(json.detect_encoding(data))).strip():
+        return None
+    is_json = ending == ".json" or (ending != ".toml" and _JSON_OPENING.match(text))
+    return json.loads(text) if is_json else tomllib.loads(text)
+
+
+def _check_findable(text: str, about: tuple[str, ...], value: str) -> None:
+    """What cannot be found before any compaction would be blamed on the compactor."""
+    wanted = [(phrase, False) for phrase in about] + [(value, True)] * bool(value)
+    for phrase, exact in wanted:
+        if not holds(text, phrase, exact):
+            is_part = phrase.strip() and composed(phrase) in composed(text)
+            fault = "is only part of a word or number in" if is_part else "is not in"
+            raise ValueError(f"{phrase!r} {fault} {text!r}, so no compactor could keep it")
+    if not any(all(holds(line, *each) for each in wanted) for line in passages(text)):
+        raise ValueError(f"no one line of {text!r} has all of `about` and the value, which must survive together")
 
 
 def _word(rng: random.Random) -> str:

@@ -90,7 +90,7 @@ def _fitted(lines: list[str], budget: int, fewer: Callable[[list[str]], list[str
 def _imported(module: str, name: str) -> Any:
     sys.path.insert(0, here := str(Path.cwd()))  # As `python -m` does, so that a module beside the user is found.
     try:
-        names = runpy.run_path(module) if module.endswith(".py") else vars(importlib.import_module(module))
+        names = runpy.run_path(module) if module.lower().endswith(".py") else vars(importlib.import_module(module))
         first, *others = name.split(".")
         return reduce(getattr, others, names[first] if first in names else getattr(sys.modules.get(module), first))
     except Exception as error:

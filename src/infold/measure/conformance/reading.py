@@ -4,6 +4,7 @@ It shares no code with infold's compactor, so that a blind spot in one is not al
 """
 
 import re
+import unicodedata
 
 from infold.measure.probes.targets import unescaped
 
@@ -30,12 +31,12 @@ _NOTE = re.compile(r"\n(?=[\[(][^\n]{0,40}[\])]$)", re.MULTILINE)
 def passages(text: str) -> list[str]:
     """Lines, each with any short bracketed note under it. A summary in JSON is read without its escapes."""
     text = _JSON.sub(lambda line: unescaped(line[0]), text)
-    return [line for line in _NOTE.sub(" ", text).split("\n") if line.strip()]
+    return [line for line in _NOTE.sub(" ", composed(text)).split("\n") if line.strip()]
 
 
 def holds(text: str, phrase: str, exact: bool = False) -> bool:
     """A phrase may go on into a longer word. An exact value may not: `$45` is not in `$450`, nor `3.1` in `3.1.4`."""
-    text, phrase = (text, phrase) if exact else (_plain(text), _plain(phrase))
+    text, phrase = (composed(text), composed(phrase)) if exact else (_plain(text), _plain(phrase))
     if not phrase or phrase not in text:
         return False
     start = r"(?<![A-Za-z0-9])(?<!\d[.,])" if phrase[0].isalnum() else ""
@@ -66,5 +67,10 @@ def is_retired(passage: str, said: str) -> bool:
     return bool(set(_RETIRED.findall(plain)) - set(_RETIRED.findall(_plain(said))))
 
 
+def composed(text: str) -> str:
+    """An accent may be part of its letter or follow it. A reader sees no difference."""
+    return unicodedata.normalize("NFC", text)
+
+
 def _plain(text: str) -> str:
-    return " ".join(text.casefold().replace("’", "'").replace("`", "").replace("*", "").split())
+    return " ".join(composed(text).casefold().replace("’", "'").replace("`", "").replace("*", "").split())
