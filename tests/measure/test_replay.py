@@ -2,12 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
+from rich.console import Console
 from support import billed, samples
 from support.billed import listing, request
 from support.dialects import Step
-from support.loopback import infold
+from support.loopback import infold, proxying
 
-from infold.measure import replay_run
+from infold import transcripts
+from infold.measure import replay_report, replay_run
 from infold.measure.replay import SCENARIOS, Scenario, replay
 from infold.measure.replay_cache import PromptCache
 from infold.settings import Settings
@@ -150,3 +152,32 @@ def test_with_no_path_it_finds_the_users_transcripts(home):
     shown = infold("replay").stdout.decode()
     assert "Replayed 1 conversation of 2 calls" in shown
     assert all(name in shown for name in SCENARIOS)
+
+
+@pytest.mark.parametrize("later", [0, 1])
+async def test_a_recordings_last_request_is_replayed_too(provider, dialect, tmp_path, later):
+    async with proxying(provider, record_dir=tmp_path / "recorded") as rig:
+        for count in range(later + 1):
+            await rig.views(dialect, dialect.request(LOG, *["ok"] * count))
+    steps = []
+    files = transcripts.files_under([tmp_path / "recorded"])
+    [outcome] = replay_run.run(files, {"auto": Scenario()}, Settings(), lambda *step: steps.append(step)).outcomes
+    assert outcome.calls == 2 + later  # The first is the call that asked for the log.
+    assert share(outcome) < 0.6
+    assert steps[-1] == ("Replaying", outcome.calls, outcome.calls)
+
+
+def test_a_transcripts_last_results_may_never_have_been_sent(tmp_path):
+    (file := tmp_path / "past.json").write_text(json.dumps(request(LOG)))
+    [outcome] = run(*transcripts.read([file]), "lossless")
+    assert (outcome.calls, share(outcome)) == (1, 1)
+
+
+def test_no_column_mixes_dollars_and_weighted_tokens(tmp_path):
+    scenarios = {"priced": Scenario(), "unpriced": Scenario(model="home-made"), "lossless": Scenario("lossless")}
+    file, console = saved(conversation(listing(1)), tmp_path / "past.json"), Console(record=True, width=120)
+    replay_report.show(replay_run.run([file], scenarios, Settings(), lambda *_: None), console)
+    _, dollars, weighted, _ = console.export_text().split("\n\n")
+    assert dollars.startswith("In dollars") and weighted.startswith("In weighted tokens")
+    rows = [[(line.split()[0], line.count("$")) for line in table.split("\n")[2:]] for table in (dollars, weighted)]
+    assert rows == [[("priced", 2), ("lossless", 2)], [("unpriced", 0)]]

@@ -11,6 +11,9 @@ from infold.measure.replay_run import Run
 from infold.measure.stats import Amount
 from infold.phrasing import counted, plain
 
+_UNITS = {"dollars": "In dollars", "weighted": "In weighted tokens"}
+_HEADS = "Without", "With infold", "Saved", "Worst case", "Fetches", "Keep-warm"
+
 
 def summary(outcomes: list[Outcome]) -> dict[str, Any]:
     """`bill` is the cost over the direct cost, in price-weighted tokens. Dollars are None if any price is unknown."""
@@ -50,16 +53,24 @@ def show(run: Run, console: Console) -> None:
         f"Replayed {counted(len(first), 'conversation')} of {counted(sum(each.calls for each in first), 'call')}. "
         f"Files read: {run.tally.files_read:,}. Skipped: {len(run.tally.skipped):,}."
     )
-    heads = "Scenario", "Without", "With infold", "Saved", "Worst case", "Fetches", "Keep-warm"
-    stats_report.table(console, heads, (_line(name, summary(outcomes)) for name, outcomes in by_scenario.items()))
+    summaries = {name: summary(outcomes) for name, outcomes in by_scenario.items()}
+    for unit, title in _UNITS.items():  # A table for each, so that no column mixes them.
+        lines = (_line(name, figures) for name, figures in summaries.items() if _unit(figures) == unit)
+        stats_report.table(console, (title, *_HEADS), lines)
     models = {scenario.model for name, scenario in run.scenarios.items() if name.startswith("bound")}
     notes = [f"The bound scenarios run on {model}, whose thinking forbids ageing." for model in models]
-    notes.append("Estimates, from a model of the provider's cache. A cost without $ is in price-weighted tokens.")
+    if "weighted" in map(_unit, summaries.values()):
+        notes.append("Costs are in price-weighted tokens where a model's price is unknown.")
+    notes.append("Estimates, from a model of the provider's cache.")
     console.print("", *map(plain, notes), sep="\n")
 
 
+def _unit(figures: dict[str, Any]) -> str:
+    return "weighted" if figures["cost"]["dollars"] is None else "dollars"
+
+
 def _line(name: str, figures: dict[str, Any]) -> tuple[str, ...]:
-    unit = "weighted" if figures["cost"]["dollars"] is None else "dollars"
+    unit = _unit(figures)
     direct, cost = figures["direct"][unit], figures["cost"][unit]
     amounts = (stats_report.money(each) if unit == "dollars" else f"{each:,.0f}" for each in (direct, cost))
     shares = f"{1 - cost / direct if direct else 0:.1%}", f"{1 - figures['worst_bill']:.1%}"

@@ -35,10 +35,13 @@ class Script:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation, self.model = conversation, conversation.model or _guessed_model(conversation)
         self.items = [WIRE.item(message) for message in conversation.messages]
+        times, usage = conversation.times, conversation.usage or [None] * len(self.items)
+        if conversation.all_sent and self.items[-1].role != "assistant":  # A call whose reply is unknown.
+            self.items.append(WIRE.item({"role": "assistant", "content": []}))
+            usage = [*usage, None]
         head = WIRE.tools(conversation.tools), WIRE.system_item(conversation.system)
         self.needs = needs(head, self.items)
         self.steps: list[Step] = []
-        times, usage = conversation.times, conversation.usage or [None] * len(self.items)
         size = sum(item.tokens for item in head)
         self.unrecorded_head = 0 if conversation.system or any(usage) else _AGENT_PROMPT
         for index, item in enumerate(self.items):

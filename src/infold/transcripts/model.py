@@ -30,6 +30,7 @@ class Conversation:
     messages: list[Json] = field(default_factory=list)
     times: list[float] | None = None  # Epoch seconds: when a reply began, or a user message was complete.
     usage: list[Usage | None] = field(default_factory=list)
+    all_sent: bool = False  # Whether the last message is known to have gone to the model, though no reply follows it.
 
 
 @dataclass(slots=True)

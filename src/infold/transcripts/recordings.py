@@ -28,7 +28,7 @@ class Recording(Reader):
         if not self.claims(record):
             self.unknown(record.get("type", "a line without original_messages"))
             return
-        draft = Draft(replace(self.draft.about, model=string(record.get("model"))))
+        draft = Draft(replace(self.draft.about, model=string(record.get("model")), all_sent=True))
         draft.now = seconds(record.get("ts"))
         for item in record["original_messages"]:
             if not add_message(draft, item):
