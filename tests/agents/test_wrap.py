@@ -14,9 +14,11 @@ import pytest
 from aiohttp import web
 from clients.scripted import serving
 from support import ledgers
+from support.billed import listing, request
+from support.dialects import MESSAGES
 from support.loopback import providing
 
-from infold import settings
+from infold import settings, tokens
 from infold.agents import hook
 from infold.agents.catalogue import ANY_COMMAND
 from infold.agents.summary import Summary
@@ -240,3 +242,22 @@ def test_an_option_that_a_hook_cannot_honour_is_refused(fake):
     with wrapping("claude", "--via", "hook", "--record", "recorded") as process:
         said = process.communicate()[1]
     assert (process.returncode, said) == (2, "infold: --record needs the proxy, so it cannot go with --via hook\n")
+
+
+async def test_a_resumed_run_counts_each_result_that_went_out_folded_once(fake, provider):
+    first, twice = listing(1), replace(listing(2), id="call_0")
+    results = [first, twice, twice, "ok"]
+
+    async def run(*counts):
+        summary, chosen = Summary(), settings.load(upstream=provider.url, mode="append")
+        async with prepared(ANY_COMMAND, "tool", [], chosen, summary) as launch, aiohttp.ClientSession() as client:
+            for count in counts:
+                url = launch.env["ANTHROPIC_BASE_URL"] + "/v1/messages"
+                await (await client.post(url, json=request(*results[:count]))).read()
+        return summary.lines()[0]
+
+    began, resumed = await run(1, 2, 3), await run(4, 4)
+    views = [block[key] for block, key in MESSAGES.holders(provider.received[-1].json)[:3]]
+    before = sum(tokens.count(each.result) for each in results[:3])
+    folded = f"folded 3 results from {before:,} to {sum(map(tokens.count, views)):,} tokens."
+    assert (began, resumed) == (f"3 requests, {folded}", f"2 requests, {folded}")

@@ -43,7 +43,7 @@ async def listening(settings: Settings, summary: Summary) -> AsyncIterator[str]:
         summary.name_session(told.session)
         folded = await proxy.worker.run(lambda: [_fold(proxy.engine, told, text) for text in told.texts])
         for _, before, after in folded:
-            summary.count_result(before, after)
+            summary.count_result(object(), before, after)  # The plugin tells of each result once.
         return web.json_response({"views": [view for view, _, _ in folded]})
 
     async def refuse(request: web.Request) -> web.Response:

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections import Counter
+from collections.abc import Hashable
 from contextlib import suppress
 
 from infold.engine.events import Exchange, Stage
@@ -22,7 +23,8 @@ class Summary(logging.Handler):
         super().__init__(logging.WARNING)
         self.heard = False
         self.session = ""
-        self._counts: Counter[str] = Counter()
+        self._requests = 0
+        self._folded: dict[Hashable, tuple[int, int]] = {}
         self._rows: list[Row] = []
         self._warnings: dict[str, None] = {}
 
@@ -36,11 +38,15 @@ class Summary(logging.Handler):
             return
         with suppress(LookupError, TypeError, ValueError):  # Only Claude Code names its session here.
             self.name_session(json.loads(exchange.request.fields["metadata"]["user_id"])["session_id"])
-        self._counts["requests"] += 1
+        self._requests += 1
         if row := exchange.row:
             self._rows.append(row)
-            for act in row.acts:
-                self.count_result(act.before, act.after)
+        if exchange.plan:  # Not only the views made just now: a resumed run saves by those pinned earlier.
+            alike: Counter[str] = Counter()
+            for slot in exchange.plan.history.slots:
+                alike[slot.identity] += 1
+                if slot.pin.view is not None:
+                    self.count_result((slot.identity, alike[slot.identity]), slot.result.tokens, slot.tokens)
 
     def add_keep_warm_calls(self, store: Store) -> None:
         """No observer hears of these, but the saving is net of them."""
@@ -52,17 +58,19 @@ class Summary(logging.Handler):
         if isinstance(session, str) and re.fullmatch(r"\w[\w-]{0,80}", session):
             self.session = session
 
-    def count_result(self, before: int, after: int) -> None:
+    def count_result(self, key: Hashable, before: int, after: int) -> None:
+        """Each key counts once, with its latest view, however many requests carry it."""
         if after < before:
-            self._counts.update(folded=1, before=before, after=after)
+            self._folded[key] = before, after
 
     def lines(self) -> list[str]:
-        counts, total = self._counts, stats.totals(*self._rows)
-        parts = [counted(counts["requests"], "request")] if counts["requests"] else []
+        total = stats.totals(*self._rows)
+        parts = [counted(self._requests, "request")] if self._requests else []
         if total.failed:
             parts.append(f"{total.failed} failed")
-        sizes = f" from {counts['before']:,} to {counts['after']:,} tokens" if counts["folded"] else ""
-        parts.append(f"folded {counted(counts['folded'], 'result')}{sizes}")
+        before, after = (sum(sizes[side] for sizes in self._folded.values()) for side in (0, 1))
+        sizes = f" from {before:,} to {after:,} tokens" if self._folded else ""
+        parts.append(f"folded {counted(len(self._folded), 'result')}{sizes}")
         if total.fetches:
             parts.append(counted(total.fetches, "unfold"))
         return [*self._warnings, *([", ".join(parts) + ".", *_saving(total)] if self.heard else [])]
