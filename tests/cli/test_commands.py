@@ -119,3 +119,13 @@ def test_replay_leaves_out_old_files_of_a_folder_only_when_asked(tmp_path):
     replay = ("replay", tmp_path / "past", "--scenario", "auto")
     assert b"Files read: 2." in infold(*replay).stdout
     assert b"Files read: 1." in infold(*replay, "--days", 7).stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["--lossless"]])
+def test_fold_with_no_usable_store_prints_the_text_whole_and_says_why_once(home, flags):
+    home.write_text("a file where the state folder should be")
+    done = infold("fold", *flags, stdin=rows().encode())
+    [said] = done.stderr.decode().splitlines()
+    assert (done.returncode, done.stdout) == (0, rows().encode())
+    assert said.startswith("infold: fault in the store, so nothing new is folded until it works: ")
+    assert str(home) in said

@@ -2,12 +2,15 @@
 
 import logging
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from infold.errors import InfoldError, StoreError
+
+_CAUSES = 3  # So many different ones are told for each place, as they first occur.
+_REMINDER = 8  # A single fold or request can meet one fault several times, which is no news.
 
 log = logging.getLogger("infold")
 
@@ -19,6 +22,7 @@ class Unavailable(StoreError):
 class Faults:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        self._causes: defaultdict[str, set[str]] = defaultdict(set)
         self._said: set[str] = set()
 
     @contextmanager
@@ -33,9 +37,13 @@ class Faults:
 
     def report(self, where: str, error: Exception) -> None:
         self.counts[where] += 1
-        count = self.counts[where]
-        if count <= 3 or count.bit_count() == 1:  # Ever more rarely, so that a lasting fault cannot fill a disk.
-            log.warning("fault %d in the %s; requests are still served: %s", count, where, _describe(error))
+        count, cause, told = self.counts[where], _describe(error), self._causes[where]
+        outcome = "nothing new is folded until it works" if where == "store" else "infold goes on without it"
+        if cause not in told and len(told) < _CAUSES:
+            told.add(cause)
+            log.warning("fault in the %s, so %s: %s", where, outcome, cause)
+        elif count >= _REMINDER and count.bit_count() == 1:  # Ever more rarely, or a lasting fault could fill a disk.
+            log.warning("fault %d in the %s, so %s: %s", count, where, outcome, cause)
 
     def warn_once(self, message: str) -> None:
         if message not in self._said:
