@@ -4,6 +4,7 @@ from support.loopback import infold
 
 from infold import settings
 from infold.agents import doctor
+from infold.serve import upstream
 from infold.store import open_store
 
 
@@ -70,3 +71,8 @@ async def test_the_stand_in_is_reached_around_a_companys_http_proxy(fake, provid
     monkeypatch.setenv("http_proxy", provider.url)
     assert ("routing", "ok") in await findings()
     assert provider.received == []
+
+
+async def test_a_proxy_that_drops_the_key_fails(fake, monkeypatch):
+    monkeypatch.setattr(upstream, "_HOP_BY_HOP", upstream._HOP_BY_HOP | {"x-api-key"})
+    assert "its key did not arrive" in (await findings())["routing", "fail"].says

@@ -27,6 +27,7 @@ from infold.settings import Settings
 from infold.store import open_store
 
 _SAMPLE = "\n".join(f"2026-01-01 12:{n // 60:02}:{n % 60:02} INFO served request {n} in {n % 9} ms" for n in range(300))
+_KEY = "not-a-key"
 _REINSTALL = "Install infold again, in an environment of its own"
 
 
@@ -101,10 +102,13 @@ async def _agent(name: str, program: str, chosen: Settings, scratch: Path) -> li
 
 async def _round_trip(home: Path) -> AsyncIterator[Finding]:
     try:
-        view = await _through_proxy(home)
+        view, key = await _through_proxy(home)
     except (InfoldError, aiohttp.ClientError, OSError) as error:
         fix = "Let Python listen on and connect to 127.0.0.1"
         yield Finding("fail", "routing", str(error) or type(error).__name__, fix)
+        return
+    if key != _KEY:
+        yield Finding("fail", "routing", "a request went through, but its key did not arrive", _REINSTALL)
         return
     if not (ids := markers.ids_in(view)) or len(view) >= len(_SAMPLE):
         yield Finding("fail", "routing", "a request went through, but its log was not folded", _REINSTALL)
@@ -113,8 +117,8 @@ async def _round_trip(home: Path) -> AsyncIterator[Finding]:
     yield await _unfold(home, ids[0])
 
 
-async def _through_proxy(home: Path) -> str:
-    """The sample as the provider received it."""
+async def _through_proxy(home: Path) -> tuple[str, str | None]:
+    """The sample and the key, as the provider received them."""
     messages = [
         {"role": "user", "content": "Run the server."},
         {
@@ -131,10 +135,10 @@ async def _through_proxy(home: Path) -> str:
     ):
         ways = proxy.upstreams.by_provider
         ways["anthropic"] = replace(ways["anthropic"], proxy=None)  # A company's proxy cannot reach the stand-in.
-        reply = await session.post(f"{proxy.url}/v1/messages", json=request, headers={"x-api-key": "not-a-key"})
+        reply = await session.post(f"{proxy.url}/v1/messages", json=request, headers={"x-api-key": _KEY})
         if reply.status != 200:
             raise InfoldError(f"the proxy answered {reply.status}: {(await reply.text())[:300]}")
-    return str(json.loads(provider.received[-1])["messages"][-1]["content"][0]["content"])
+    return str(json.loads(provider.received[-1])["messages"][-1]["content"][0]["content"]), provider.key
 
 
 async def _unfold(home: Path, id: str) -> Finding:

@@ -11,9 +11,11 @@ from aiohttp import web
 class StandIn:
     url: str = ""
     received: list[bytes] = field(default_factory=list)
+    key: str | None = None  # Of the latest request.
 
     async def answer(self, request: web.Request) -> web.Response:
         self.received.append(await request.read())
+        self.key = request.headers.get("x-api-key")
         content = [{"type": "text", "text": "Done."}]
         return web.json_response({"type": "message", "role": "assistant", "content": content})
 
