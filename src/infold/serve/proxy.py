@@ -2,7 +2,7 @@
 
 import asyncio
 import errno
-import os
+import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -29,6 +29,12 @@ from infold.wire import formats
 from infold.wire.base import Wire
 
 _ERROR_SHAPES = {"anthropic": formats.MESSAGES, "gemini": formats.GEMINI}
+# In our own words: os.strerror does not know the numbers of Windows sockets, and asyncio's text repeats the address.
+_CANNOT_LISTEN = {
+    errno.EADDRINUSE: ("--port", "it is already in use"),
+    errno.EACCES: ("--port", "permission denied"),
+    errno.EADDRNOTAVAIL: ("--host", "this machine has no such address"),
+}
 _NOTICE = 5  # Seconds for which a draining proxy still takes connections, while load balancers notice /readyz.
 _LAST_CALL = 5  # Seconds that requests get to finish when the proxy ends without draining.
 
@@ -177,15 +183,20 @@ async def _runner(proxy: Proxy, gate: guard.Guard, routes: Iterable[web.Abstract
     return runner
 
 
+async def listening_site(runner: web.AppRunner, host: str, port: int) -> web.TCPSite:
+    """Raises `SettingError`, which names the flag to change."""
+    site = web.TCPSite(runner, host, port, backlog=1024)
+    try:
+        await site.start()
+    except (OSError, UnicodeError) as error:
+        number = None if isinstance(error, socket.gaierror | UnicodeError) else error.errno
+        flag, cause = _CANNOT_LISTEN.get(number or errno.EADDRNOTAVAIL, ("--host", str(error)))
+        raise SettingError(f"{flag}: cannot listen on {host}:{port}: {cause}") from None
+    return site
+
+
 async def _listen(proxy: Proxy, runner: web.AppRunner, settings: Settings) -> None:
     host = settings.host.strip("[]")
-    proxy.site = web.TCPSite(runner, host, settings.port, backlog=1024)
-    try:
-        await proxy.site.start()
-    except (OSError, UnicodeError) as error:
-        number = getattr(error, "errno", None) or 0
-        flag = "--port" if number in (errno.EADDRINUSE, errno.EACCES) else "--host"
-        cause = os.strerror(number) if number > 0 else "no such address"
-        raise SettingError(f"{flag}: cannot listen on {host}:{settings.port}: {cause}") from None
+    proxy.site = await listening_site(runner, host, settings.port)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     proxy.url = f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"

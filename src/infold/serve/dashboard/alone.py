@@ -1,6 +1,5 @@
 """The dashboard with no proxy: on loopback only, behind the same guard."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -8,9 +7,9 @@ from dataclasses import replace
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from infold.errors import SettingError
 from infold.serve.dashboard.door import PATH, Door
 from infold.serve.guard import Guard
+from infold.serve.proxy import listening_site
 from infold.serve.relay import Refusal
 from infold.settings import Settings
 
@@ -36,11 +35,7 @@ async def serving(settings: Settings, port: int = 0) -> AsyncIterator[tuple[Door
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, settings.host, port).start()
-        except OSError as error:
-            cause = os.strerror(error.errno or 0)
-            raise SettingError(f"--port: cannot listen on {settings.host}:{port}: {cause}") from None
+        await listening_site(runner, settings.host, port)
         yield door, f"http://{settings.host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
