@@ -32,10 +32,12 @@ async def share_a_core() -> None:
     """
     if sys.platform == "linux":
         allowed, current = os.sched_getaffinity(0), ctypes.CDLL(None).sched_getcpu
-        while True:
-            _confine({current()}, allowed)
-            await asyncio.sleep(_TOGETHER)
-            _confine(allowed, allowed)
+        while (core := current()) >= 0:  # A sandbox may not say.
+            _confine({core}, allowed)
+            try:
+                await asyncio.sleep(_TOGETHER)
+            finally:
+                _confine(allowed, allowed)
             await asyncio.sleep(_FREE)
 
 
