@@ -1,35 +1,54 @@
-"""Does what no request waits for, such as writing the ledger. One thread keeps each conversation's rows in order."""
+"""Does what no request waits for, such as writing the ledger. One thread keeps each conversation's rows in order.
+
+The garbage collector ends a stream that its reader has abandoned, in the midst of whatever the thread was doing. So
+`answered` must be reentrant, as a `SimpleQueue` is and an executor is not.
+"""
 
 import asyncio
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 from infold.engine import Engine
 from infold.engine.events import Exchange
+from infold.errors import InfoldError
 from infold.wire.model import Answer
 
-Read = Callable[[], Answer | None]
-
-_BACKLOG, _GROUP = 32, 16  # Jobs, and answers in one job.
+_BACKLOG, _GROUP = 256, 16  # Jobs, and answers in one commit.
 _COMPANY = 0.01  # Seconds for which an answer waits for others that are due, so that they share one commit.
 
 
-@dataclass
-class _Group:
-    answers: list[tuple[Engine, Exchange, Read]] = field(default_factory=list)
-    closed: threading.Event = field(default_factory=threading.Event)
+class _Answered(NamedTuple):
+    engine: Engine
+    exchange: Exchange
+    read: Callable[[], Answer | None]
+
+
+class _Chore(NamedTuple):
+    engine: Engine
+    run: Callable[[], object]
+
+
+_Job = _Answered | _Chore
 
 
 class Bookkeeper:
+    """Its thread does not keep a process alive, so only `close` makes sure of the last rows."""
+
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "infold-ledger")
+        self._due: SimpleQueue[tuple[_Job, Future[None]] | None] = SimpleQueue()  # None ends the thread.
+        self._hurry: SimpleQueue[None] = SimpleQueue()  # Ends the wait for company.
         self._pending: deque[Future[None]] = deque(maxlen=_BACKLOG)
-        self._lock, self._group = threading.Lock(), _Group()
-        self._group.closed.set()
+        self._lock, self._open = threading.RLock(), False
         self.unanswered = 0
+        self._thread = threading.Thread(target=self._work, name="infold-ledger", daemon=True)
+        with suppress(RuntimeError):  # An interpreter that is exiting may start no thread.
+            self._thread.start()
+            self._open = True
 
     def sent(self, engine: Engine, exchange: Exchange) -> None:
         with self._lock:
@@ -37,57 +56,103 @@ class Bookkeeper:
         if engine.observers_of("sent"):
             self.later(engine, lambda: engine.sent(exchange))
 
-    def answered(self, engine: Engine, exchange: Exchange, read: Read) -> None:
+    def answered(self, engine: Engine, exchange: Exchange, read: Callable[[], Answer | None]) -> None:
         with self._lock:
             self.unanswered -= 1
-            if self._group.closed.is_set():
-                self._group = _Group()
-                self._pending.append(self._thread.submit(self._take_in, self._group))
-            self._group.answers.append((engine, exchange, read))
-            if not self.unanswered or len(self._group.answers) == _GROUP:
-                self._group.closed.set()
+        self._add(_Answered(engine, exchange, read), may_wait=self.unanswered > 0 and self._due.qsize() + 2 < _GROUP)
 
     def later(self, engine: Engine, job: Callable[[], object]) -> None:
-        def contained() -> None:
-            with engine.faults.contained("ledger"):
-                job()
-
-        with self._lock:
-            self._group.closed.set()  # Or a later answer would overtake this job.
-            self._pending.append(self._thread.submit(contained))
+        self._add(_Chore(engine, job), may_wait=False)
 
     async def settled(self, for_all: bool = True) -> None:
         """Waits until every answer so far has been taken in, or only until there is room in the backlog."""
-        if job := self._awaited(for_all):
-            await asyncio.shield(asyncio.wrap_future(job))
+        if done := self._awaited(for_all):
+            await asyncio.shield(asyncio.wrap_future(done))
 
     def wait(self, for_all: bool) -> None:
         """`settled`, for callers on a thread of their own."""
-        if job := self._awaited(for_all):
-            job.result()
+        if done := self._awaited(for_all):
+            done.result()
 
     def close(self) -> None:
-        self._group.closed.set()
-        self._thread.shutdown()
+        """Whatever comes afterwards is done at once, on its caller's thread."""
+        with self._lock:
+            was_open, self._open = self._open, False
+        if was_open:
+            self._due.put(None)
+            self._hurry.put(None)
+            self._thread.join()
+
+    def _add(self, job: _Job, may_wait: bool) -> None:
+        entry: tuple[_Job, Future[None]] = job, Future()
+        with self._lock:
+            if is_open := self._open:
+                self._pending.append(entry[1])
+                self._due.put(entry)
+        if not is_open:
+            _do([job])
+        elif not may_wait:
+            self._hurry.put(None)
 
     def _awaited(self, for_all: bool) -> Future[None] | None:
         with self._lock:
-            if for_all:
-                self._group.closed.set()
-            elif len(self._pending) < _BACKLOG:
+            if len(self._pending) < (1 if for_all else _BACKLOG):
                 return None
-            job = self._pending[-1 if for_all else 0] if self._pending else None
-        return None if job is None or job.done() else job
+            done = self._pending[-1 if for_all else 0]
+        if done.done():
+            return None
+        self._hurry.put(None)
+        return done
 
-    def _take_in(self, group: _Group) -> None:
-        group.closed.wait(_COMPANY)
-        with self._lock:
-            group.closed.set()
-            answers, group.answers = group.answers, []  # The last group outlives its job, and must not hold bodies.
-        by_engine = defaultdict(list)
-        for engine, exchange, read in answers:
-            with engine.faults.contained("ledger"):
-                by_engine[engine].append((exchange, read()))
-        for engine, own in by_engine.items():
-            with engine.faults.contained("ledger"):
+    def _work(self) -> None:
+        while self._take_in():  # A call of its own, so that an idle thread holds no request's body.
+            pass
+
+    def _take_in(self) -> bool:
+        """False once it is closed."""
+        due = [self._due.get()]
+        with suppress(Empty):
+            self._hurry.get(timeout=_COMPANY)
+        while not self._hurry.empty():
+            self._hurry.get()
+        while not self._due.empty():
+            due.append(self._due.get())
+        entries = list(filter(None, due))
+        for at in range(0, len(entries), _GROUP):
+            group = entries[at : at + _GROUP]
+            _do([job for job, _ in group])
+            for _, done in group:
+                done.set_result(None)
+        return due[-1] is not None
+
+
+def _do(jobs: Sequence[_Job]) -> None:
+    """In order. Answers that follow each other share one commit for each engine."""
+    answers: dict[Engine, list[tuple[Exchange, Answer | None]]] = defaultdict(list)
+
+    def commit() -> None:
+        while answers:
+            engine, own = answers.popitem()
+            with _contained(engine):
                 engine.all_answered(own)
+
+    for job in jobs:
+        if isinstance(job, _Chore):
+            commit()
+            with _contained(job.engine):
+                job.run()
+        else:
+            with _contained(job.engine):
+                answer = job.read()
+                answers[job.engine].append((job.exchange, answer))
+    commit()
+
+
+@contextmanager
+def _contained(engine: Engine) -> Iterator[None]:
+    """Nobody is there to catch what the boundary lets through, and the thread must go on."""
+    try:
+        with engine.faults.contained("ledger"):
+            yield
+    except BaseException as error:  # noqa: BLE001
+        engine.faults.report("ledger", InfoldError(f"a job raised {type(error).__name__}"))

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from infold.engine.lineage import History
-from infold.memo import Memo
+from infold.memo import Memo, attached
 from infold.policy import media, projects
 from infold.policy.cache import Rule, Turn
 from infold.store import Store
@@ -50,7 +49,8 @@ class Turns:
         self._memo.put((turn.key, turn.head), turn, 1000 + len(turn.marks))
 
     def forget(self, turn: Turn) -> None:
-        self._memo.drop((turn.key, turn.head))
+        if self._memo.get(key := (turn.key, turn.head)) is turn:  # A retry may have taken its place already.
+            self._memo.drop(key)
 
 
 def begin(request: Request, history: History, rule: Rule, previous: Turn | None, now: float, holdout: float) -> Turn:
@@ -102,6 +102,6 @@ def _head(request: Request) -> str:
     return digest(request.model, request.tools.digest, request.system.digest)
 
 
-@lru_cache(maxsize=32)
+@attached
 def _without_digits(system: Item) -> str:
     return digest(*(block.text.translate(_NO_DIGITS) for block in system.blocks))

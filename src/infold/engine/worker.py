@@ -19,6 +19,7 @@ T = TypeVar("T")
 # Seconds. The loop stands still for a brief job, since passing Python's lock to and fro at every system call costs
 # more than the job. A stream would wait as long for that lock anyway.
 BRIEF = 0.002
+_IN_A_ROW = 16  # Brief jobs in one turn of the loop. Any more wait without it, so that streams keep flowing.
 _SLOW = 0.02
 
 
@@ -29,13 +30,13 @@ class Worker:
         self._spare = ThreadPoolExecutor(8, "infold-spare")
         self._always_spare = waits_on_network
         self._slow_from = math.inf  # When the job on the usual thread will count as slow.
-        self._queued = 0
+        self._queued = self._in_a_row = 0
 
     async def run(self, job: Callable[[], T]) -> T:
         await self.books.settled(for_all=False)  # Or the backlog would grow without bound.
         if not self._always_spare and time.monotonic() < self._slow_from:
             queued = self._usual.submit(self._timed, job)
-            if (not self._queued and _ends_soon(queued)) or await self._has_its_turn(queued):
+            if (self._may_stand_still() and _ends_soon(queued)) or await self._has_its_turn(queued):
                 return queued.result()
         return await asyncio.get_running_loop().run_in_executor(self._spare, job)
 
@@ -45,6 +46,14 @@ class Worker:
     async def close(self) -> None:
         for end in (self._usual.shutdown, self._spare.shutdown, self.books.close):
             await asyncio.to_thread(end)
+
+    def _may_stand_still(self) -> bool:
+        if self._queued or self._in_a_row == _IN_A_ROW:
+            return False
+        if not self._in_a_row:
+            asyncio.get_running_loop().call_soon(setattr, self, "_in_a_row", 0)
+        self._in_a_row += 1
+        return True
 
     async def _has_its_turn(self, queued: Future[Any]) -> bool:
         """Waits for the job to end, or takes it out of the queue behind a slow one."""

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from multiprocessing.util import Finalize
 
 from infold import library
 from infold.engine import Engine, Options
@@ -21,7 +22,9 @@ faults = Faults()  # For what goes wrong outside any engine, its settings includ
 @lru_cache(maxsize=1)
 def _books(pid: int) -> Bookkeeper:
     """One for each process: threads do not survive a fork."""
-    return Bookkeeper()
+    books = Bookkeeper()
+    Finalize(None, books.close, exitpriority=0)  # Unlike `atexit`, it also runs as a multiprocessing worker ends.
+    return books
 
 
 def books() -> Bookkeeper:

@@ -107,8 +107,9 @@ class Store:
         if not turns and not rows:
             return
         latest = {(turn.key, turn.head): turn for turn in sorted(turns, key=lambda each: each.used)}
-        seen = [(self.tenant, *key, turn.tip, turn.used, pack(turn)) for key, turn in sorted(latest.items())]
-        entries = [(self.tenant, row.id, row.conversation, row.time, pack(row)) for row in rows]
+        ordered = (latest[key] for key in sorted(latest))
+        seen = [(self.tenant, turn.key, turn.head, turn.tip, turn.used, data) for turn, data in self._packed(ordered)]
+        entries = [(self.tenant, row.id, row.conversation, row.time, data) for row, data in self._packed(rows)]
         try:
             with self.database.transaction(write=True) as run:
                 _insert(run, _TURNS, seen)
@@ -179,6 +180,14 @@ class Store:
     def _pin_row(self, decision: Decision, now: float) -> tuple[str, str, str, float, bytes]:
         identity = decision.identity if isinstance(decision, Pin) and not decision.aged else ""
         return self.tenant, decision.key, identity, now, pack(decision)
+
+    def _packed(self, records: Iterable[T]) -> Iterator[tuple[T, bytes]]:
+        """But for any that cannot be encoded, which must not cost the others of their commit."""
+        for record in records:
+            try:
+                yield record, pack(record)
+            except (TypeError, OverflowError) as error:
+                self.database.health.note("lost write", f"a record cannot be stored, and is passed over: {error}")
 
     def _sound(self, rows: Iterable[Sequence[Any]], kind: Any) -> list[Any]:
         """The record in the last column of each row, but for the damaged ones."""
