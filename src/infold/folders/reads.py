@@ -11,14 +11,12 @@ where a mistake costs savings only.
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal
 
-from infold.folders import shell
-from infold.folders.shell import Command
-from infold.folders.source import looks_like_source as looks_like_source
+from infold.folders import scripts, shell
+from infold.folders.scripts import SOURCE_URL, Use, is_path
 from infold.memo import attached
 from infold.wire.model import Call
 
@@ -51,46 +49,9 @@ _DATA_FILE = _pattern(
     | (^|/)(go\.sum|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|nohup\.out)$"""
 )
 _CONFIG_JSON = _pattern(r"(^|/)\.|package|config|settings|manifest|composer|schema|openapi|swagger|locale|i18n|rc\.")
-_SOURCE_URL = _pattern(r"^https?://raw\.|/raw/|\.(py|[jt]sx?|go|rs|java|[ch](pp)?|rb|sh|toml|ya?ml|patch)$")
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n]+)")
-_SCRIPT_READ = re.compile(r"\bopen\(|read_text\(|readFile|File\.read|getsource|ReadAllText|file_get_contents")
-_TO_STDOUT = re.compile(r"-q*p|-?[xzjJf]*O[xzjJf]*|--to-stdout")
 _JAVASCRIPT = re.compile(r"\btools\.\w+\(|\btext\(")
 _COMMAND_KEY = re.compile(r"""\b(cmd|command|chars)["']?\s*:\s*$""")
-
-# For each program that prints files: how many operands come before the files, and the options that take a value.
-_SEARCH_OPTIONS = "-A -B -C -m -g -t -T -e -f --glob --type --include --exclude --exclude-dir --max-count --regexp"
-_SEARCHERS = dict.fromkeys(("grep", "egrep", "fgrep", "rg", "ag", "ack", "select-string"), (1, _SEARCH_OPTIONS))
-_WHOLE = dict.fromkeys(("cat", "bat", "batcat", "less", "more", "type", "zcat", "get-content", "gc"), (0, ""))
-_PRINTERS = {
-    **_WHOLE,
-    **_SEARCHERS,
-    **dict.fromkeys(("head", "tail"), (0, "-n -c")),
-    **dict.fromkeys(("tac", "pr", "fold", "expand", "strings", "xxd", "od", "hexdump", "diff"), (0, "")),
-    **dict.fromkeys(("sed", "gsed", "awk", "gawk", "perl", "jq", "yq"), (1, "-e -f -F -v --expression")),
-    "nl": (0, "-b -w -s -v"),
-    "cut": (0, "-c -d -f"),
-    "iconv": (0, "-f -t"),
-    "tr": (2, ""),
-}
-_CUTTERS = frozenset({"head", "tail", "sed", "gsed", "awk", "gawk", "perl", "select-object", "select"})
-_LAUNCHERS = frozenset(
-    {"sudo", "env", "time", "timeout", "nice", "command", "exec", "xargs", "find", "fd", "ssh", "docker", "podman"}
-    | {"kubectl", "bash", "sh", "zsh", "dash", "fish", "pwsh", "powershell", "cmd", "wsl", "busybox", "su", "eval"}
-    | {"nohup", "doas", "adb", "hg", "svn"}
-)
-_MAX_NESTING = 3
-
-
-@dataclass(slots=True)
-class _Use:
-    """What one call does with files."""
-
-    whole: list[str] = field(default_factory=list)
-    ranged: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    unnamed: bool = False  # It prints a file, or part of one, whose name the call does not give.
-    searches: list[str] = field(default_factory=list)  # The pattern of each search over many files.
 
 
 def is_exempt(call: Call) -> bool:
@@ -152,7 +113,7 @@ def search_patterns(call: Call) -> tuple[str, ...]:
     return tuple(_use(call).searches)
 
 
-def _is_exempt(call: Call, use: _Use) -> bool:
+def _is_exempt(call: Call, use: Use) -> bool:
     paths = (path.replace("\\", "/")[-300:] for path in use.whole + use.ranged)
     return bool(_EXEMPT_TOOL.search(_unnested(call)[0])) or any(map(_RULES_FILE.search, paths))
 
@@ -188,20 +149,16 @@ def _nested_commands(script: str) -> str | None:
 
 def _paths(arguments: Mapping[str, Any]) -> list[str]:
     values = (value for key, value in arguments.items() if _PATH_KEY.search(str(key)[-20:]))
-    return [path for value in values for path in (value if isinstance(value, list) else [value]) if _is_path(path)]
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str) and 0 < len(value) < 4096
+    return [path for value in values for path in (value if isinstance(value, list) else [value]) if is_path(path)]
 
 
 @attached
-def _use(call: Call) -> _Use:
+def _use(call: Call) -> Use:
     name, arguments = _unnested(call)
     command = command_of(call)
-    use = _use_of_tool(name, arguments) if command is None else _use_of_script(command)
+    use = _use_of_tool(name, arguments) if command is None else scripts.use_of(command)
     if patched := [path for text in call.strings() if "*** " in text for path in _patched(text)]:
-        return _Use(use.whole, use.ranged, use.changed + patched, use.unnamed or command is None, use.searches)
+        return Use(use.whole, use.ranged, use.changed + patched, use.unnamed or command is None, use.searches)
     return use
 
 
@@ -210,114 +167,13 @@ def _patched(text: str) -> list[str]:
     return [path.strip() for patch in patches for path in _PATCHED.findall(patch)]
 
 
-def _use_of_tool(name: str, arguments: Mapping[str, Any]) -> _Use:
+def _use_of_tool(name: str, arguments: Mapping[str, Any]) -> Use:
     paths = _paths(arguments)
     if _LOOK_TOOL.search(name) and not _EDIT_TOOL.search(name):
-        return _Use()
+        return Use()
     if _EDIT_TOOL.search(name) and arguments.get("command") != "view":
-        return _Use(changed=paths, unnamed=bool(paths) or "edit" in name or "insert" in name)  # It echoes the file.
+        return Use(changed=paths, unnamed=bool(paths) or "edit" in name or "insert" in name)  # It echoes the file.
     if any(_RANGE_KEY.search(str(key)) and value is not None for key, value in arguments.items()) and paths:
-        return _Use(ranged=paths)
+        return Use(ranged=paths)
     url = str(arguments.get("url", ""))[:4096]
-    return _Use(whole=paths, unnamed=not paths and bool(_READ_TOOL.search(name) or _SOURCE_URL.search(url)))
-
-
-def _use_of_script(script: str) -> _Use:
-    use = _Use(unnamed=bool(_SCRIPT_READ.search(script)))
-    for pipeline in _pipelines(script, 0):
-        use.changed += [path for command in pipeline for path in _changed_by(command)]
-        if any(path not in ("/dev/stdout", "/dev/stderr") for path in pipeline[-1].outputs):
-            continue
-        is_cut = any(command.program in _CUTTERS for command in pipeline)
-        for command in pipeline:
-            _add_printed(command, is_cut, use)
-    return use
-
-
-def _pipelines(script: str, depth: int) -> Iterator[list[Command]]:
-    """As `shell.pipelines`, but also those that run inside `bash -c`, `ssh`, `xargs` and the like."""
-    for pipeline in shell.pipelines(script):
-        for command in pipeline if depth < _MAX_NESTING else ():
-            for word in command.words[1:]:
-                if "$(" in word or (" " in word and command.program in _LAUNCHERS):
-                    yield from _pipelines(word, depth + 1)
-        yield [_launched(command) for command in pipeline]
-
-
-def _launched(command: Command) -> Command:
-    if command.program in _LAUNCHERS:
-        for at, word in enumerate(command.words):
-            if (program := shell.program_of(word)) in _PRINTERS or program in ("git", "tee"):
-                fed = ("{}",) if command.program in ("xargs", "fd") else ()
-                return Command(command.words[at:] + fed, command.stdin, command.outputs)
-    return command
-
-
-def _operands(words: Sequence[str], leading: int, valued: str) -> tuple[list[str], list[str]]:
-    """A program's script or pattern, and its files."""
-    scripts, operands, takes_value, option = [], [], valued.split(), ""
-    for word in words:
-        if option in ("-e", "--regexp", "--expression") or (option == "-f" and leading):
-            scripts.append(word)
-        elif not option and not word.startswith(("-", "+")):
-            operands.append(word)
-        option = word if not option and word in takes_value else ""
-    return (scripts, operands) if scripts else (operands[:leading], operands[leading:])
-
-
-def _add_printed(command: Command, is_cut: bool, use: _Use) -> None:
-    program, words = command.program, command.words[1:]
-    if program == "git" and "grep" in words:
-        program, words = "rg", words[words.index("grep") + 1 :]
-    files = [command.stdin] if command.stdin and (program in _PRINTERS or not program) else []
-    if program == "git":
-        files += _shown_by_git(words)
-    elif program in _PRINTERS and not _edits_in_place(command):
-        scripts, operands = _operands(words, *_PRINTERS[program])
-        if program in _SEARCHERS and _names_its_hits(program, words, operands):
-            use.searches += scripts
-            return
-        files += operands
-        is_cut = is_cut or any(word.lower() in ("-totalcount", "-tail", "-head", "--line-range") for word in words)
-    elif program in ("curl", "wget", "gh"):
-        use.unnamed |= any(_SOURCE_URL.search(word[:4096]) or "/contents/" in word for word in words if "/" in word)
-    elif program in ("tar", "unzip"):
-        use.unnamed |= any(map(_TO_STDOUT.fullmatch, words[:3]))
-    elif "json.tool" in words:
-        files += words[words.index("json.tool") + 1 :]
-    use.unnamed |= any("$" in path or "{}" in path for path in files)
-    (use.ranged if is_cut else use.whole).extend(p for p in files if _is_path(p) and "$" not in p and "{}" not in p)
-
-
-def _names_its_hits(program: str, words: Sequence[str], files: Sequence[str]) -> bool:
-    """Whether a search starts each line with a path. If not, what it prints is plain lines of a file."""
-    flags = "".join(word for word in words if word.startswith("-") and not word.startswith("--"))
-    if "--no-filename" in words or ("I" if program == "rg" else "h") in flags:
-        return False
-    if len(files) == 1:
-        name = files[0].rpartition("/")[2]
-        is_folder = "." not in name.strip(".") and (program in ("rg", "ag", "ack") or "r" in flags.lower())
-        return is_folder or "*" in files[0] or name == "{}" or "H" in flags
-    return bool(files) or program in ("rg", "ag", "ack") or "r" in flags.lower()
-
-
-def _shown_by_git(words: Sequence[str]) -> list[str]:
-    operands = [word for word in words if not word.startswith("-")]
-    if "blame" in operands or "cat-file" in operands:
-        return [operands[-1].rpartition(":")[2]]
-    after = operands[operands.index("show") + 1 :] if "show" in operands else []
-    return [word.rpartition(":")[2] for word in after if ":" in word]
-
-
-def _edits_in_place(command: Command) -> bool:
-    in_place = (re.match(r"--in-place|-[0Enpr]*i", word) for word in command.words[1:])
-    return command.program in ("sed", "gsed", "perl", "yq") and any(in_place)
-
-
-def _changed_by(command: Command) -> list[str]:
-    paths = list(command.outputs)
-    if command.program == "tee":
-        paths += _operands(command.words[1:], 0, "")[1]
-    elif _edits_in_place(command):
-        paths += _operands([word for word in command.words[1:] if word], *_PRINTERS[command.program])[1]
-    return [path for path in paths if _is_path(path) and not path.startswith("/dev/")]
+    return Use(whole=paths, unnamed=not paths and bool(_READ_TOOL.search(name) or SOURCE_URL.search(url)))
