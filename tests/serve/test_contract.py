@@ -170,7 +170,7 @@ async def test_a_body_of_no_known_shape_is_forwarded_untouched(rig, dialect, bod
 
 
 @pytest.mark.parametrize(
-    ("encoding", "codec"), [("gzip", gzip), ("zstd", zstandard), ("deflate", zlib)], ids=["gzip", "zstd", "deflate"]
+    ("encoding", "codec"), [("gzip", gzip), ("zstd", zstandard), ("Deflate", zlib)], ids=["gzip", "zstd", "deflate"]
 )
 async def test_compressed_bodies_are_folded_and_keep_their_encoding(rig, dialect, encoding, codec):
     headers = {"Content-Encoding": encoding}

@@ -84,7 +84,7 @@ class Passage:
 
 def begin(wire: Wire, purpose: Purpose, body: bytes, path: str, encoding: str) -> Passage:
     with faults.contained("transport"):
-        engine, encoding = library.engine(), encoding.strip().lower()
+        engine = library.engine()
         plain = encodings.decode(body, encoding, encodings.LIMITS[wire.provider])
         options = Options(counts_only=purpose == "count")
         if plain is not None and (exchange := prepare(engine, wire, plain, path, options)):

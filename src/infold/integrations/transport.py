@@ -16,6 +16,7 @@ from infold.engine import Unavailable
 from infold.integrations import passage
 from infold.integrations.passage import Passage
 from infold.wire.base import Purpose, Wire
+from infold.wire.model import RETRY_HEADERS
 
 
 def package_of(value: object) -> ModuleType | None:
@@ -91,13 +92,12 @@ class Transport:
             way.copy.add(getattr(response, "_content", b""))
             way.end()
         else:
-            way.copy.encoding = response.headers.get("Content-Encoding", "").strip().lower()
+            way.copy.encoding = response.headers.get("Content-Encoding", "")
             response.stream = _tee_class(self._http)(response.stream, way)
         return response
 
     def _unavailable(self, wire: Wire, error: Unavailable) -> Any:
-        headers = {"Retry-After": "2", "x-should-retry": "true"}
-        return self._http.Response(503, headers=headers, json=wire.error(503, str(error)))
+        return self._http.Response(503, headers=RETRY_HEADERS, json=wire.error(503, str(error)))
 
 
 class _Tee:

@@ -89,7 +89,7 @@ async def _receive(request: web.Request) -> bytes:
 
 def _parsed(received: bytes, encoding: str) -> tuple[bytes, Any]:
     try:
-        body = encodings.decode(received, encoding.strip().lower(), _LIMIT)
+        body = encodings.decode(received, encoding, _LIMIT)
         if body is None:
             raise Refusal(400, "the body does not decode: its Content-Encoding must be gzip, deflate, br or zstd")
         body = body.removeprefix(b"\xef\xbb\xbf")

@@ -19,7 +19,7 @@ from infold.serve.upstream import Destination, Upstreams
 from infold.wire import encodings, formats
 from infold.wire.answer import Copy
 from infold.wire.base import Purpose, Wire
-from infold.wire.model import Answer
+from infold.wire.model import RETRY_HEADERS, Answer
 
 
 class Refusal(Exception):
@@ -29,7 +29,7 @@ class Refusal(Exception):
         self.status, self.message = status, message
 
     def response(self, wire: Wire) -> web.Response:
-        headers = {"Retry-After": "2", "x-should-retry": "true"} if self.status == 503 else None
+        headers = RETRY_HEADERS if self.status == 503 else None
         return web.json_response(
             wire.error(self.status, f"infold: {self.message}"), status=self.status, headers=headers
         )
@@ -151,4 +151,4 @@ async def _own_call(
 
 
 def _encoding(headers: Any) -> str:
-    return str(headers.get("Content-Encoding", "")).strip().lower()
+    return str(headers.get("Content-Encoding", ""))

@@ -24,7 +24,7 @@ class TooLarge(Exception):
 
 def decode(body: bytes, encoding: str, limit: int) -> bytes | None:
     """None for an unknown encoding or a damaged body, which are the upstream's to judge."""
-    if encoding in ("", "identity"):
+    if (encoding := _named(encoding)) in ("", "identity"):
         return body
     limit = min(limit, max(_ALLOWED, _RATIO * len(body)))
     try:
@@ -41,7 +41,7 @@ def decode(body: bytes, encoding: str, limit: int) -> bytes | None:
 
 
 def encode(body: bytes, encoding: str) -> bytes:
-    match encoding:
+    match _named(encoding):
         case "gzip" | "x-gzip":
             return gzip.compress(body, 1, mtime=0)
         case "deflate":
@@ -53,6 +53,10 @@ def encode(body: bytes, encoding: str) -> bytes:
 
             return bytes(brotli.compress(body, quality=1))
     return body
+
+
+def _named(header: str) -> str:
+    return header.strip().lower()
 
 
 def _pieces(body: bytes, encoding: str) -> Iterator[bytes]:

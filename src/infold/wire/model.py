@@ -18,6 +18,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 Kind = Literal["text", "call", "result", "thinking", "media", "tool", "compaction", "other"]
 
 HUNG_UP = 499  # The status of an answer that the client did not wait for.
+RETRY_HEADERS = {"Retry-After": "2", "x-should-retry": "true"}  # Of infold's own 503, which the SDKs then retry.
 BLOCK_TOKENS = 8  # A provider's framing around each block: role, ids and delimiters.
 
 
