@@ -137,3 +137,9 @@ def test_plug_in_folders_are_asked_first_and_a_broken_one_takes_nothing_down(mon
     assert engine.fold_result("".join(f"AAA RGH {n}!\n" for n in range(900))).folders == ("shouting",)
     assert engine.fold_result(rows()).omits
     assert set(engine.faults.counts) == {"extension broken", "extension Missing"}
+
+
+def test_a_pinned_view_names_its_tool():
+    engine = new_engine()
+    exchange = engine.prepare(formats.MESSAGES, json.dumps(MESSAGES.request(rows())).encode())
+    assert [pin.tool for pin in engine.store.pins(exchange.plan.used)] == ["Bash"]

@@ -210,7 +210,8 @@ class Plan:
         pin = Pin(key=key, identity=slot.identity, original=slot.result.id, reason=folded.reason, epoch=self._epoch)
         if folded.text != slot.result.text:
             pin.view, pin.omits, pin.refers = jsontext.dumps(folded.text), folded.omits, folded.refers
-            pin.folders, pin.before, pin.after = folded.folders, slot.result.tokens, tokens.count(folded.text)
+            pin.tool, pin.folders = slot.call.name, folded.folders
+            pin.before, pin.after = slot.result.tokens, tokens.count(folded.text)
         return pin
 
     def _age(self, old: list[Slot]) -> None:
