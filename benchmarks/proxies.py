@@ -19,9 +19,9 @@ from aiohttp import web
 
 HEADERS = {"content-type": "application/json", "x-api-key": "dummy", "anthropic-version": "2023-06-01"}
 REPLY = {"id": "msg", "type": "message", "role": "assistant", "model": "m", "stop_reason": "end_turn"} | {
-    "content": [{"type": "text", "text": "Done."}],
     "usage": {"input_tokens": 1, "output_tokens": 1},
 }
+DONE = ({"type": "text", "text": "Done."},)
 _OFFLINE = dict.fromkeys(["HF_HUB_OFFLINE", "DO_NOT_TRACK", "HEADROOM_OFFLINE", "HEADROOM_BINARIES_OFFLINE"], "1")
 _OFFLINE |= dict.fromkeys(["HEADROOM_BEACON", "HEADROOM_TELEMETRY", "HEADROOM_UPDATE_CHECK"], "off")
 
@@ -33,8 +33,11 @@ class Running:
     pid: int = 0
     start_s: float = 0
     received: bytes = b""  # The last body that reached the provider.
+    reply: tuple = DONE
 
-    async def send(self, body, now=0):
+    async def send(self, body, now=0, reply=DONE):
+        """In a conversation, `reply` must be the recorded one: Headroom compresses nothing after any other."""
+        self.reply = reply
         async with self.client.post(f"{self.url}/v1/messages", data=body, headers=HEADERS) as response:
             await response.read()
             response.raise_for_status()
@@ -44,7 +47,7 @@ class Running:
         if request.path == "/ticks":
             return await _ticks(request)
         self.received = await request.read()
-        return web.json_response(REPLY)
+        return web.json_response(REPLY | {"content": self.reply})
 
 
 async def _ticks(request):

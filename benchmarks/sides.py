@@ -20,7 +20,7 @@ from infold.wire.request import read
 
 
 class Direct:
-    async def send(self, body, now):
+    async def send(self, body, now, reply):
         return body
 
 
@@ -31,7 +31,7 @@ class InProcess:
         self.now, settings = 0.0, Settings(home=home)
         self.engine = Engine(settings, open_store(settings), clock=lambda: self.now)
 
-    async def send(self, body, now):
+    async def send(self, body, now, reply):
         self.now = now
         return self.engine.answered(self.engine.prepare(WIRE, body), None).body
 
@@ -42,6 +42,10 @@ async def in_process():
         tool = InProcess(Path(home))
         yield tool
         tool.engine.store.close()
+
+
+def reply_to(step, conversation):
+    return [block for message in conversation.messages[step.index : step.index + 1] for block in message["content"]]
 
 
 def results_of(body):
@@ -72,7 +76,7 @@ async def play(tool, conversations, model, can_unfold=True, greedy=False, record
         for step in steps_of(script, client):
             while True:
                 body, now = client.request(), number * 1e6 + step.time
-                sent = await tool.send(body, now)
+                sent = await tool.send(body, now, reply_to(step, conversation))
                 wanted = _hidden(script.needs[step.index], body, sent, fetched, greedy) if sent != body else []
                 usage = replace(
                     cache.bill(sent, now, client.unrecorded), output=FETCH_OUTPUT if wanted else step.output

@@ -10,7 +10,8 @@ from itertools import pairwise
 from statistics import median, quantiles
 
 import psutil
-from proxies import started
+from proxies import DONE, started
+from sides import reply_to
 
 import infold
 from infold.measure.replay import steps_of
@@ -35,9 +36,9 @@ def fresh_json(megabytes, seed):
     return json.dumps({"model": MODEL, "max_tokens": 1, "tools": [infold.unfold_tool()], "messages": messages}).encode()
 
 
-async def timed(proxy, body):
+async def timed(proxy, body, reply=DONE):
     began = time.perf_counter()
-    await proxy.send(body)
+    await proxy.send(body, reply=reply)
     return (time.perf_counter() - began) * 1000
 
 
@@ -75,9 +76,9 @@ async def measure(name, conversation, headroom):
     bodies = [client.request() for _ in steps_of(script, client)]
     async with started(name, headroom) as proxy:
         turns = []
-        for body in bodies:
+        for step, body in zip(script.steps, bodies, strict=True):
             await asyncio.sleep(0.01)  # No model answers sooner.
-            turns.append(await timed(proxy, body))
+            turns.append(await timed(proxy, body, reply_to(step, conversation)))
         figures = {
             "Median turn, ms": median(turns),
             "95th percentile turn, ms": quantiles(turns, n=20)[-1],
