@@ -55,7 +55,8 @@ async def scale(provider, home, store):
     """A conversation of the usual size, and one of ten times that. Time is the proxy's processor time."""
     usual, large = [await _conversation(provider, home / str(results), results) for results in (50, 500)]
     growth = {name: round(large[name] / usual[name], 1) for name in usual}
-    assert all(growth[name] <= 10 for name in ("first_ms", "next_ms", "peak_mb")), (usual, large)
+    # The first request outlines all but the last three results, so 10.6 times as many. Only quadratic work is a fault.
+    assert max(growth["next_ms"], growth["peak_mb"]) <= 10 and growth["first_ms"] <= 15, (usual, large)
     return {"usual": usual, "ten_times": large, "growth": growth}
 
 
