@@ -128,4 +128,4 @@ def test_fold_with_no_usable_store_prints_the_text_whole_and_says_why_once(home,
     [said] = done.stderr.decode().splitlines()
     assert (done.returncode, done.stdout) == (0, rows().encode())
     assert said.startswith("infold: fault in the store, so nothing new is folded until it works: ")
-    assert str(home) in said
+    assert said.endswith(f"{home} is a file, not a folder")

@@ -189,7 +189,7 @@ async def test_commands_name_a_tenant(provider, store):
     stats = infold("stats", "--json", "--tenant", "ann", *named)
     assert b"claude-sonnet" in stats.stdout
     assert b"--tenant names: ann, bob" in infold("purge", "--yes", *named).stderr
-    assert b"Deleted 1 originals" in infold("purge", "--yes", "--tenant", "bob", *named).stdout
+    assert b"Deleted 1 original and" in infold("purge", "--yes", "--tenant", "bob", *named).stdout
     unfolded = infold("unfold", ID, "--tenant", "ann", *named)
     assert (unfolded.stderr, unfolded.stdout.decode()) == (b"", A.result)
     assert open_store(settings.load(store=store, tenant="bob")).original(ID) is None

@@ -20,6 +20,8 @@ def identity(file: Path) -> int | None:
 
 
 def create(file: Path) -> None:
+    if blocker := next((each for each in file.parents if each.is_file()), None):
+        raise NotADirectoryError(f"{blocker} is a file, not a folder")
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if any(_beside(file, side).exists() for side in _SIDES) and not file.exists():
         with _alone(file):  # Side files that outlived their store would corrupt the next one.
