@@ -153,12 +153,10 @@ class Plan:
         aged = self._parts.pins.find([keys[s.identity] for s in slots if s.identity in keys], self._options.may_read)
         for slot in slots:
             first = self._first.get(slot.lineage)
-            pin = first = first if first and first.key == slot.lineage else self._first_pin(slot)
-            if aged and isinstance(later := aged.get(keys.get(slot.identity, "")), Pin) and self._usable(later):
-                pin = later
-            elif first.omits or first.refers:
-                pin = self._usable_from(first, slot)
-            slot.pin = pin
+            if first is None or first.key != slot.lineage:
+                first = self._first_pin(slot)
+            later = aged.get(keys.get(slot.identity, ""))
+            slot.pin = pin = later if isinstance(later, Pin) and self._usable(later) else self._usable_from(first, slot)
             self._used[first.key] = first, slot.result.text
             self._used[pin.key] = pin, slot.result.text
             self._visible.add(pin.shown)
