@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
 
@@ -42,11 +41,9 @@ class Summary(logging.Handler):
         if row := exchange.row:
             self._rows.append(row)
         if exchange.plan:  # Not only the views made just now: a resumed run saves by those pinned earlier.
-            alike: Counter[str] = Counter()
             for slot in exchange.plan.history.slots:
-                alike[slot.identity] += 1
                 if slot.pin.view is not None:
-                    self.count_result((slot.identity, alike[slot.identity]), slot.result.tokens, slot.tokens)
+                    self.count_result(slot.identity, slot.result.tokens, slot.tokens)
 
     def add_keep_warm_calls(self, store: Store) -> None:
         """No observer hears of these, but the saving is net of them."""

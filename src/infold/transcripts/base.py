@@ -78,7 +78,3 @@ def counts(record: Any, *names: str) -> list[int]:
 
 def _number(value: Any) -> Any:
     return float(value) if isinstance(value, str) and value.replace(".", "", 1).isdecimal() else value
-
-
-def string(value: Any) -> str:
-    return value if isinstance(value, str) else ""

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from infold.transcripts.base import Reader, counts, seconds, string
+from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message, add_results, blocks_of, tools_of
 from infold.transcripts.model import Json, Tally, text_of
+from infold.wire.base import string
 from infold.wire.model import Usage
 
 # Records that the model never sees. `progress` echoes what a subagent's own file holds.

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from infold.transcripts.base import Reader, counts, seconds, string
+from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.forms import add_message, blocks_of
 from infold.transcripts.model import Json, text_of
+from infold.wire.base import string
 from infold.wire.model import Usage
 
 _KINDS = (

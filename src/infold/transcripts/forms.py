@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
-from infold.transcripts.base import string
 from infold.transcripts.draft import Draft
 from infold.transcripts.model import Json, text_of
+from infold.wire.base import string
 
 _DATA_URL = re.compile(r"data:([\w/+.-]+);base64,")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")

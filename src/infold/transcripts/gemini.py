@@ -6,10 +6,11 @@ The client goes back and shortens old results. The model saw them whole, so such
 from collections.abc import Container
 from pathlib import Path
 
-from infold.transcripts.base import Reader, counts, seconds, string
+from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message, blocks_of, gemini_answer, parts_of
 from infold.transcripts.model import Json, Tally, text_of
+from infold.wire.base import string
 from infold.wire.model import Usage
 
 _NOTICES = ("info", "warning", "error")

@@ -7,10 +7,11 @@ from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
-from infold.transcripts.base import Reader, counts, seconds, string
+from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import blocks_of
 from infold.transcripts.model import Conversation, Json
+from infold.wire.base import string
 from infold.wire.model import Usage
 
 _BOOKKEEPING = ("agent", "file", "patch", "retry", "snapshot", "step-start", "subtask", "compaction")

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from infold.transcripts.base import Reader, seconds, string
+from infold.transcripts.base import Reader, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message, blocks_of, tools_of
 from infold.transcripts.model import Json, text_of
+from infold.wire.base import string
 
 _LISTS = ("messages", "input", "contents")
 

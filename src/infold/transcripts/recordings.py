@@ -4,10 +4,11 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from infold.transcripts.base import Reader, seconds, string
+from infold.transcripts.base import Reader, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message
 from infold.transcripts.model import Conversation, Json, Tally
+from infold.wire.base import string
 
 _OPEN_AT_ONCE = 64  # The conversation that has been quiet longest is then taken to be over.
 
