@@ -55,8 +55,7 @@ async def scale(provider, home, store):
     """A conversation of the usual size, and one of ten times that. Time is the proxy's processor time."""
     usual, large = [await _conversation(provider, home / str(results), results) for results in (50, 500)]
     growth = {name: round(large[name] / usual[name], 1) for name in usual}
-    # The first request outlines all but the last three results, so 10.6 times as many. Only quadratic work is a fault.
-    assert max(growth["next_ms"], growth["peak_mb"]) <= 10 and growth["first_ms"] <= 15, (usual, large)
+    assert all(growth[name] <= 10 for name in ("first_ms", "next_ms", "peak_mb")), (usual, large)
     return {"usual": usual, "ten_times": large, "growth": growth}
 
 
@@ -83,7 +82,7 @@ async def _conversation(provider, home, results):
     return {"request_kb": size, "first_ms": first, "next_ms": later, "peak_mb": int(peak.split()[1]) * 1024 // MB}
 
 
-DRILLS = {"kills": STORES, "races": STORES, "streams": STORES} | dict.fromkeys(["bombs", "scale", "soak"], STORES[:1])
+DRILLS = {"kills": STORES, "races": STORES, "streams": STORES} | dict.fromkeys(["bombs", "soak", "scale"], STORES[:1])
 
 
 async def main(names):
