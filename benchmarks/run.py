@@ -109,7 +109,7 @@ async def peer(options, conversations):
     ]
     table("Cache misses by cause", ["Tool", "Bill", "Fetches", "Misses after a pause", "Misses by its own edit"], rows)
     found = {
-        (name, band): sum(map(Counter, counts.get("dimensions", counts).values()), Counter())
+        (name, band): sum(map(Counter, counts.values()), Counter())
         for name, by_band in bands.items()
         for band, counts in by_band.items()
     }
@@ -194,7 +194,8 @@ def script(name, takes_folder=True):
 
 
 PARTS = {part.__name__: part for part in (bill, peer, worst, outputs, delay)}
-PARTS |= {name: script(name) for name in ("hook", "retention", "compaction")} | {"faults": script("faults", False)}
+PARTS |= {name: script(name) for name in ("hook", "retention", "compaction")}
+PARTS |= {name: script(name, takes_folder=False) for name in ("dashboard", "faults")}
 
 
 def main():

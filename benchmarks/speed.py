@@ -54,9 +54,9 @@ async def throughput(proxy, body, clients=16, seconds=4):
     return sum(await asyncio.gather(*map(client, range(clients)))) / (time.perf_counter() - began)
 
 
-async def longest_stall(proxy):
-    """The longest silence on a stream that ticks every 5 ms, while a 10 MB result is folded."""
-    body, times = fresh_json(10, 99), []
+async def longest_stall(proxy, megabytes):
+    """The longest silence on a stream that ticks every 5 ms, while a large result goes through."""
+    body, times = fresh_json(megabytes, 99), []
 
     async def listen(stream):
         async for _ in stream.content.iter_any():
@@ -89,7 +89,10 @@ async def measure(name, conversation, headroom):
         process = psutil.Process(proxy.pid)
         figures["Memory after the run, MB"] = sum(p.memory_info().rss for p in [process, *process.children(True)]) / 1e6
         if name != "headroom":  # It does not relay unknown paths to this upstream.
-            figures["Longest stall of another stream during a 10 MB fold, ms"] = await longest_stall(proxy)
+            figures["Longest stall of another stream, 10 MB result, ms"] = await longest_stall(proxy, 10)
+            # That one is over infold's limit for folding, and passes as it is.
+            figures["Longest stall of another stream, 8 MB result, ms"] = await longest_stall(proxy, 8)
+            assert name == "relay" or len(proxy.received) < 1e6, "the 8 MB result was not folded"
     sized = list(zip(bodies, turns, strict=True))
     bands = {high: [ms for body, ms in sized if low < len(body) / 1000 <= high] for low, high in pairwise((0, *SIZES))}
     return figures, {size: median(times) for size, times in bands.items() if len(times) > 2}
