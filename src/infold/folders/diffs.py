@@ -44,7 +44,7 @@ class DiffFolder:
                 says[file.start + 1] = f"this generated file's changes, +{signs.count('+')} -{signs.count('-')}"
                 hidden.update(range(file.start + 1, file.rows[0]), file.rows)
             else:
-                hidden.update(_spare_context(file, lines, int(_CONTEXT * min(section.hint.detail, 1000))))
+                hidden.update(_spare_context(file, lines, int(_CONTEXT * section.hint.detail)))
         if hidden:
             kept = set(range(len(lines))) - hidden
             yield selection.select(section, kept, lambda at, stop: says.get(at, f"{stop - at} unchanged lines"), lines)

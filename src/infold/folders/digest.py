@@ -2,27 +2,24 @@
 
 import math
 import re
-from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
 from infold.folders import linekinds, selection, signals, source, sparse, templates
+from infold.folders.diagnostics import Diagnostics
 from infold.folders.linekinds import TIME, Kind
 from infold.folders.protocol import Section, View
-from infold.memo import lazy
 
 _HEAD, _TAIL = 2, 4
 _NEARBY = 2  # Lines on each side of a new error.
 _FAILURE_LINES = 60  # Lines under a failing test that are judged by their text, not their shape.
-_SNIPPET_LINES = 10
 _ERROR_VARIANTS = 50  # Errors of one template that are all shown, though only numbers or paths tell them apart.
 _LIBRARY = re.compile(
     r"vendor/|node_modules|-packages/|/lib/python|node:|\bat (?:java|jdk|sun|scala|kotlin|org|System|Microsoft)[x.]"
     r"|/rustc/|/gems/|/pkg/mod/|/src/(?:runtime|testing)/|\b(?:std|core)::"
 )
 _LETTERS = re.compile(r"[^\W\d]{2,}")
-_QUOTED = re.compile(r"'[^']{0,200}+'|`[^`]{0,200}+`|‘[^’]{0,200}+’|\"[^\"]{0,200}+\"")
 _WORD = re.compile(r"(?<![^\s:\"])[^\s:\"/\\]*+[/\\][^\s:\"]*+|([^\W\d_]{4,})")
 _VOLATILE = re.compile(rf"{TIME.pattern}|(?:0x|@)[0-9a-f]{{5,}}|(?<![\d.])[\d.]{{1,12}}+ ?[mµn]?s\b|\[\d+\]:")
 _COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE)
@@ -52,7 +49,6 @@ class _Digest:
         self.shapes: dict[str, str] = {}  # By skeleton.
         self.shown: dict[str, int] = {}  # Where each text is first shown.
         self.kept: set[int] = set()
-        self.notes: dict[int, str] = {}
 
     def view(self) -> View:
         count = len(self.lines)
@@ -65,8 +61,9 @@ class _Digest:
         groups = errors + plain + self._progress()
         self._totals()
         self._failures()
-        self._diagnostics()
         self._traces()
+        diagnostics, notes = Diagnostics(self.lines, self.bodies, self.kinds, self.at, self.detail).choose()
+        self.kept |= diagnostics
         kept = sparse.fill(self.lines, self.kept)
         self.shown = {self.bodies[at]: at for at in sorted(kept, reverse=True)}
         for group in groups:
@@ -74,8 +71,8 @@ class _Digest:
                 continue  # A failing test's source, which an edit may quote.
             if sum(at not in kept for at in group) > 2 and len(_LETTERS.findall(self.lines[group[0]][:200])) > 1:
                 times = TIME.findall(self.lines[group[-1]][:200])
-                self.notes.setdefault(group[0], f"×{len(group)}" + (f", last at {times[0]}" if times else ""))
-        return sparse.show(self.section, self.lines, kept, self._describe, self.notes)
+                notes.setdefault(group[0], f"×{len(group)}" + (f", last at {times[0]}" if times else ""))
+        return sparse.show(self.section, self.lines, kept, self._describe, notes)
 
     def _describe(self, start: int, stop: int) -> str:
         kinds = self.kinds[start:stop]
@@ -203,70 +200,6 @@ class _Digest:
                     yield at
                 at, room = at + step, room - 1
 
-    def _diagnostics(self) -> None:
-        """Each message once, with all its places. Source and notes stay under the first of each family."""
-        firsts: dict[str, int] = {}
-        places: dict[int, dict[str, None]] = defaultdict(dict)
-        families: set[str] = set()
-        closed: set[int] = set()
-        for at in self.at[Kind.DIAGNOSTIC]:
-            place, message, heading = self._diagnostic(at)
-            details = dict(self._details(at))
-            first = firsts.setdefault("\n".join([message, *details.values()]), at)
-            places[first][place] = None
-            family = signals.shape(_QUOTED.sub("", message[:400]))
-            if first == at:
-                self.kept.update((at, heading), details)
-            if first != at or (family in families and self.detail <= 1):
-                closed.add(at)
-            families.add(family)
-        for first, found in places.items():
-            if len(found) > 1:
-                self.notes[first] = "also at " + ", ".join(_briefly(list(found)))
-        self._snippets(closed)
-
-    def _details(self, at: int) -> Iterator[tuple[int, str]]:
-        for below in range(at + 1, min(len(self.lines), at + _SNIPPET_LINES)):
-            if self.kinds[below] in (Kind.DIAGNOSTIC, Kind.BLANK):
-                return
-            if found := linekinds.DETAIL.search(self.bodies[below][:400]):
-                yield below, found[0]
-
-    @lazy
-    def headings(self) -> list[int]:
-        return [at for at, text in enumerate(self.bodies) if text[:1] not in " \t"] or [0]
-
-    def _diagnostic(self, at: int) -> tuple[str, str, int]:
-        """Its place, its message, and the other line that its place needs, if any."""
-        text, line = self.bodies[at], self.lines[at]
-        tag = " ".join(re.findall(r"[^\W\d]{3,}", line[: line.find(text)])) if signals.is_failure(line) else ""
-        found = linekinds.DIAGNOSTIC.match(text)
-        if not found:
-            pointer = linekinds.POINTER.match(self.bodies[at + 1]) if at + 1 < len(self.lines) else None
-            return (pointer[1], tag + text, at + 1) if pointer else ("", tag + text, at)
-        if found[1][0].isdigit() and found[1].replace(":", "").isdigit():  # ESLint names the file once, above.
-            heading = self.headings[max(0, bisect(self.headings, at) - 1)]
-            return f"{self.bodies[heading][:300]}:{found[1]}", " ".join(found[2].split()), heading
-        if text.endswith("━"):  # Biome gives the message two lines down.
-            return found[1], found[2].strip("━") + "".join(self.bodies[at + 2 : at + 3]), at
-        return found[1], tag + found[2], at
-
-    def _snippets(self, closed: set[int]) -> None:
-        seen: set[str] = set()
-        heads = sorted((*self.at[Kind.DIAGNOSTIC], *self.at[Kind.FAILED]))
-        room, head, last = 0.0, -1, -1
-        for at in self.at[Kind.SNIPPET]:
-            if head + 1 < len(heads) and heads[head + 1] < at:
-                while head + 1 < len(heads) and heads[head + 1] < at:
-                    head += 1
-                last, room = heads[head], 0 if heads[head] in closed else _SNIPPET_LINES * self.detail
-            if last < 0 or at - last > 6:  # Under no diagnostic, so it may be anything.
-                self.kept.update([at] * (self.bodies[at] not in seen))
-                seen.add(self.bodies[at])
-                continue
-            self.kept.update([at] * (room > 0))
-            last, room = at, room - 1
-
     def _traces(self) -> None:
         """Each distinct stack trace: both ends, and the frames between that are not a library's."""
         seen: set[tuple[str, ...]] = set()
@@ -301,10 +234,3 @@ def _shape(line: str) -> str:
     if line.rstrip().endswith('"') and " HTTP/" in line and line.count('"') >= 6:
         line = line.rsplit('"', 4)[0]
     return signals.shape(line[: selection.LONG_LINE])
-
-
-def _briefly(places: list[str]) -> Iterator[str]:
-    """All places but the first. One in the same file as the one before gives only its line."""
-    files = [re.sub(r"[:(\[\d,\])]{1,30}$", "", place) for place in places]
-    for at in range(1, len(places)):
-        yield places[at][len(files[at]) :] if files[at] == files[at - 1] else places[at]

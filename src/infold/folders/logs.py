@@ -36,7 +36,7 @@ class _Output:
         if kind != self.name:
             raise Declined(why)
         lines = selection.lines_of(section)
-        if section.may_omit and section.hint.detail < 100:
+        if section.may_omit:
             yield digest(section, lines)
         if view := runs.shorten(section, lines):
             yield view
@@ -60,10 +60,7 @@ def kind_of(text: str, call: Call) -> tuple[str, str]:
     command = (reads.command_of(call) or "")[:500]
     kind, why = _judge(signals.sample(text, 8), text[:12_000], command)
     if why == _UNRECOGNISED and len(text) > _BULKY and reads.is_shell(call):
-        return (
-            "log",
-            "it is a command's bulky output",
-        )  # Every line whose form is rare stays, so a wrong guess is cheap.
+        return "log", "it is a command's bulky output"  # Every rare form of line stays, so a wrong guess is cheap.
     return kind, why
 
 

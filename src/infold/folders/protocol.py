@@ -51,7 +51,7 @@ class Section:
     text: str
     context: Context
     first_line: int = 1  # Where `text` starts in the original; markers count the original's lines.
-    may_omit: bool = False
+    may_omit: bool = False  # Never with an infinite `hint.detail`.
     hint: Hint = Hint()
 
     @property

@@ -73,7 +73,7 @@ def unnumbered(lines: Sequence[str], kept: Iterable[int]) -> str:
 
 def clip(section: Section, index: int, line: str) -> str:
     """A very long line's two ends and any failures in it, around a marker. Other lines come back whole."""
-    if len(line) <= LONG_LINE * section.hint.detail or len(line) <= LONG_LINE:
+    if len(line) <= LONG_LINE * max(section.hint.detail, 1):
         return line
     head, tail = line[: LONG_LINE // 2], line[-LONG_LINE // 8 :]
     number = section.first_line + index

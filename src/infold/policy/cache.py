@@ -79,6 +79,10 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     usage: Usage | None = None
     counted: tuple[int, int] = (0, 0)  # Tokens added so far by our count and by the provider's, to calibrate ours.
 
+    def extends(self, earlier: "Turn") -> bool:
+        """Whether the client left that request's prefix as it was."""
+        return earlier.head == self.head and self.marks.startswith(earlier.marks)
+
 
 @dataclass(frozen=True, slots=True)
 class Cache:
@@ -125,7 +129,7 @@ def outcome(turn: Turn, previous: Turn) -> tuple[float, bool] | None:
     idle = turn.time - previous.used
     if idle <= _BRIEF or not (turn.usage and previous.usage and previous.usage.read):
         return None
-    if (previous.head, previous.epoch) != (turn.head, turn.epoch) or not turn.marks.startswith(previous.marks):
+    if previous.epoch != turn.epoch or not turn.extends(previous):
         return None
     return (idle, turn.usage.read > previous.usage.prompt / 2) if turn.calls <= previous.calls + 1 else None
 
@@ -152,7 +156,7 @@ def state(request: Request, rule: Rule, turn: Turn, previous: Turn | None) -> Ca
 
 def renews(turn: Turn, previous: Turn) -> bool:
     """Whether a request read the previous one's prefix, which keeps it cached for any fork that shares it."""
-    same_prefix = (previous.head, previous.epoch) == (turn.head, turn.epoch) and turn.marks.startswith(previous.marks)
+    same_prefix = previous.epoch == turn.epoch and turn.extends(previous)
     return same_prefix and previous.key != turn.key and turn.time - previous.used <= previous.lifetime
 
 

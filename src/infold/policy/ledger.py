@@ -96,12 +96,6 @@ class Facts:
         """Whether infold changed history that had been sent."""
         return self.previous is not None and self.previous.epoch != self.turn.epoch
 
-    @property
-    def repeats(self) -> bool:
-        """Whether the client left the previous request's prefix as it was."""
-        previous, turn = self.previous, self.turn
-        return previous is not None and previous.head == turn.head and turn.marks.startswith(previous.marks)
-
 
 def cost(usage: Usage, prices: Prices) -> float:
     return (
@@ -157,8 +151,8 @@ def _baseline_read(facts: Facts) -> int:
     before = previous.usage.prompt
     alive = chance_alive(facts.rule, facts.rule.lifetime, turn.time - (previous.paused or previous.used))
     if facts.edited:
-        intact = facts.repeats and _cached(previous.usage, facts.rule) > 0
-        return max(usage.read, round(alive * intact * (_cached(previous.usage, facts.rule) + removed)))
+        cached = _cached(previous.usage, facts.rule)
+        return max(usage.read, round(alive * (turn.extends(previous) and cached > 0) * (cached + removed)))
     prolonged = previous.paused or previous.lifetime > facts.rule.lifetime
     if not alive and prolonged and turn.time - previous.used <= previous.lifetime:
         return 0  # It was infold that kept this prefix cached.
@@ -174,7 +168,7 @@ def _cached(usage: Usage, rule: Rule) -> int:
 
 def shared(facts: Facts) -> int:
     previous = facts.previous
-    if not facts.repeats or previous is None or previous.usage is None or previous.usage.prompt < _SMALLEST_CACHED:
+    if not (previous and previous.usage and previous.usage.prompt >= _SMALLEST_CACHED and facts.turn.extends(previous)):
         return 0
     if facts.edited and chance_alive(facts.rule, previous.lifetime, facts.turn.time - previous.used) >= 0.5:
         return facts.usage.read  # This edit would have been made whatever the cache's lifetime.

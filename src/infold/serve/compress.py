@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
+from infold import settings
 from infold.engine import Engine, Options, Unavailable
 from infold.library import tool
 from infold.library.compressing import actions_of
@@ -110,11 +111,7 @@ def _options(query: Mapping[str, str]) -> Options:
 
 
 def _amount(query: Mapping[str, str], name: str) -> float | None:
-    if name not in query:
-        return None
     try:
-        if 0 <= (number := float(query[name])) < 1e15:
-            return number
-    except ValueError:
-        pass
-    raise Refusal(400, f"{name}: expected a number of 0 or more, not {query[name]!r}")
+        return settings.number(float, 0)(query[name]) if name in query else None
+    except ValueError as error:
+        raise Refusal(400, f"{name}: {error}, not {query[name]!r}") from None

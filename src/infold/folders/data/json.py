@@ -60,7 +60,7 @@ def selected(pieces: list[Any], section: Section, kind: str, *, always: bool = F
     pieces = _one_log(pieces)
     is_log = any(isinstance(piece, Run) and piece.separator == "\n" and len(piece.items) > 8 for piece in pieces)
     room = min(len(section.text) / 8, 12_000) + 1000 if is_log else min(max(len(section.text) / 6, 7000), 16_000)
-    room *= min(section.hint.detail, 1e6)
+    room *= section.hint.detail
     bulk = sum(map(size, pieces))
     for attempt in (bulk * 2, room) if room < bulk < room * _FAR_TOO_BIG else (room,):
         pruner = Pruner(section)

@@ -206,7 +206,7 @@ class Pruner:
     def _choose(self, found: list[Column], total: int, share: float) -> columns.Choice:
         """`share` is how much of the list there is room for. Where that is only a few rows, each has to earn it."""
         afford = int(total * share)
-        most = int(min(max(afford, 3), 24 * min(self.section.hint.detail, 1e6)))
+        most = int(min(max(afford, 3), 24 * self.section.hint.detail))
         return columns.choose(found, total, self.terms, most, 60 if afford >= 8 else afford // 2)
 
     def _table(

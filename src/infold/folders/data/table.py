@@ -19,7 +19,7 @@ class TableFolder:
     name = "table"
 
     def fold(self, section: Section) -> Iterator[View]:
-        text, detail = section.text, min(section.hint.detail, 1e6)
+        text, detail = section.text, section.hint.detail
         if not section.may_omit or len(text) < _MIN_SIZE * detail or text.count("\n") < _MIN_ROWS:
             raise Declined("too small, or may not be omitted")
         lines = selection.split(text)
