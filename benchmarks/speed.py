@@ -6,7 +6,7 @@ import random
 import subprocess
 import sys
 import time
-from itertools import pairwise
+from itertools import pairwise, starmap
 from statistics import median, quantiles
 
 import psutil
@@ -29,8 +29,19 @@ def fresh_json(megabytes, seed):
         | {"state": "failed" if pick.random() < 0.002 else "done", "seconds": round(pick.expovariate(5), 3)}
         for n in range(int(megabytes * 9000))
     ]
+    return request_with(json.dumps(rows), seed)
+
+
+def fresh_log(megabytes, seed):
+    pick = random.Random(seed)
+    line = "2031-01-02T10:{:02}:{:02}Z INFO request completed method=GET path=/orders/{} status=200 trace={} ms={}"
+    values = ((n // 6000 % 60, n // 100 % 60, n, pick.randbytes(16).hex(), n % 90) for n in range(megabytes * 7700))
+    return request_with("\n".join(starmap(line.format, values)), seed)
+
+
+def request_with(text, seed):
     call = {"type": "tool_use", "id": f"call_{seed}", "name": "search_orders", "input": {}}
-    result = {"type": "tool_result", "tool_use_id": call["id"], "content": json.dumps(rows)}
+    result = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
     turns = [("user", "What went wrong?"), ("assistant", [call]), ("user", [result])]
     messages = [{"role": role, "content": content} for role, content in turns]
     return json.dumps({"model": MODEL, "max_tokens": 1, "tools": [infold.unfold_tool()], "messages": messages}).encode()
@@ -54,9 +65,9 @@ async def throughput(proxy, body, clients=16, seconds=4):
     return sum(await asyncio.gather(*map(client, range(clients)))) / (time.perf_counter() - began)
 
 
-async def longest_stall(proxy, megabytes):
+async def longest_stall(proxy, body):
     """The longest silence on a stream that ticks every 5 ms, while a large result goes through."""
-    body, times = fresh_json(megabytes, 99), []
+    times = []
 
     async def listen(stream):
         async for _ in stream.content.iter_any():
@@ -89,10 +100,9 @@ async def measure(name, conversation, headroom):
         process = psutil.Process(proxy.pid)
         figures["Memory after the run, MB"] = sum(p.memory_info().rss for p in [process, *process.children(True)]) / 1e6
         if name != "headroom":  # It does not relay unknown paths to this upstream.
-            figures["Longest stall of another stream, 10 MB result, ms"] = await longest_stall(proxy, 10)
-            # That one is over infold's limit for folding, and passes as it is.
-            figures["Longest stall of another stream, 8 MB result, ms"] = await longest_stall(proxy, 8)
-            assert name == "relay" or len(proxy.received) < 1e6, "the 8 MB result was not folded"
+            for kind, body in ("JSON", fresh_json(10, 99)), ("log", fresh_log(10, 99)):
+                figures[f"Longest stall of another stream, 10 MB of {kind}, ms"] = await longest_stall(proxy, body)
+                assert name == "relay" or len(proxy.received) < 1e6, f"the {kind} result was not folded"
     sized = list(zip(bodies, turns, strict=True))
     bands = {high: [ms for body, ms in sized if low < len(body) / 1000 <= high] for low, high in pairwise((0, *SIZES))}
     return figures, {size: median(times) for size, times in bands.items() if len(times) > 2}

@@ -37,7 +37,7 @@ class Faults:
 
     def report(self, where: str, error: Exception) -> None:
         self.counts[where] += 1
-        count, cause, told = self.counts[where], _describe(error), self._causes[where]
+        count, cause, told = self.counts[where], describe(error), self._causes[where]
         outcome = "nothing new is folded until it works" if where == "store" else "infold goes on without it"
         if cause not in told and len(told) < _CAUSES:
             told.add(cause)
@@ -51,7 +51,7 @@ class Faults:
             log.warning("%s", message)
 
 
-def _describe(error: Exception) -> str:
+def describe(error: Exception) -> str:
     """Another's exception may quote a tool result, so only its type and place are logged."""
     if isinstance(error, InfoldError):
         return str(error)

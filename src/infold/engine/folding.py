@@ -17,6 +17,7 @@ _SHORTEST_SHOWN = 120  # Characters. A reference to less would be longer than th
 class Folding:
     def __init__(self, folders: Sequence[Folder], excluded: Sequence[str], faults: Faults) -> None:
         self.hint_for: Callable[[str, str], Hint] = lambda tool, folder: Hint()
+        self.route: Callable[[str, Context, Sequence[Shown], Sequence[Folder]], Folded] = router.fold
         self._folders = folders
         self._excluded = [pattern.lower() for pattern in excluded]
         self._faults = faults
@@ -30,7 +31,7 @@ class Folding:
         if self.excludes(context.call):
             return Folded(original, reason="excluded by name")
         with self._faults.contained("folders"):
-            return router.fold(original, context, shown, self._folders)
+            return self.route(original, context, shown, self._folders)
         return Folded(original, reason="a folder failed")
 
     def warm_up(self) -> None:

@@ -30,7 +30,7 @@ from infold.folders.trees import TreeFolder
 from infold.folders.unfolding import PAGE_TOKENS
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
-MAX_SIZE = 8_000_000  # Characters: several times any model's window.
+MAX_SIZE = 12_000_000  # Characters: several times any model's window.
 _MIN_SAVING = 15  # Tokens.
 _MIN_SHARE = 0.01
 _UNMARKED = 1000  # Characters. A longer view needs a marker, or it could be taken for an original and folded again.

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from infold.engine import Engine
 from infold.engine.events import Observer
+from infold.serve import apart
 from infold.serve.advice import UnfoldAdvice
 from infold.serve.logs import RequestLog
 from infold.serve.metrics import Meter
@@ -29,6 +31,7 @@ class Tenants:
     def engine(self, tenant: str) -> Engine:
         if tenant not in self.engines:
             engine = Engine(replace(self._settings, tenant=tenant), replace(self.store, tenant=tenant), self._observers)
+            engine.folding.route = partial(apart.fold, faults=engine.faults)
             if self._settings.mode != "lossless":
                 engine.observers.append(UnfoldAdvice(engine.folding))
             if self._settings.log_format == "json":
