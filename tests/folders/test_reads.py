@@ -199,3 +199,52 @@ def test_broken_commands_and_odd_arguments_do_not_raise(odd):
 )
 def test_a_file_printed_by_a_filter_or_from_an_archive_is_exact(command):
     assert reads.care_of(Call("c", "Bash", {"command": command}), 50_000)[0] == "exact"
+
+
+RECORDS = "".join(f"- name: service-{n}\n  image: registry/app:{n}\n  replicas: 2\n" for n in range(300))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sort -s -k 9 {}",
+        "sort -srk 9 {}",
+        "dd if={} status=none",
+        "tee < {}",
+        "cp {} /dev/stdout",
+        "envsubst < {}",
+        "gzip -dc {}.gz",
+        "xzcat {}.xz",
+        "paste {}",
+        'while IFS= read -r line; do echo "$line"; done < {}',
+        "never-heard-of --plain {}",
+    ],
+)
+@pytest.mark.parametrize(
+    ("path", "text"), [("stack.yml", RECORDS), ("package.json", CONFIG), ("a.html", PAGE)], ids=lambda value: value[:12]
+)
+def test_config_and_markup_stay_exact_through_any_program_that_prints_them(command, path, text):
+    assert fold(text, bash("./show.sh")).text != text
+    assert fold(text, bash(command.format(path))).text == text
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["./run | sort -rk 2 | uniq -c", "sort app.log", "gzip -dc app.log.gz", "dd if=app.log", "./up -f stack.yml"],
+)
+def test_a_log_is_still_folded_after_a_filter_or_beside_a_config_file(command):
+    assert fold(LOG, bash(command)).omits
+
+
+@pytest.mark.parametrize(
+    "command", ["git diff --color-words", "git log --graph -p", "git range-diff a...b", "git difftool -y", "sdiff a b"]
+)
+def test_a_diff_whose_changed_lines_have_no_sign_is_exact(command):
+    assert reads.care_of(bash(command), 50_000)[0] == "exact"
+
+
+@pytest.mark.parametrize("first", [" a", "- a list's item"])
+def test_a_word_diffs_changes_are_not_called_unchanged(first):
+    rows = [f"    size_{n}: {'[-1-]{+2+}' if n % 9 == 0 else 1} for the pool\n" for n in range(200)]
+    text = f"diff --git a/c b/c\n--- a/c\n+++ b/c\n@@ -1,201 +1,201 @@\n{first}\n{''.join(rows)}"
+    assert fold(text, bash("./review.sh")).text.count("[-1-]{+2+}") == 23

@@ -82,9 +82,11 @@ def _is_generated(file: _File, lines: list[str], section: Section) -> bool:
 
 
 def _spare_context(file: _File, lines: list[str], margin: int) -> Iterator[int]:
+    if not any(lines[at].startswith(("+", "-")) for at in file.rows):
+        return  # A word diff, whose changed lines carry no sign.
     run: list[int] = []
     for at in (*file.rows, None):
-        if at is not None and lines[at][:1] in " \r":
+        if at is not None and lines[at][:1] in " \r" and "[-" not in lines[at] and "{+" not in lines[at]:
             run.append(at)
             continue
         if len(run) - 2 * margin >= _FAR:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from infold.folders import linekinds, selection, signals, source, sparse, templates
+from infold.folders import dates, linekinds, selection, signals, source, sparse, templates
 from infold.folders.diagnostics import Diagnostics
 from infold.folders.linekinds import TIME, Kind
 from infold.folders.protocol import Section, View
@@ -22,7 +22,8 @@ _LIBRARY = re.compile(
 _LETTERS = re.compile(r"[^\W\d]{2,}")
 _WORD = re.compile(r"(?<![^\s:\"])[^\s:\"/\\]*+[/\\][^\s:\"]*+|([^\W\d_]{4,})")
 _VOLATILE = re.compile(rf"{TIME.pattern}|(?:0x|@)[0-9a-f]{{5,}}|(?<![\d.])[\d.]{{1,12}}+ ?[mµn]?s\b|\[\d+\]:")
-_COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE)
+_SIDE = re.compile(r"(?:E )?\s*+(?i:left|right|expected|actual|received|obtained|got|want) *+:")
+_COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.XFAILED, Kind.SUITE)
 _VERDICTS = (*_COUNTED, Kind.START, Kind.FAILED, Kind.TOTAL)
 _GROUPED = frozenset({Kind.PLAIN, Kind.ERROR})
 
@@ -59,6 +60,7 @@ class _Digest:
         self._errors(errors)
         self._examples(plain)
         groups = errors + plain + self._progress()
+        self.kept.update(group[at] for group in groups for at in dates.odd([self.lines[at] for at in group]))
         self._totals()
         self._failures()
         self._traces()
@@ -179,15 +181,18 @@ class _Digest:
         failed = self.at[Kind.FAILED]
         summed_up = {self.bodies[at].partition(" - ")[0] for at in failed if "::" in self.bodies[at]}
         seen: set[str] = set()
+        compared: dict[str, str] = {}  # "As above" can only mean the nearest value of that name.
         for at in failed:
             early = re.fullmatch(r"(\S+::.*) (FAILED|ERROR)(?: +\[ *\d+%\])?", self.bodies[at][:800])
             if early and f"{early[2]} {early[1]}" in summed_up:
                 continue
             self.kept.add(at)
             for near in self._output(at):
-                if self.bodies[near] not in seen:
-                    seen.add(self.bodies[near])
+                text = self.bodies[near]
+                if text not in seen or ((side := _SIDE.match(text)) and compared[side[0]] != text):
+                    seen.add(text)
                     self.kept.add(near)
+                    compared |= {side[0]: text} if (side := _SIDE.match(text)) else {}
 
     def _output(self, failed: int) -> Iterator[int]:
         reach = int(_FAILURE_LINES * self.detail)

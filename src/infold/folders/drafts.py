@@ -50,6 +50,9 @@ class Drafter:
         cleaned: tuple[str, ...] = ()
         if self._care == "mixed":
             pieces = list(sections.around_hits(part.text, reads.search_patterns(self._context.call)))
+        elif reads.may_print(self._context.call, part.text):
+            self.notes.append(f"{_lines(part)}: kept exact, since it may be a file that the command was given")
+            pieces = [(part.text, False)]
         elif reads.numbers_its_lines(self._context.call) and (bare := prefixes.without_numbers(part.text)):
             yield self._of_numbered(part, bare)
             return

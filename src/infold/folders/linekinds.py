@@ -18,6 +18,7 @@ _PREFIX = re.compile(
 class Kind(Enum):
     PASSED = "passed"
     SKIPPED = "skipped"
+    XFAILED = "xfailed"
     SUITE = "suite(s) ok"
     START = "start"
     ROUTINE = "routine"  # Such as a row of dots.
@@ -56,15 +57,17 @@ _PATTERNS = {  # Matched against a line less its prefix and indentation. The fir
         r"|[✗✘✕✖×●] \S|\(fail\) |FAIL {1,2}\S|_{3,200}+ .{1,300} _{3}|---- .{1,300} std(?:out|err) ----|\d{1,3}\) \w"
     ),
     Kind.PASSED: (
-        rf"--- PASS: |ok \d+\b(?!.{{0,300}}# (?i:skip))|PASSED \S|{_PYTEST}(?:PASSED|XFAIL)\b|[✓✔√] |\(pass\) "
+        rf"--- PASS: |ok \d+\b(?!.{{0,300}}# (?i:skip))|PASSED \S|{_PYTEST}PASSED\b|[✓✔√] |\(pass\) "
         r"|PASS \[ *[\d.]+s\]|\[gw\d+\] \[ *\d+%\] PASSED "
     ),
     Kind.SKIPPED: rf"--- SKIP: |ok \d|{_PYTEST}SKIPPED\b|SKIPPED \S|[○↓﹣] |\((?:skip|todo)\) ",
+    Kind.XFAILED: rf"{_PYTEST}XFAIL\b",
     Kind.SUITE: r"ok {1,2}\t|PASS {1,2}\S",
     Kind.START: r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$",
     Kind.ROUTINE: r"\? {1,3}\t|PASS$|duration_ms: [\d.]+$|---$|(?:\S{1,300}+ )?[.sx]{1,200}+ *+\[ *\d+%\]$",
     Kind.PROGRESS: (
-        r"\[ *\d+(?:%|/\d+)\] |go: (?:downloading|finding|extracting) |\+\+\+ [^/]|[+-] [\w.-]++==\d"
+        r"\[ *\d+(?:%|/\d+)\] (?:Buil[dt]|Link|Compil|Generat|Scanning|Automatic|[A-Z]{2,6} +\S++$|\S*(?:cc|\+\+) -)"
+        r"|go: (?:downloading|finding|extracting) |\+\+\+ [^/]|[+-] [\w.-]++==\d"
         r"|(?:Compiling|Checking|Download(?:ing|ed)|Fresh|Adding|Installing|Unpacking|Fetching) [\w@./:+-]++ [v(\d]"
         r"|Download(?:ing|ed) (?:from |http|\S+\.(?:whl|gz|metadata))|Collecting [\w.-]++(?:$|[<>=!~\[]| \()"
         r"|Requirement already satisfied: |Using cached |(?:Get|Hit):\d+ |Selecting previously |Preparing to unpack "
@@ -95,7 +98,9 @@ _VERDICT = re.compile(  # Runners that give it after the test's name.
     r"|(?P<PASSED>\.\.\. ok$|> [^>]*? PASSED$)|(?P<SKIPPED>\.\.\. (?:ignored|skipped)\b|> [^>]*? SKIPPED$))"
 )
 _CARETS = re.compile(r"\s*+[~^][~^ ]*+\r?$")
+_PACKAGE = re.compile(r" [\w-]++ v\d")  # Its name may be `errno`.
 _LISTED = 10
+_FREE_TEXT = (Kind.PLAIN, Kind.PROGRESS)  # Any word of trouble counts. A test's name or a frame may well hold one.
 _NOT_FAILURES = frozenset({Kind.TOTAL, Kind.FAILED, Kind.DIAGNOSTIC, Kind.EXACT})
 
 
@@ -123,11 +128,12 @@ def classify(lines: Sequence[str], bodies: Sequence[str], skeletons: Sequence[st
         kind = known.get(skeleton)
         if kind is None:
             kind = kind_of(text)
-            if kind is Kind.PLAIN:
-                kind = Kind.ERROR if signals.is_error(line[:4000]) or signals.is_failure(line) else kind
+            if kind in _FREE_TEXT:
+                said = _PACKAGE.sub("", line[:4000]) if kind is Kind.PROGRESS and " v" in line else line[:4000]
+                kind = Kind.ERROR if signals.is_error(said) or signals.is_failure(line) else kind
             elif kind not in _NOT_FAILURES and signals.is_failure(line):
                 kind = Kind.ERROR
-            if kind is not Kind.PLAIN or "0" not in line or not re.search("(?i)err|fail", skeleton):
+            if kind not in _FREE_TEXT or "0" not in line or not re.search("(?i)err|fail", skeleton):
                 known[skeleton] = kind  # Otherwise it may say "0 errors", and the next one like it may not.
         kinds.append(kind)
     _correct(kinds, lines, bodies)

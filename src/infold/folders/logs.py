@@ -24,7 +24,7 @@ _RUNNER = re.compile(
 _BULLET = re.compile(r"\s*+(?:[^\x00-\x7f]|\d+\)) ")  # Checklists and status tables have these too.
 _BULKY = 8000  # Characters.
 _UNRECOGNISED = "no times, levels, verdicts or diagnostics, and its lines are not alike"
-_TESTS = (Kind.PASSED, Kind.SKIPPED, Kind.SUITE, Kind.START, Kind.FAILED)
+_TESTS = (Kind.PASSED, Kind.SKIPPED, Kind.XFAILED, Kind.SUITE, Kind.START, Kind.FAILED)
 _BUILD = (Kind.PROGRESS, Kind.DIAGNOSTIC, Kind.LEAD)
 
 

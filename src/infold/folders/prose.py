@@ -21,6 +21,7 @@ _WARNING = re.compile(
     r"\W{0,8}(?:warning|caution|danger|important|deprecated|breaking|security|警告|注意|重要|경고|주의)(?![a-z ]{9})",
     re.I,
 )
+_COMPLAINT = re.compile(r"(?:[\w./-]{1,40}+: |[A-Z]\w{1,20}+ )?(?i:error|fatal): |Traceback \(")  # The printing tool's.
 _RUNNING_TEXT = re.compile(r"(?:[^\W\d_]{1,20}+[,;]? ){5}|[\u3040-\u9fff]{6}")
 
 
@@ -72,6 +73,7 @@ def _kept(lines: list[str], room: float, terms: frozenset[str]) -> set[int]:
     passages = list(_passages(lines))
     kept = {at for at, passage in enumerate(passages) if passage.is_heading or _WARNING.match(passage.text)}
     kept |= {0, len(passages) - 1}
+    kept |= {at for at, passage in enumerate(passages) if _COMPLAINT.match(passage.text)}
 
     def take(order: list[int], allowed: float) -> float:
         for at in order:

@@ -12,6 +12,7 @@ where a mistake costs savings only.
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -45,10 +46,19 @@ _RULES_FILE = _pattern(
     | [^/]*\.mdc | (skills|\.\w+/(rules|commands|agents|prompts|steering)|\.clinerules)/.{0,200}\.(md|txt) )$"""
 )
 _DATA_FILE = _pattern(
-    r"""\.(log(\.\d+)?|csv|tsv|psv|jsonl|ndjson|lock|lockb|map|har|sarif|min\.js|min\.css)$ | ^/var/log/
-    | (^|/)(go\.sum|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|nohup\.out)$"""
+    r"""\.(log(\.\d+)?|csv|tsv|psv|jsonl|ndjson|lock|lockb|map|har|sarif|min\.js|min\.css)(\.(gz|bz2|xz|zst))?$
+    | ^/var/log/ | (^|/)(go\.sum|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|nohup\.out)$"""
 )
 _CONFIG_JSON = _pattern(r"(^|/)\.|package|config|settings|manifest|composer|schema|openapi|swagger|locale|i18n|rc\.")
+_OPENINGS = (  # How a file of each name starts.
+    (_pattern(r"\.ya?ml$"), re.compile(r"\ufeff?\s*+(?:#\s|---\s|- |[\w.-]++:\s)")),
+    (_pattern(r"\.(xml|html?|\w\wproj|plist)$"), re.compile(r"\ufeff?\s*+<[?!\w]")),
+    (_pattern(r"\.json$"), re.compile(r'\ufeff?\s*+(?:\[\s*+)?\{\s*+"')),
+    (
+        _pattern(r"\.(toml|ini|cfg|conf|env|properties)$"),
+        re.compile(r"\ufeff?\s*+(?:#\s|\[[\w.-]++\]\r?\n|[\w.]++ ?=)"),
+    ),
+)
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n]+)")
 _JAVASCRIPT = re.compile(r"\btools\.\w+\(|\btext\(")
 _COMMAND_KEY = re.compile(r"""\b(cmd|command|chars)["']?\s*:\s*$""")
@@ -97,6 +107,16 @@ def care_of(call: Call, size: int) -> tuple[Care, str]:
     return "open", ""
 
 
+def may_print(call: Call, text: str) -> bool:
+    """Whether a program that is not known was given a config or markup file, and printed text of that format."""
+    return any(
+        name.search(path[-20:]) and opening.match(text) and (not path.endswith(".json") or _is_config(path))
+        for path in _use(call).given
+        if "." in path
+        for name, opening in _OPENINGS
+    )
+
+
 def numbers_its_lines(call: Call) -> bool:
     """Whether numbers that start the lines may be a read tool's, rather than the file's own first column."""
     command = command_of(call)
@@ -120,8 +140,12 @@ def _is_exempt(call: Call, use: Use) -> bool:
 
 def _is_data(path: str, size: int) -> bool:
     path = path.replace("\\", "/")[-300:]
-    is_large_json = path.endswith(".json") and size >= LARGE_JSON and not _CONFIG_JSON.search(path.rpartition("/")[2])
+    is_large_json = path.endswith(".json") and size >= LARGE_JSON and not _is_config(path)
     return is_large_json or bool(_DATA_FILE.search(path))
+
+
+def _is_config(json_path: str) -> bool:
+    return bool(_CONFIG_JSON.search(json_path[-300:].rpartition("/")[2]))
 
 
 def _unnested(call: Call) -> tuple[str, Mapping[str, Any]]:
@@ -158,7 +182,7 @@ def _use(call: Call) -> Use:
     command = command_of(call)
     use = _use_of_tool(name, arguments) if command is None else scripts.use_of(command)
     if patched := [path for text in call.strings() if "*** " in text for path in _patched(text)]:
-        return Use(use.whole, use.ranged, use.changed + patched, use.unnamed or command is None, use.searches)
+        return replace(use, changed=use.changed + patched, unnamed=use.unnamed or command is None)
     return use
 
 

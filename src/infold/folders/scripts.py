@@ -11,22 +11,28 @@ from infold.folders.shell import Command
 SOURCE_URL = re.compile(r"(?i)^https?://raw\.|/raw/|\.(py|[jt]sx?|go|rs|java|[ch](pp)?|rb|sh|toml|ya?ml|patch)$")
 _SCRIPT_READ = re.compile(r"\bopen\(|read_text\(|readFile|File\.read|getsource|ReadAllText|file_get_contents")
 _TO_STDOUT = re.compile(r"-q*p|-?[xzjJf]*O[xzjJf]*|--to-stdout")
+# Diffs whose changed lines do not start with a sign, so that no folder can tell them from the rest.
+_UNSIGNED_DIFF = re.compile(r"--word-diff|--color-words|range-diff$|difftool$")
 
 # For each program that prints files: how many operands come before the files, and the options that take a value.
 _SEARCH_OPTIONS = "-A -B -C -m -g -t -T -e -f --glob --type --include --exclude --exclude-dir --max-count --regexp"
 _SEARCHERS = dict.fromkeys(("grep", "egrep", "fgrep", "rg", "ag", "ack", "select-string"), (1, _SEARCH_OPTIONS))
-_WHOLE = dict.fromkeys(("cat", "bat", "batcat", "less", "more", "type", "zcat", "get-content", "gc"), (0, ""))
+_WHOLE = dict.fromkeys(("cat", "bat", "batcat", "less", "more", "type", "get-content", "gc"), (0, ""))
+_FILTERS = "tac rev pr fold fmt expand unexpand uniq envsubst strings xxd od hexdump diff colordiff sdiff diff3 comm"
 _PRINTERS = {
     **_WHOLE,
     **_SEARCHERS,
     **dict.fromkeys(("head", "tail"), (0, "-n -c")),
-    **dict.fromkeys(("tac", "pr", "fold", "expand", "strings", "xxd", "od", "hexdump", "diff"), (0, "")),
+    **dict.fromkeys(_FILTERS.split(), (0, "")),
+    **dict.fromkeys(("zcat", "gzcat", "bzcat", "xzcat", "zstdcat", "lz4cat", "zless", "pygmentize"), (0, "")),
+    **dict.fromkeys(("sort", "shuf", "paste", "column"), (0, "-k -t -S -T -o -d -N")),
     **dict.fromkeys(("sed", "gsed", "awk", "gawk", "perl", "jq", "yq"), (1, "-e -f -F -v --expression")),
     "nl": (0, "-b -w -s -v"),
     "cut": (0, "-c -d -f"),
     "iconv": (0, "-f -t"),
     "tr": (2, ""),
 }
+_UNPACKERS = frozenset({"gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz", "zstd"})
 _CUTTERS = frozenset({"head", "tail", "sed", "gsed", "awk", "gawk", "perl", "select-object", "select"})
 _LAUNCHERS = frozenset(
     {"sudo", "env", "time", "timeout", "nice", "command", "exec", "xargs", "find", "fd", "ssh", "docker", "podman"}
@@ -45,6 +51,7 @@ class Use:
     changed: list[str] = field(default_factory=list)
     unnamed: bool = False  # It prints a file, or part of one, whose name the call does not give.
     searches: list[str] = field(default_factory=list)  # The pattern of each search over many files.
+    given: list[str] = field(default_factory=list)  # What is passed to programs that may or may not print it.
 
 
 def is_path(value: Any) -> bool:
@@ -90,17 +97,27 @@ def _operands(words: Sequence[str], leading: int, valued: str) -> tuple[list[str
             scripts.append(word)
         elif not option and not word.startswith(("-", "+")):
             operands.append(word)
-        option = word if not option and word in takes_value else ""
+        option = "" if option else _awaiting_value(word, takes_value)
     return (scripts, operands) if scripts else (operands[:leading], operands[leading:])
+
+
+def _awaiting_value(word: str, options: list[str]) -> str:
+    """The option, if any, whose value is the next word. It may end a cluster, as in `sort -rk 2`."""
+    if word in options or not word.startswith("-") or word.startswith("--"):
+        return word * (word in options)
+    valued = [f"-{letter}" for letter in word[1:] if f"-{letter}" in options]
+    return valued[0] if valued == [f"-{word[-1]}"] else ""
 
 
 def _add_printed(command: Command, is_cut: bool, use: Use) -> None:
     program, words = command.program, command.words[1:]
     if program == "git" and "grep" in words:
         program, words = "rg", words[words.index("grep") + 1 :]
-    files = [command.stdin] if command.stdin and (program in _PRINTERS or not program) else []
+    files = [command.stdin] if command.stdin and (program in _PRINTERS or program in ("", "tee", "dd")) else []
     if program == "git":
         files += _shown_by_git(words)
+        is_drawn = "--graph" in words and not {"-p", "-u", "--patch"}.isdisjoint(words)
+        use.unnamed |= is_drawn or any(map(_UNSIGNED_DIFF.match, words))
     elif program in _PRINTERS and not _edits_in_place(command):
         scripts, operands = _operands(words, *_PRINTERS[program])
         if program in _SEARCHERS and _names_its_hits(program, words, operands):
@@ -112,8 +129,17 @@ def _add_printed(command: Command, is_cut: bool, use: Use) -> None:
         use.unnamed |= any(SOURCE_URL.search(word[:4096]) or "/contents/" in word for word in words if "/" in word)
     elif program in ("tar", "unzip"):
         use.unnamed |= any(map(_TO_STDOUT.fullmatch, words[:3]))
+    elif program in _UNPACKERS and not {"-c", "-dc", "-cd", "--stdout"}.isdisjoint(words):
+        files += _operands(words, 0, "")[1]
+    elif program == "dd":
+        files += [word[3:] for word in words if word.startswith("if=") and not word.startswith("if=/dev/")]
+        is_cut = is_cut or any(word.startswith(("skip=", "count=")) for word in words)
+    elif program == "cp" and words[-1:] == ("/dev/stdout",):
+        files += _operands(words[:-1], 0, "")[1]
     elif "json.tool" in words:
         files += words[words.index("json.tool") + 1 :]
+    else:
+        use.given += [command.stdin, *(word for word in words if "://" not in word and not word.startswith("-"))]
     use.unnamed |= any("$" in path or "{}" in path for path in files)
     (use.ranged if is_cut else use.whole).extend(p for p in files if is_path(p) and "$" not in p and "{}" not in p)
 

@@ -18,6 +18,7 @@ _BLOCK = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _HITS_ONLY = re.compile(f"^{_HITS}", re.MULTILINE)
+_COMPILERS = re.compile(r":\d++:\d++: (?:error: |warning: |note: |  required from )")
 _TITLE = re.compile(r"^(?:={3,}|-{3,}|#{3,}) ?(\w.{0,120}?) ?[-=#]*\r?\n", re.MULTILINE)
 _WORD = re.compile(r"\w{3,}")
 _MANY_RECORDS = 6  # From here on they are a stream of JSON lines, and belong together.
@@ -29,6 +30,8 @@ def split(text: str, command: str) -> list[str]:
     blocks = [(found.lastgroup, *found.span(found.lastgroup or 0)) for found in _BLOCK.finditer(text)]
     if sum(kind == "record" for kind, _, _ in blocks) >= _MANY_RECORDS:
         blocks = [block for block in blocks if block[0] != "record"]
+    # A compiler's notes look like hits, but belong to the error beside them.
+    blocks = [block for block in blocks if block[0] != "hits" or not _COMPILERS.search(text, *block[1:])]
     covered = sum(stop - start for _, start, stop in blocks)
     is_search = all(kind == "hits" for kind, _, _ in blocks) and covered > 0.8 * len(text)
     if is_search or covered < _STANDS_ALONE * len(text) or len(blocks) > _MAX_BLOCKS:

@@ -76,5 +76,7 @@ def _outliers(column: Sequence[str]) -> Iterator[int]:
     sizes = {value: float(digits) for value, digits in plain.items() if digits.count(".") < 2}
     ranked = sorted(filter(sizes.__contains__, column), key=sizes.__getitem__)
     if len(ranked) > len(column) / 2:
-        usual = sizes[ranked[len(ranked) * 9 // 10 - 1]]
-        yield from (column.index(value) for value in ranked[-2:] if sizes[value] > 3 * usual)
+        low, high = sizes[ranked[len(ranked) // 10]], sizes[ranked[len(ranked) * 9 // 10 - 1]]
+        yield from (column.index(value) for value in ranked[-2:] if sizes[value] > 3 * high)
+        if sizes[ranked[0]] < min(low / 3, low - 2 * (high - low)):
+            yield column.index(ranked[0])

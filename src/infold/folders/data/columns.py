@@ -8,7 +8,7 @@ from itertools import compress, count
 from math import isfinite
 from typing import Any
 
-from infold.folders import signals
+from infold.folders import dates, signals
 from infold.folders.data.notation import Path, plain
 from infold.folders.data.values import Stray, deeper
 from infold.memo import lazy
@@ -112,7 +112,7 @@ class Column:
             kinds.append((self.texts, [text.partition(b" ")[0] for text in self.outlines[1]]))
         for distinct, kind_of_each in reversed(kinds):
             found = self._rare_kinds(distinct, kind_of_each) | found
-        return self._outliers() | found
+        return {self.texts[at]: 1.5 for at in dates.odd(self.texts)} | self._outliers() | found
 
     def _rare_kinds(self, distinct: Sequence[Any], kinds: Sequence[Any]) -> dict[Any, float]:
         if not 1 < len(set(kinds)) <= max(len(self.values) // 4, 2):
