@@ -11,7 +11,7 @@ from support.loopback import infold as run
 
 import infold
 from infold import markers, tokens
-from infold.compaction import conversation, standing_instructions
+from infold.compaction import conversation, digest, standing_instructions
 from infold.compaction.conversation import size, transcript
 from infold.compaction.core import compacted
 from infold.errors import StoreError
@@ -193,6 +193,50 @@ def test_words_that_overflow_are_ranked_and_the_marker_says_where_the_rest_are()
     assert all(words in head or words in hidden for words in chatter)
 
 
+CHATTER = [f"Hmm, the {a} {b} looks odd to me" for a in ("red", "blue", "grey") for b in ("box", "bar", "dot", "tab")]
+
+
+def ranked(said, budget, last="Done."):
+    messages = [message for text in said for message in (user(text), reply())]
+    return compacted([*messages[:-1], reply(last)], budget).messages[0]["content"]
+
+
+def test_a_value_that_may_correct_another_ranks_with_it():
+    old, new = "Never spend over $150 on the hotel.", "I can stretch to $210 a night for the hotel."
+    rules = [f"Never touch the files in the old {name} folder." for name in ("vendor", "build", "cache", "legal")]
+    head = ranked([old, *rules, new, *CHATTER], 90)
+    assert head.index(old) < head.index(new)
+    assert not all(rule in head for rule in rules)
+
+
+def test_routine_requests_do_not_crowd_out_a_rule_that_resembles_them():
+    rule = "Never close ticket OPS-900."
+    assert rule in ranked([rule, *(f"Close ticket OPS-{n}." for n in range(100, 160))], 100)
+
+
+@pytest.mark.parametrize(("last", "kept"), [("Done.", False), ("In which colour?", True)])
+def test_at_a_tiny_budget_a_request_that_was_answered_yields_to_rules(last, kept):
+    rules = [f"Never touch shard-{n}." for n in range(20)]
+    assert ("Draw the chart again" in ranked([*rules, "Draw the chart again"], 100, last)) == kept
+
+
+@pytest.mark.parametrize("rule", ["Never touch db-7.", "Never touch these:\n- the vault\n- the ledger"])
+def test_ranked_statements_stay_whole_and_apart_in_later_rounds(rule):
+    head = ranked([rule, "The port is 8080.", *CHATTER], 100)
+    later = [user(head), reply(), user("The port is 9090."), reply(LOG), user("Go.")]
+    earlier, _ = digest.resume(later, lambda id: None)
+    assert earlier.turns[:2] == [rule, "The port is 8080."]
+    again = compacted(later, 100).messages[0]["content"]
+    assert rule in again
+    assert "9090" in again
+    assert "8080" not in again
+
+
+def test_a_head_is_known_by_how_its_marker_opens():
+    head = f"[infold {'0a' * 7}: unfold for history. The user's words; later ones win]\nOne.\n--\nTwo."
+    assert digest.resume([user(head)], lambda id: None)[0].turns == ["One.", "Two."]
+
+
 def test_a_rule_after_a_lead_in_outranks_chatter():
     rule = "One more thing, keep the vendored parser as it is."
     chatter = [f"Hmm, the thing is still {word} here" for word in ("odd", "slow", "red", "flaky", "noisy", "stuck") * 2]
@@ -208,6 +252,10 @@ def test_a_rule_after_a_lead_in_outranks_chatter():
         ("Build only with Python 3.11 here.", "Build only with Python 3.12 here."),
         ("Don't touch the payments module.", "Forget what I said about the payments module."),
         ("Deploy the canary to eu-west-1.", "The canary moved to us-east-2."),
+        ("Set the timeout to 30 seconds.", "Set the timeout to 90 seconds."),
+        ("Use db-4 as the replica.", "The replica is db-9."),
+        ("测试环境的端口是8080。", "测试环境的端口是9090。"),
+        ("Never share the door code 4471.", "The door code changed."),
     ],
 )
 def test_a_superseded_statement_is_marked_or_hidden(old, new):
@@ -229,6 +277,15 @@ def test_a_superseded_statement_is_marked_or_hidden(old, new):
         ("Stay out of /srv/alpha on that host.", "Now also stay out of /srv/beta on that host."),
         ("Never push to release-4.", "Now push to feature-9."),
         ("Never delete the orders table.", "Archive the orders table instead."),
+        ("Don't email the supplier.", "The supplier changed their email address."),
+        ("Never restart db-7.", "We moved db-7 and will restart its switch."),
+        ("Backups go to /mnt/backup.", "I renamed /mnt/scratch to /mnt/work."),
+        ("Marketing's budget is $4,000.", "Engineering's budget was raised to $9,000."),
+        ("The budget for flights is $900.", "The budget for hotels was raised to $1,400."),
+        ("The Q1 target is $40,000.", "The Q2 target is $55,000."),
+        ("The gym is closed on Monday.", "The gym is closed on Sunday."),
+        ("Store every timestamp in UTC.", "For the dashboard, show times in Eastern time."),
+        ("Look at line 120 of the handler.", "Now look at line 340 of the handler."),
     ],
 )
 def test_statements_that_both_hold_are_both_current(old, new):

@@ -8,6 +8,7 @@
 Whatever is left out goes into an archive behind a marker (`digest`).
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -81,7 +82,8 @@ class _Compaction:
             messages, hidden = self._with_work(noted, [], self.room - size([whole])), []
         else:
             room = self.room - size([self._head("", turns)])
-            choice = statements.choose(turns, self._fits, room + 2, len(self.earlier.turns) * self.earlier.ranked)
+            settled = len(self.earlier.turns) * self.earlier.ranked
+            choice = statements.choose(turns, self._fits, room + 2, settled, self._answered())
             self.said = [[] for _ in self.steps]
             spare = self.room - size([self._head(choice.shown, choice.hidden)])
             messages, hidden = self._with_work([choice.shown], choice.hidden, spare), choice.hidden
@@ -91,6 +93,11 @@ class _Compaction:
                 f"results and one marker take {least}"
             )
         return Compacted(messages, self._referenced(messages), len({*self.earlier.hidden, *hidden}))
+
+    def _answered(self) -> bool:
+        """Whether the assistant has the last word, and it is neither a call nor a question."""
+        last = self.steps[-1][-1] if self.steps and not self.pending else {}
+        return last.get("role") == "assistant" and not re.search("[?？]", "".join(conversation.texts(last)))
 
     def _history(self, cut: int) -> str:
         return digest.history(self.earlier, [*chain(*self.steps[:cut]), *self.dropped], self.keep)

@@ -13,7 +13,8 @@ from infold.compaction.words import Keep
 
 Recall = Callable[[str], str | None]  # The original with this id, if the store still has it.
 
-_SAYS = "unfold for history. The user's words; later ones win"
+_OPENS = "unfold for history. "
+_SAYS = f"{_OPENS}Later words win"
 _HIDDEN = re.compile(r"\. (\d+) more in lines? (\d+)")
 _HIDDEN_HEADING = "## the user's words that did not fit, or were superseded"
 
@@ -38,10 +39,10 @@ def resume(messages: Sequence[Message], recall: Recall) -> tuple[Earlier, list[M
     first = conversation.texts(rest[0])[:1] if rest and rest[0]["role"] == "user" else []
     heading, _, words = "".join(first).partition("\n")
     ids = markers.ids_in(heading)
-    if not ids or not heading.startswith(markers.marker(ids[0], _SAYS)[:-1]):
+    if not ids or not heading.startswith(markers.marker(ids[0], _OPENS)[:-1]):
         return Earlier(), rest
     hidden = _HIDDEN.search(heading)
-    earlier = Earlier(statements.turns_in(words), ranked=bool(hidden))
+    earlier = Earlier(statements.turns_in(words, bool(hidden)), ranked=bool(hidden))
     archive = recall(ids[0])
     earlier.history = heading if archive is None else archive
     if hidden and archive is not None:

@@ -7,34 +7,50 @@ win. A replaced sentence only gets a note, or is the first to go behind the mark
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from infold.folders.signals import terms
 
 _LIFTS = re.compile(
     r"\b(?:no longer|any ?more|after all|scratch that|never ?mind|(?<!n't )(?<!not )(?<!never )forget|disregard"
-    r"|correction|changed|moved|renamed|replaced|rotated|retired|lifted"
-    r"|nicht mehr|vergiss|oublie|ya no|olvida|больше не|забудь)\b|不再",
+    r"|correction|lifted|nicht mehr|vergiss|oublie|ya no|olvida|больше не|забудь)\b|不再",
     re.IGNORECASE,
 )
+_MOVES = re.compile(r"\b(?:changed|moved|renamed|replaced|rotated|retired)\b", re.IGNORECASE)
 _CHANGES = re.compile(
-    rf"{_LIFTS.pattern}|\b(?:instead|rather|from (?:now|here) on|going forward|update(?=:)|change(?= (?:of|to)\b)"
-    r"|switched|rebased|raised|lowered|bumped|postponed|slipped|took over"
-    r"|stattdessen|ab jetzt|désormais|plutôt|en lugar de|a partir de a[hg]ora|вместо)\b"
+    rf"{_LIFTS.pattern}|{_MOVES.pattern}|\b(?:instead|rather|from (?:now|here) on|going forward|update(?=:)"
+    r"|change(?= (?:of|to)\b)|switched|switch(?= (?:the|to)\b)|rebased|raised|lowered|bumped|postponed|rescheduled"
+    r"|slipped|t(?:ook|aken) over|i meant"
+    r"|stattdessen|ab jetzt|verschoben|désormais|plutôt|finalement|en lugar de|a partir de a[hg]ora|corrección"
+    r"|вместо|перенес\w+)\b"
     r"|改为|改成|変更|代わりに|대신|변경",
     re.IGNORECASE,
 )
 _FORBIDS = re.compile(r"\b(?:never|don.?t|do not|must not|mustn.t|off.limits|nie|niemals|jamais|nunca)\b|不要|禁止")
-_HINTS = re.compile(r"\b(?:now|actually|new|make (?:it|that)|jetzt|maintenant|a[hg]ora|теперь)\b|现在", re.IGNORECASE)
+_HINTS = re.compile(  # A "now" that opens an order only leads to the next step.
+    r"\b(?:(?<=.)now|now(?= (?:the|it|we)\b)|actually|new|make (?:it|that)|turns out|these days|from today"
+    r"|jetzt|maintenant|a[hg]ora|теперь)\b|现在",
+    re.IGNORECASE,
+)
 _GERUND = re.compile(r"\binstead of (?!using)\w+ing\b")  # "It panics instead of failing" changes nobody's mind.
 _ADDS = re.compile(r"\b(?:also|too|as well|another|additionally|auch|aussi|también|тоже|также)\b", re.IGNORECASE)
 _WISH = re.compile(r"\b(?:wants?|prefers?|rather|would like|i like|i'd like)\b", re.IGNORECASE)
-_ASSIGNS = re.compile(r"^[^#]*(?:\b(?:is|are|ist|est|es)\b|=)[^#]*#|^[^#]*\bonly (?:\w+ ){0,2}#")
+# Wording that gives a thing its one value. "Close ticket #" and "the office is closed on #" can hold of many.
+_ASSIGNS = re.compile(
+    r"(?:\b(?:is|are|ist|est|es|é)(?: (?:on|at|in|due|due on|now|der|le|de))?|[=—是は]|\bonly(?: \w+){0,2}|\bset .* to"
+    r"|\b(?:under|below|at most|up to|more than|by)) ?#|\buse # as\b"
+)
+_FILLER = frozenset({"the", "a", "an", "our", "is", "are", "be", "must", "should", "as", "use", "now"})
+_SCOPE = re.compile(r"\b(?:in|for|when) (?:(?:the|an?|my|our) )?+(\w+)")
+_BRANCH = re.compile(r"(\w+/)[\w/-]+")
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _NUMBER = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|[a-z]+teen|[a-z]+ty|hundred|thousand|million)"
 _VALUES = re.compile(
-    rf"(?P<money>[$€£¥]\d[\d,]*k?|\b(?:\d[\d,]* |(?:{_NUMBER}[ -]){{1,5}})(?:dollars|euros|pounds|USD|EUR)\b)"
-    rf"|(?P<date>\b\d{{4}}-\d\d-\d\d\b|\b{_MONTH} \d\d?\b|\b\d\d? {_MONTH}|\b[A-Z][a-z]{{2,5}}day\b)"
+    rf"(?P<money>[$€£¥]\d[\d,]*k?|\b\d[\d.,]* ?€"
+    rf"|\b(?:\d[\d,]* |(?:{_NUMBER}[ -]){{1,5}})(?:dollars|euros|pounds|USD|EUR)\b)"
+    rf"|(?P<date>\b\d{{4}}-\d\d-\d\d\b|\b\d\d?\.\d\d\.\d{{4}}\b"
+    rf"|\b{_MONTH} \d\d?\b|\b\d\d? {_MONTH}|\b[A-Z][a-z]{{2,5}}day\b)"
     r"|(?P<zone>\b(?:UTC|GMT|CES?T|[PMCE][SD]T|(?:Pacific|Mountain|Central|Eastern|local) [Tt]ime)\b)"
     r"|(?P<units>\b(?:imperial|metric(?= (?:units|system|measure)))\b)|(?P<indent>\b(?:tabs|spaces)\b)"
     r"|(?P<time>\b\d\d?(?::\d\d| ?[ap]m)\b)"
@@ -49,7 +65,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|ers?|ed|es|s|e)$")
 _LOOK_BACK = 400  # Sentences. It bounds the work on a conversation that is all prose.
 _LONGEST = 400
 
-_Cue = Literal["", "hint", "sure", "lifts"]  # How plainly a sentence says that something has changed.
+_Cue = Literal["", "hint", "sure", "moves", "lifts"]  # How plainly a sentence says that something has changed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +73,12 @@ class _Reading:
     topic: frozenset[str]
     values: frozenset[tuple[str, str]]  # Each with its kind.
     frame: str  # The sentence with `#` for each value.
+    words: tuple[str, ...]  # Stems and punctuation, in order.
 
     @property
-    def scoped(self) -> bool:
-        return bool(re.search(r"\b(?:in|for|when) (?!#)", self.frame))
+    def scope(self) -> set[str]:
+        """What it is said to hold for, as in "for hotels" or "in the Go code"."""
+        return {_ENDING.sub("", word) for word in _SCOPE.findall(self.frame)}
 
 
 def values_in(sentence: str) -> frozenset[tuple[str, str]]:
@@ -78,12 +96,13 @@ def replaced(sentences: Sequence[str], may_replace: Sequence[bool]) -> dict[int,
     """Maps the index of each replaced sentence to that of its replacement."""
     readings = [_read(sentence) for sentence in sentences]
     found: dict[int, int] = {}
-    frames: dict[str, int] = {}
+    wordings: dict[frozenset[str], int] = {}
     for at, (sentence, new) in enumerate(zip(sentences, readings, strict=True)):
-        twin, frames[new.frame] = frames.get(new.frame), at
+        wording = frozenset(word for word in new.words if word.isalnum()) - _FILLER
+        twin, wordings[wording] = wordings.get(wording), at
         if not may_replace[at] or len(sentence) > _LONGEST or sentence.rstrip().endswith(("?", "？")):
             continue
-        if twin is not None and readings[twin].values != new.values and new.topic and _ASSIGNS.match(new.frame):
+        if twin is not None and _restates(readings[twin], new):
             found[twin] = at
         elif (cue := _cue(sentence)) or any(kind in _EXCLUSIVE for kind, _ in new.values):
             earlier = (old for old in range(max(0, at - _LOOK_BACK), at) if old not in found)
@@ -93,9 +112,31 @@ def replaced(sentences: Sequence[str], may_replace: Sequence[bool]) -> dict[int,
     return found
 
 
+def rivals(texts: Sequence[str]) -> list[tuple[int, int]]:
+    """Pairs of an earlier and a later text that give different values for similar things.
+
+    The later one corrects the other or is a second case. Either way, one misleads without the other. No text is
+    in two pairs, so a crowd of routine requests cannot ride on one rule that resembles them.
+    """
+    free = [(at, reading) for at, text in enumerate(texts) if (reading := _read(text)).values]
+    pairs = []
+    while free:
+        second, new = free.pop()
+        near = range(max(0, len(free) - _LOOK_BACK), len(free))
+        shared, n = max(((_rivalry(free[n][1], new), n) for n in near), default=(0, 0))
+        if shared:
+            pairs.append((free.pop(n)[0], second))
+    return pairs
+
+
+def _rivalry(old: _Reading, new: _Reading) -> int:
+    shared = len(old.topic & new.topic)
+    return shared if 2 * shared >= min(len(old.topic), len(new.topic)) and _clashes(old, new) - _NO_CLASH else 0
+
+
 def _cue(sentence: str) -> _Cue:
     if _CHANGES.search(sentence.replace("instead of", "") if _GERUND.search(sentence) else sentence):
-        return "lifts" if _LIFTS.search(sentence) else "sure"
+        return "lifts" if _LIFTS.search(sentence) else "moves" if _MOVES.search(sentence) else "sure"
     return "hint" if _HINTS.search(sentence) and not _ADDS.search(sentence) else ""
 
 
@@ -104,23 +145,59 @@ def _read(sentence: str) -> _Reading:
     frame = _VALUES.sub("#", sentence).lower().strip()
     topic = terms(_WISH.sub(" ", _CHANGES.sub(" ", frame)).replace("-", " ")) - {"never", "always", "don", "must"}
     values = values_in(sentence) | ({("wish", frame)} if _WISH.search(sentence) else set())
-    values |= {(f"under {value.split('/')[0]}", value) for _, value in values if "/" in value[1:] and " " not in value}
-    return _Reading(frozenset(_ENDING.sub("", word) for word in topic), values, frame)
+    values |= {(f"under {match[1]}", value) for _, value in values if (match := _BRANCH.fullmatch(value))}
+    words = tuple(_ENDING.sub("", word) for word in re.findall(r"\w+|\S", re.sub(r"['’]s\b", "", frame)))
+    return _Reading(frozenset(_ENDING.sub("", word) for word in topic), values, frame, words)
+
+
+def _clashes(old: _Reading, new: _Reading) -> set[str]:
+    """The kinds of value in which the two differ."""
+    return {kind for kind, _ in old.values - new.values} & {kind for kind, _ in new.values - old.values}
+
+
+def _restates(old: _Reading, new: _Reading) -> bool:
+    """Whether, of two sentences in the same words, the second gives the same thing another value.
+
+    If two values differ, one of them names the thing, as in "the Q1 budget is $400" and "the Q2 budget is $900".
+    """
+    changed = [value for kind, value in new.values - old.values if kind != "wish"]
+    if len(set(changed)) != 1 or not new.topic or not _clashes(old, new):
+        return False
+    return bool(_ASSIGNS.search(new.frame)) and not _stands(old, new, "")
+
+
+def _stands(old: _Reading, new: _Reading, cue: _Cue) -> bool:
+    """A prohibition stands until it is plainly lifted, its limit is changed, or the value that it guards is gone."""
+    if cue == "lifts" or (cue == "moves" and old.values - new.values):
+        return False
+    return bool(_FORBIDS.search(old.frame)) and not _clashes(old, new) & {"money", "date", "time"}
+
+
+def _contrasts(old: _Reading, new: _Reading) -> bool:
+    """Whether they tell two things apart: "the hotel budget" and "the food budget", or "for hotels" and "for food"."""
+
+    def qualified(one: _Reading, other: _Reading) -> set[str]:
+        own = one.topic - other.topic
+        words = (word for word in one.words if word not in _FILLER)
+        return {word for before, word in pairwise(words) if before in own and word in one.topic}
+
+    apart = old.scope.difference(new.words) and new.scope.difference(old.words)
+    return bool(apart or qualified(old, new) & qualified(new, old))
 
 
 def _likeness(old: _Reading, new: _Reading, cue: _Cue) -> float:
     """Above zero if `new` is about the same thing as `old` and says something else of it."""
     if old == new:
         return 0
-    shared, sure = len(old.topic & new.topic), cue in ("sure", "lifts")
+    shared, sure = len(old.topic & new.topic), cue not in ("", "hint")
     fewer, more = sorted(max(1, len(reading.topic)) for reading in (old, new))
     cover, mutual = shared / fewer, shared / more
-    clashes = {kind for kind, _ in old.values - new.values} & {kind for kind, _ in new.values - old.values}
+    clashes = _clashes(old, new)
     named = any(kind != "number" for kind, _ in old.values & new.values)
-    if _FORBIDS.search(old.frame) and cue != "lifts" and not clashes & {"money", "date", "time"}:
-        alike = False  # A prohibition stands until it is plainly lifted, or its limit is changed.
-    elif clashes & _EXCLUSIVE:  # Two that each name their own place, as in "spaces in YAML", both hold.
-        alike = (sure and (shared > 0 or fewer == 1)) or (shared > 0 and not (old.scoped or new.scoped))
+    if _stands(old, new, cue) or ("wish" not in clashes and _contrasts(old, new)):
+        alike = False
+    elif clashes & _EXCLUSIVE:  # One that names its own place, as in "spaces in YAML", may be an exception.
+        alike = (sure and (shared > 0 or fewer == 1)) or (shared > 0 and not (old.scope or new.scope))
     elif not cue:
         alike = False
     elif clashes - _NO_CLASH:
