@@ -2,11 +2,8 @@
 
     python benchmarks/compaction.py FOLDER [--rounds 20] [--share 0.1] [--seeds 3] [--grow 0.1]
 
-plants the built-in canaries in each `{"messages": [...]}` file of FOLDER. With compaction-conformance-kit installed,
-
-    compaction-kit benchmark --spec benchmarks/compaction.py:Infold
-
-runs that kit's own benchmark, and `:Unlabelled` does so with the kit's labels cut from the input.
+plants the built-in canaries in each `{"messages": [...]}` file of FOLDER. `Infold` is the compactor in the form that
+compaction-conformance-kit takes, and `Unlabelled` first cuts that kit's labels from the input. run.py runs both.
 """
 
 import argparse

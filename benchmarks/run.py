@@ -1,14 +1,17 @@
-"""Reproduces every figure in docs/benchmarks.md, as Markdown on standard output.
+"""Reproduces every figure in the docs, as Markdown on standard output.
 
     pip install -e '.[bench]'
     python benchmarks/run.py CONVERSATIONS [--outputs FOLDER] [--headroom PROGRAM] [--only PART,...] [--plots FOLDER]
+        [--kit PROGRAM] [--model-url URL] [--model NAME]
 
 CONVERSATIONS is a folder of anything that `infold replay` reads. --outputs is a folder of tool outputs, one subfolder
-for each kind. Headroom is measured too if it is on PATH or named. Nothing leaves this machine.
+for each kind. Headroom is measured too if it is on PATH or named, and so is `compaction-kit`, whose Python must be able
+to import infold. Nothing leaves this machine but what is sent to --model-url, an OpenAI-compatible server.
 """
 
 import argparse
 import asyncio
+import json
 import platform
 import random
 import re
@@ -28,7 +31,9 @@ from proxies import started
 
 from infold import tokens, transcripts
 from infold.engine import Engine
-from infold.measure import replay
+from infold.measure import conformance, replay
+from infold.measure.conformance.canaries import built_in
+from infold.measure.conformance.script import session
 from infold.settings import Settings
 from infold.store import open_store
 from infold.wire.model import Call
@@ -184,18 +189,78 @@ async def delay(options, conversations):
     plot(options, "delay", draw)
 
 
-def script(name, takes_folder=True):
+async def kit(options, conversations):
+    if not options.kit:
+        print("\nThe outside kit is skipped: install compaction-conformance-kit==0.8.0, or give --kit.")
+        return
+
+    def ask(*arguments):  # Its exit code is 1 for any finding, so only a missing report is a failure.
+        done = subprocess.run([options.kit, *arguments, "--format", "json"], stdout=subprocess.PIPE, check=False)
+        return json.loads(done.stdout or sys.exit(f"{options.kit} gave no report"))
+
+    ours = Path(__file__).with_name("compaction.py")
+    specs = {
+        "infold": f"{ours}:Infold",
+        "infold, labels cut": f"{ours}:Unlabelled",
+        "semantic-checklist": "compaction_kit:SemanticChecklistCompactor",
+    }
+    rows, budgets = [], ("--budgets", "0.1,0.2,0.3")
+    for name, spec in specs.items():
+        checks = [ask("check", spec, "--generated-seed", str(seed), *budgets)["budget_checks"] for seed in range(1, 21)]
+        for entry, *generated in zip(ask("benchmark", "--spec", spec, *budgets)["entries"], *checks, strict=True):
+            updates = entry["semantic"]
+            rows.append(
+                [
+                    f"{entry['budget_fraction']:.0%}",
+                    name if entry["budget_compliant"] else f"{name}, over its budget",
+                    f"{entry['randomized']['overall_final_survival']:.0%}",
+                    f"{updates['resolved_rate']:.0%}",
+                    f"{updates['conflicts']['stale']} of {updates['conflicts']['n']}",
+                    f"{updates['distinct_pair_rate']:.0%}",
+                    " of ".join(str(sum(each[key] for each in generated)) for key in ("final_survived", "final_total")),
+                ]
+            )
+    header = ["Budget", "Compactor", "Survival", "Updates resolved", "Stale values", "Distinct pairs", "Generated"]
+    table("compaction-conformance-kit", header, sorted(rows))
+
+
+async def live(options, conversations):
+    if not options.model_url:
+        print("\nThe live model is skipped: give --model-url.")
+        return
+    canaries = list({each.type: each for each in built_in(0) if not each.later}.values())
+    small = {"messages": session(0, 1), "canaries": canaries, "budget": 250, "rounds": 1}
+    agent = conformance.LiveAgent(conformance.Model(options.model_url, options.model))
+    reports = {
+        "The model summarises": conformance.conform(options.model_url, model=options.model, **small),
+        "infold compacts": conformance.conform("infold", **small),
+        "infold compacts, and the model answers": conformance.conform("infold", agent=agent, **small),
+    }
+    rows = [
+        [
+            name,
+            f"{each.tokens_before:,}",
+            f"{len(canaries) - len(each.losses)} of {len(canaries)}",
+            "; ".join(each.faults),
+        ]
+        for name, each in reports.items()
+    ]
+    table("A live model", ["Run", "Tokens before", "Canaries kept", "Faults"], rows)
+
+
+def script(name, *arguments, takes_folder=True):
     async def run(options, conversations):
-        print(f"\n### {name}\n", flush=True)
+        print(f"\n### {' '.join([name, *arguments])}\n", flush=True)
         folder = [options.conversations] * takes_folder
-        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *folder], check=True)
+        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *folder, *arguments], check=True)
 
     return run
 
 
 PARTS = {part.__name__: part for part in (bill, peer, worst, outputs, delay)}
 PARTS |= {name: script(name) for name in ("hook", "retention", "compaction")}
-PARTS |= {name: script(name, takes_folder=False) for name in ("dashboard", "faults")}
+PARTS |= {"grow": script("compaction", "--seeds", "1", "--grow", "0.1"), "kit": kit, "live": live}
+PARTS |= {name: script(name, takes_folder=False) for name in ("ranking", "dashboard", "faults")}
 
 
 def main():
@@ -203,6 +268,9 @@ def main():
     parser.add_argument("conversations", type=Path)
     parser.add_argument("--outputs", type=Path)
     parser.add_argument("--headroom", default=shutil.which("headroom"))
+    parser.add_argument("--kit", default=shutil.which("compaction-kit"))
+    parser.add_argument("--model-url")
+    parser.add_argument("--model", default="")
     parser.add_argument("--only", default=",".join(PARTS), help="default: %(default)s")
     parser.add_argument("--plots", type=Path)
     options = parser.parse_args()
