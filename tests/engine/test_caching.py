@@ -125,6 +125,13 @@ def test_keep_warm_learns_to_wait_as_long_as_this_user_pauses_and_no_longer():
     assert refreshes(desk) - before == 5 + 5
 
 
+def test_a_few_short_pauses_do_not_make_keep_warm_give_up_on_a_longer_one():
+    desk = Desk(keep_warm=True)
+    days(desk, 3, (10, 400, 400, 400))
+    rows = desk.play(STEPS, (10, 10, 800))
+    assert [row.miss for row in rows] == [None] * len(rows)
+
+
 def test_keep_warm_learns_to_leave_alone_conversations_that_never_come_back():
     desk = Desk(keep_warm=True)
     days(desk, 12, ())

@@ -161,7 +161,7 @@ class Ageing:
         """A batch reaches every request whose last result is this one's, such as that of a subagent's parent."""
         turn = situation.turn
         for other in self._store.turns([], turn.tip):
-            is_own_past = other.head == turn.head and turn.marks.startswith(other.marks)
+            is_own_past = turn.extends(other)
             if turn.time - other.used < other.lifetime and not (is_own_past and terms.alive < 0.5):
                 return True
         return False

@@ -4,7 +4,7 @@ The evidence is the ledger itself, so it is there before either option is switch
 """
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
@@ -24,6 +24,7 @@ _KNOWN = 3  # Conversations after which an agent is judged by its own pauses, an
 # Before there is evidence: so many imagined pauses, this share of which never end. The others have a heavy tail.
 _PRIOR_PAUSES = 6
 _PRIOR_NEVER: dict[Waits, float] = {"tool": 0.1, "user": 0.3, "first": 0.7}
+_PRIOR_LENGTHS = 40  # Whether pauses end is one number and soon learned. How long they last is a curve, and takes more.
 
 
 def interval(lifetime: float) -> float:
@@ -100,11 +101,13 @@ class Pauses:
         gain = (prices.write_long if lifetime >= LONG else prices.write) - prices.read
         ended = sorted(self._ended[waits])
         running = sorted(now - since for since, kind, _ in self._waiting.values() if kind == waits)
-        never, step = _PRIOR_NEVER[waits], interval(lifetime)
+        back, step = bisect_left(ended, math.inf), interval(lifetime)
+        never = len(ended) - back + _PRIOR_PAUSES * _PRIOR_NEVER[waits]
+        ending = len(ended) + _PRIOR_PAUSES - never
 
         def outlasting(seconds: float) -> float:
-            imagined = never + (1 - never) * math.pow(interval(min(lifetime, SHORT)) / seconds, 0.8)
-            return len(ended) - bisect_right(ended, seconds) + _PRIOR_PAUSES * imagined
+            imagined = _PRIOR_LENGTHS * math.pow(interval(min(lifetime, SHORT)) / seconds, 0.8)
+            return never + ending * (back - bisect_right(ended, seconds) + imagined) / (back + _PRIOR_LENGTHS)
 
         best, patience, total, paused = 0.0, 0, 0.0, 1.0
         for count in range(1, int(gain / prices.read)):
