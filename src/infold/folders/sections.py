@@ -7,14 +7,15 @@ from itertools import pairwise
 _HIT = r"(?:[^\s:]{1,300}:\d{1,9}:|[^\s:]{1,300}?-\d{1,9}-)"
 _HITS = rf"(?P<hits>(?=[^\s:]{{0,300}}[./][A-Za-z])(?:{_HIT}.*+\n?(?:--\n)?){{4,}}+)"
 _BLOCK = re.compile(
-    r"""(?P<diff>^(?:diff[ ]-|commit[ ][0-9a-f]{40}|---[ ].*+\n\+\+\+[ ]|@@[ ]-\d).*+\n?
+    r"""(?<![^\n-])(?:  # One quick test rules out nearly every place.
+    (?P<diff>^(?:diff[ ]-|commit[ ][0-9a-f]{40}|---[ ].*+\n\+\+\+[ ]|@@[ ]-\d).*+\n?
         (?:(?:[-+ \\\r\n]|@@|diff[ ]|index[ ]|commit[ ]|(?:new|old|deleted)[ ](?:file|mode)|similarity|rename[ ]|copy[ ]
         |Binary[ ]files|Author|Commit|Date:|Merge:)(?:(?<=\n)|.*+\n?))*+)
     |(?:^|(?<=---))(?P<json>(?:[\[{]\r?\n(?:[ \t].*+\n)++[\]}]\r?$\n?)++)
     |^(?P<record>(?:\[\{|\{)".{400}.*+\n?)
     |^(?P<paths>(?:[^\s:/]{0,300}+/[^\s:]++\n){12,}+)
     |^"""
-    + _HITS,
+    + f"{_HITS})",
     re.VERBOSE | re.MULTILINE,
 )
 _HITS_ONLY = re.compile(f"^{_HITS}", re.MULTILINE)
