@@ -254,6 +254,8 @@ def test_a_rule_after_a_lead_in_outranks_chatter():
         ("Deploy the canary to eu-west-1.", "The canary moved to us-east-2."),
         ("Set the timeout to 30 seconds.", "Set the timeout to 90 seconds."),
         ("Use db-4 as the replica.", "The replica is db-9."),
+        ("Set MAX_RETRIES to 5.", "Set MAX_RETRIES to 9."),
+        ("Keep lexer.py under 300 lines.", "Keep lexer.py under 500 lines."),
         ("测试环境的端口是8080。", "测试环境的端口是9090。"),
         ("Never share the door code 4471.", "The door code changed."),
     ],
@@ -286,6 +288,12 @@ def test_a_superseded_statement_is_marked_or_hidden(old, new):
         ("The gym is closed on Monday.", "The gym is closed on Sunday."),
         ("Store every timestamp in UTC.", "For the dashboard, show times in Eastern time."),
         ("Look at line 120 of the handler.", "Now look at line 340 of the handler."),
+        ("Ticket OPS-11 is due Friday.", "Ticket OPS-12 is due Friday."),
+        ("Keep parser.py under 300 lines.", "Keep lexer.py under 300 lines."),
+        ("Everything under /etc/app is read-only.", "Everything under /var/db is read-only."),
+        ("Ignore commits by Jane Doe.", "Ignore commits by John Smith."),
+        ("Set MAX_RETRIES to 5.", "Set MAX_WORKERS to 5."),
+        ("The flight from Paris to Rome is $200.", "The flight from Rome to Paris is $300."),
     ],
 )
 def test_statements_that_both_hold_are_both_current(old, new):

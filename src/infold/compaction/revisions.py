@@ -38,11 +38,14 @@ _ADDS = re.compile(r"\b(?:also|too|as well|another|additionally|auch|aussi|tambi
 _WISH = re.compile(r"\b(?:wants?|prefers?|rather|would like|i like|i'd like)\b", re.IGNORECASE)
 # Wording that gives a thing its one value. "Close ticket #" and "the office is closed on #" can hold of many.
 _ASSIGNS = re.compile(
-    r"(?:\b(?:is|are|ist|est|es|é)(?: (?:on|at|in|due|due on|now|der|le|de))?|[=—是は]|\bonly(?: \w+){0,2}|\bset .* to"
-    r"|\b(?:under|below|at most|up to|more than|by)) ?#|\buse # as\b"
+    r"(?:\b(?:is|are|ist|est|es|é)(?: (?:on|at|in|due|due on|now|der|le|de))?|[=—是は]|\bonly(?: \w+){0,2}|\bset .* to)"
+    r" ?#|\buse # as\b"
 )
+_BOUNDS = re.compile(r"\b(?:under|below|at most|up to|more than|by) ?#")  # Of an amount, not of a folder or an author.
+_AMOUNTS = {"money", "number", "date", "time"}
 _FILLER = frozenset({"the", "a", "an", "our", "is", "are", "be", "must", "should", "as", "use", "now"})
 _SCOPE = re.compile(r"\b(?:in|for|when) (?:(?:the|an?|my|our) )?+(\w+)")
+_FROM = re.compile(r"\bfrom (?:the )?(\w+)")
 _BRANCH = re.compile(r"(\w+/)[\w/-]+")
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _NUMBER = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|[a-z]+teen|[a-z]+ty|hundred|thousand|million)"
@@ -102,7 +105,7 @@ def replaced(sentences: Sequence[str], may_replace: Sequence[bool]) -> dict[int,
         twin, wordings[wording] = wordings.get(wording), at
         if not may_replace[at] or len(sentence) > _LONGEST or sentence.rstrip().endswith(("?", "？")):
             continue
-        if twin is not None and _restates(readings[twin], new):
+        if twin is not None and _restates(readings[twin], new, sentence):
             found[twin] = at
         elif (cue := _cue(sentence)) or any(kind in _EXCLUSIVE for kind, _ in new.values):
             earlier = (old for old in range(max(0, at - _LOOK_BACK), at) if old not in found)
@@ -155,15 +158,19 @@ def _clashes(old: _Reading, new: _Reading) -> set[str]:
     return {kind for kind, _ in old.values - new.values} & {kind for kind, _ in new.values - old.values}
 
 
-def _restates(old: _Reading, new: _Reading) -> bool:
+def _restates(old: _Reading, new: _Reading, sentence: str) -> bool:
     """Whether, of two sentences in the same words, the second gives the same thing another value.
 
     If two values differ, one of them names the thing, as in "the Q1 budget is $400" and "the Q2 budget is $900".
+    So does one that is not the value given, as in "OPS-1 is due Friday" and "OPS-2 is due Friday".
     """
     changed = [value for kind, value in new.values - old.values if kind != "wish"]
     if len(set(changed)) != 1 or not new.topic or not _clashes(old, new):
         return False
-    return bool(_ASSIGNS.search(new.frame)) and not _stands(old, new, "")
+    frame = _VALUES.sub(lambda value: "#" if value[0] in changed else "_", sentence).lower()
+    assigns = _ASSIGNS.search(frame) or (_clashes(old, new) & _AMOUNTS and _BOUNDS.search(frame))
+    same_way = _FROM.findall(old.frame) == _FROM.findall(new.frame)
+    return bool(assigns) and same_way and not _stands(old, new, "")
 
 
 def _stands(old: _Reading, new: _Reading, cue: _Cue) -> bool:
