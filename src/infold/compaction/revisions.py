@@ -175,8 +175,8 @@ def _restates(old: _Reading, new: _Reading, sentence: str) -> bool:
 
 def _stands(old: _Reading, new: _Reading, cue: _Cue) -> bool:
     """A prohibition stands until it is plainly lifted, its limit is changed, or the value that it guards is gone."""
-    if cue == "lifts" or (cue == "moves" and old.values - new.values):
-        return False
+    if cue == "lifts" or (cue == "moves" and old.values - new.values and not _clashes(old, new)):
+        return False  # With another value of that kind, it may be another thing that moved.
     return bool(_FORBIDS.search(old.frame)) and not _clashes(old, new) & {"money", "date", "time"}
 
 
