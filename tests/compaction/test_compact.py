@@ -232,6 +232,11 @@ def test_ranked_statements_stay_whole_and_apart_in_later_rounds(rule):
     assert "8080" not in again
 
 
+def test_a_sentence_repeated_with_each_new_value_shows_once():
+    head = ranked([f"Mind the proxy. The port is {8000 + n}." for n in range(300)], 100)
+    assert head.partition("\n")[2] == "Mind the proxy. The port is 8299."
+
+
 def test_a_head_is_known_by_how_its_marker_opens():
     head = f"[infold {'0a' * 7}: unfold for history. The user's words; later ones win]\nOne.\n--\nTwo."
     assert digest.resume([user(head)], lambda id: None)[0].turns == ["One.", "Two."]

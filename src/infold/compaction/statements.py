@@ -125,11 +125,12 @@ def _revised(turns: Sequence[str], settled: int) -> tuple[dict[int, list[str]], 
 
 def _statements(turns: Sequence[str], settled: int, for_request: int) -> tuple[list[_Statement], list[str]]:
     stale, revising = _revised(turns, settled)
+    last_said = {sentence: at for at in sorted(revising) for sentence in _SENTENCE.findall(turns[at])}
     statements = []
     for at, turn in enumerate(turns):
         if at in stale:
-            said_again = {sentence for later in revising if later > at for sentence in _SENTENCE.findall(turns[later])}
-            for sentence in (*stale[at], *said_again.intersection(_SENTENCE.findall(turn))):
+            said_again = [said for said in dict.fromkeys(_SENTENCE.findall(turn)) if last_said.get(said, at) > at]
+            for sentence in (*stale[at], *said_again):
                 turn = turn.replace(sentence, "", 1)
         size = weight(turn)
         standing = (size <= _SHORT) + at / len(turns) / 10
