@@ -11,7 +11,7 @@ from support.loopback import infold as run
 
 import infold
 from infold import markers, tokens
-from infold.compaction import conversation, digest, standing_instructions
+from infold.compaction import conversation, digest, standing_instructions, statements
 from infold.compaction.conversation import size, transcript
 from infold.compaction.core import compacted
 from infold.errors import StoreError
@@ -235,6 +235,12 @@ def test_ranked_statements_stay_whole_and_apart_in_later_rounds(rule):
 def test_a_sentence_repeated_with_each_new_value_shows_once():
     head = ranked([f"Mind the proxy. The port is {8000 + n}." for n in range(300)], 100)
     assert head.partition("\n")[2] == "Mind the proxy. The port is 8299."
+
+
+def test_a_run_of_punctuation_of_any_length_stays_with_its_sentence():
+    shout = "Why" + "!" * 200_000 + "x?!"
+    turns = [f"{shout} The port is 8080.", "The port is 9090."]
+    assert statements.noted(turns) == [turns[0] + "\n[partly superseded below]", turns[1]]
 
 
 def test_a_head_is_known_by_how_its_marker_opens():

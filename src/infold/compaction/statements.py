@@ -12,7 +12,7 @@ from infold.folders.signals import terms
 
 BETWEEN = "\n--\n"
 _NOTES = ("\n[superseded below]", "\n[partly superseded below]")
-_SENTENCE = re.compile(r"\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\b\d)[.!?]+(?=\s)|[。！？]+|$)", re.MULTILINE)
+_SENTENCE = re.compile(r"\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\b\d)[.!?](?=\s)|[。！？]+|$)", re.MULTILINE)
 _PER_STATEMENT = 10  # Tokens added to each cost, or a fragment would outrank a whole rule by being short.
 _SHORT = 80  # Tokens. A turn or line this short is one thought, and is kept or hidden whole.
 
