@@ -20,7 +20,7 @@ _LIFTS = re.compile(
 _MOVES = re.compile(r"\b(?:changed|moved|renamed|replaced|rotated|retired)\b", re.IGNORECASE)
 _CHANGES = re.compile(
     rf"{_LIFTS.pattern}|{_MOVES.pattern}|\b(?:instead|rather|from (?:now|here) on|going forward|update(?=:)"
-    r"|change(?= (?:of|to)\b)|switched|switch(?= (?:the|to)\b)|rebased|raised|lowered|bumped|postponed|rescheduled"
+    r"|change(?= (?:of|to)\b)|switched|switch(?= the\b)|rebased|raised|lowered|bumped|postponed|rescheduled"
     r"|slipped|t(?:ook|aken) over|i meant"
     r"|stattdessen|ab jetzt|verschoben|désormais|plutôt|finalement|en lugar de|a partir de a[hg]ora|corrección"
     r"|вместо|перенес\w+)\b"
@@ -29,10 +29,12 @@ _CHANGES = re.compile(
 )
 _FORBIDS = re.compile(r"\b(?:never|don.?t|do not|must not|mustn.t|off.limits|nie|niemals|jamais|nunca)\b|不要|禁止")
 _HINTS = re.compile(  # A "now" that opens an order only leads to the next step.
-    r"\b(?:(?<=.)now|now(?= (?:the|it|we)\b)|actually|new|make (?:it|that)|turns out|these days|from today"
+    r"\b(?:(?<=.)now|now(?= (?:the|it|we)\b)|actually|new|make (?:it|that)|these days|from today"
     r"|jetzt|maintenant|a[hg]ora|теперь)\b|现在",
     re.IGNORECASE,
 )
+_REPORTS = re.compile(r"\b(?:was|were|had|did|failed|turn(?:s|ed) out)\b", re.IGNORECASE)  # A finding, not a decision.
+_INSISTS = re.compile(r"\b(?:always|immer|toujours|siempre|sempre|всегда)\b")
 _GERUND = re.compile(r"\binstead of (?!using)\w+ing\b")  # "It panics instead of failing" changes nobody's mind.
 _ADDS = re.compile(r"\b(?:also|too|as well|another|additionally|auch|aussi|también|тоже|также)\b", re.IGNORECASE)
 _WISH = re.compile(r"\b(?:wants?|prefers?|rather|would like|i like|i'd like)\b", re.IGNORECASE)
@@ -140,7 +142,7 @@ def _rivalry(old: _Reading, new: _Reading) -> int:
 def _cue(sentence: str) -> _Cue:
     if _CHANGES.search(sentence.replace("instead of", "") if _GERUND.search(sentence) else sentence):
         return "lifts" if _LIFTS.search(sentence) else "moves" if _MOVES.search(sentence) else "sure"
-    return "hint" if _HINTS.search(sentence) and not _ADDS.search(sentence) else ""
+    return "hint" if _HINTS.search(sentence) and not (_ADDS.search(sentence) or _REPORTS.search(sentence)) else ""
 
 
 def _read(sentence: str) -> _Reading:
@@ -201,7 +203,8 @@ def _likeness(old: _Reading, new: _Reading, cue: _Cue) -> float:
     cover, mutual = shared / fewer, shared / more
     clashes = _clashes(old, new)
     named = any(kind != "number" for kind, _ in old.values & new.values)
-    if _stands(old, new, cue) or ("wish" not in clashes and _contrasts(old, new)):
+    insists = not sure and _INSISTS.search(old.frame) and not _INSISTS.search(new.frame)
+    if insists or _stands(old, new, cue) or ("wish" not in clashes and _contrasts(old, new)):
         alike = False
     elif clashes & _EXCLUSIVE:  # One that names its own place, as in "spaces in YAML", may be an exception.
         alike = (sure and (shared > 0 or fewer == 1)) or (shared > 0 and not (old.scope or new.scope))
