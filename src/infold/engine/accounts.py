@@ -4,32 +4,37 @@ from collections import Counter
 
 from infold.engine.lineage import Slot
 from infold.engine.plan import Plan
+from infold.memo import attached
 from infold.policy import ledger
 from infold.policy.ledger import Act, Facts, Row, Waits
 from infold.settings import Settings
 from infold.wire import refresh
 from infold.wire.base import is_unfold
-from infold.wire.model import BLOCK_TOKENS, Answer
+from infold.wire.model import BLOCK_TOKENS, Answer, Item
 
 _FETCH_CALL_TOKENS = 15 + 2 * BLOCK_TOKENS
 
 
 def own_tokens(plan: Plan) -> int:
     """The tokens of a request that are there only because of infold."""
-    fetches = [slot for slot in plan.history.slots if _is_fetch(slot)]
+    fetches = [slot for slot in plan.history.slots if slot.result.is_fetch]
     fetched = sum(slot.result.tokens + _FETCH_CALL_TOKENS for slot in fetches)
     if plan.held.turn:  # The tools were counted with the conversation's first request.
         return fetched
-    tools = plan.request.tools.blocks
-    prefixes = [tool.call.name.removesuffix("unfold") for tool in tools if is_unfold(tool.call.name)]
+    return fetched + _own_tools(plan.request.tools)
+
+
+@attached
+def _own_tools(tools: Item) -> int:
+    prefixes = [tool.call.name.removesuffix("unfold") for tool in tools.blocks if is_unfold(tool.call.name)]
     ours = {prefix + name for prefix in prefixes for name in (("unfold", "fold", "stats") if prefix else ("unfold",))}
-    return fetched + sum(tool.tokens for tool in tools if tool.call.name in ours)
+    return sum(tool.tokens for tool in tools.blocks if tool.call.name in ours)
 
 
 def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
     request, turn, previous, slots = plan.request, plan.turn, plan.previous, plan.history.slots
     new = [slot for slot in slots if slot.new]
-    is_fetch = bool(new) and all(map(_is_fetch, new))
+    is_fetch = bool(new) and all(slot.result.is_fetch for slot in new)
     removed: Counter[str] = Counter()
     for slot in slots:
         if slot.pin.view is not None:
@@ -81,10 +86,6 @@ def _waits(plan: Plan, answer: Answer) -> Waits:
 
 def _tool_of(id: str, slots: list[Slot]) -> str:
     return next((slot.call.name for slot in slots if slot.result.id == id), "")
-
-
-def _is_fetch(slot: Slot) -> bool:
-    return bool(slot.result.fetched or slot.result.not_found)
 
 
 def _act(slot: Slot) -> Act:

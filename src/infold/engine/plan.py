@@ -152,13 +152,15 @@ class Plan:
         keys = self.batch.aged if self.batch else {}
         aged = self._parts.pins.find([keys[s.identity] for s in slots if s.identity in keys], self._options.may_read)
         for slot in slots:
-            first = self._first.get(slot.lineage)
-            if first is None or first.key != slot.lineage:
-                first = self._first_pin(slot)
-            later = aged.get(keys.get(slot.identity, ""))
-            slot.pin = pin = later if isinstance(later, Pin) and self._usable(later) else self._usable_from(first, slot)
-            self._used[first.key] = first, slot.result.text
+            pin = self._first.get(slot.lineage)
+            if pin is None or pin.key != slot.lineage:
+                pin = self._first_pin(slot)
             self._used[pin.key] = pin, slot.result.text
+            later = aged.get(keys[slot.identity]) if slot.identity in keys else None
+            if later or pin.view is not None:  # A result that is sent unchanged always can be.
+                pin = later if isinstance(later, Pin) and self._usable(later) else self._usable_from(pin, slot)
+                self._used[pin.key] = pin, slot.result.text
+            slot.pin = pin
             self._visible.add(pin.shown)
 
     def _first_pin(self, slot: Slot) -> Pin:
@@ -174,7 +176,7 @@ class Plan:
     def _usable(self, pin: Pin) -> bool:
         if pin.omits and not self.offers_unfold:
             return False
-        return not pin.refers or all(source_of(reference) in self._visible for reference in pin.refers)
+        return not pin.refers or self._visible.issuperset(map(source_of, pin.refers))
 
     def _usable_from(self, pin: Pin, slot: Slot) -> Pin:
         while not self._usable(pin):
@@ -248,7 +250,7 @@ class Plan:
     def _check_unfolds(self) -> None:
         """An id that we stored and the client's tool does not know means that the tool reads another store."""
         slots, parts = self.history.slots, self._parts
-        latest = next((slot for slot in reversed(slots) if slot.result.fetched or slot.result.not_found), None)
+        latest = next((slot for slot in reversed(slots) if slot.result.is_fetch), None)
         if latest is None:
             return
         if latest.result.fetched:

@@ -144,11 +144,8 @@ def state(request: Request, rule: Rule, turn: Turn, previous: Turn | None) -> Ca
     cached = previous.items if changed is None else changed
     uncached = not rule.caches and previous.usage is not None and previous.usage.prompt == previous.usage.input
     alive = 0.0 if uncached or previous.head != turn.head else chance_alive(rule, lifetime, idle)
-    entries = [
-        items
-        for items, time in previous.entries
-        if turn.time - time <= lifetime and _within_reach(request, rule, items)
-    ]
+    reach = _reach(request, rule)
+    entries = [items for items, time in previous.entries if turn.time - time <= lifetime and items >= reach]
     if previous.anchor is not None:
         entries.append(previous.anchor)
     return Cache(rule, alive, cached, tuple(n for n in entries if n <= cached), head_survives, idle)
@@ -167,5 +164,11 @@ def first_difference(before: bytes, after: bytes) -> int | None:
     return next(at // 2 for at in range(len(before)) if before[at : at + 1] != after[at : at + 1])
 
 
-def _within_reach(request: Request, rule: Rule, items: int) -> bool:
-    return rule.look_back is None or sum(len(item.blocks) for item in request.items[items:]) < rule.look_back
+def _reach(request: Request, rule: Rule) -> int:
+    """The fewest items that a cache entry may end after, for the provider to find it from the request's end."""
+    if rule.look_back is not None:
+        blocks = 0
+        for at in reversed(range(len(request.items))):
+            if (blocks := blocks + len(request.items[at].blocks)) >= rule.look_back:
+                return at + 1
+    return 0

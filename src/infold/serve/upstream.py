@@ -12,6 +12,7 @@ from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
 from infold.errors import SettingError
+from infold.memo import lazy
 from infold.settings import Settings
 from infold.wire import formats
 from infold.wire.base import Provider
@@ -50,7 +51,11 @@ class Destination:
             target = target[3:]
         if query := self.base.raw_query_string:
             target += ("&" if "?" in target else "?") + query
-        return URL(str(self.base.with_query(None)).rstrip("/") + target, encoded=True)
+        return URL(self._root + target, encoded=True)
+
+    @lazy
+    def _root(self) -> str:
+        return str(self.base.with_query(None)).rstrip("/")
 
     def headers(self, received: MultiMapping[str]) -> CIMultiDict[str]:
         """A password in the upstream's URL is sent as Authorization, and a request can have only one."""

@@ -69,6 +69,10 @@ class Result:
     def not_found(self) -> list[str]:
         return markers.unknown_ids(self.text)
 
+    @lazy
+    def is_fetch(self) -> bool:
+        return bool(self.fetched or self.not_found)
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
