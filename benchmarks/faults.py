@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -52,8 +53,9 @@ async def soak(provider, home, store):
 
 
 async def scale(provider, home, store):
-    """A conversation of the usual size, and one of ten times that. Time is the proxy's processor time."""
-    usual, large = [await _conversation(provider, home / str(results), results) for results in (50, 500)]
+    """A conversation of the usual size, and one of ten times that. Time is processor time; medians of five."""
+    runs = [[await _conversation(provider, home / f"{size}-{n}", size) for size in (50, 500)] for n in range(5)]
+    usual, large = ({name: median(run[at][name] for run in runs) for name in runs[0][at]} for at in (0, 1))
     growth = {name: round(large[name] / usual[name], 1) for name in usual}
     assert all(growth[name] <= 10 for name in ("first_ms", "next_ms", "peak_mb")), (usual, large)
     return {"usual": usual, "ten_times": large, "growth": growth}
