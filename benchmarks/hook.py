@@ -41,7 +41,7 @@ def main():
     conversations = [each for each in transcripts.read([parser.parse_args().folder]) if len(each.messages) > 1]
     if not conversations:
         parser.error("the folder holds no conversation")
-    conversations.sort(key=lambda each: each.times[0] if each.times else 0)  # As `infold replay`.
+    conversations.sort(key=lambda each: each.began)
     print(f"{len(conversations)} conversations\n")
     print("| Model | Route | Bill | Calls that need a fetch | Share of the proxy's saving |\n|---|---|---|---|---|")
     for label, model in (("Bound thinking", replay.BOUND_MODEL), ("As recorded", "")):

@@ -70,8 +70,7 @@ def source_of(outcome, clients):
 
 async def bill(options, conversations):
     by_scenario, clients = defaultdict(list), {str(each.path): each.client for each in conversations}
-    oldest_first = sorted(conversations, key=lambda each: each.times[0] if each.times else 0)  # As `infold replay`.
-    for outcome in replay.replay(oldest_first, replay.SCENARIOS):
+    for outcome in replay.replay(sorted(conversations, key=lambda each: each.began), replay.SCENARIOS):
         by_scenario[outcome.scenario].append(outcome)
     sources = sorted({source_of(each, clients) for each in by_scenario["auto"]})
     shares = {

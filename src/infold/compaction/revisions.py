@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from infold.folders.dates import MONTHS
 from infold.folders.signals import terms
 
 _LIFTS = re.compile(
@@ -49,7 +50,7 @@ _FILLER = frozenset({"the", "a", "an", "our", "is", "are", "be", "must", "should
 _SCOPE = re.compile(r"\b(?:in|for|when) (?:(?:the|an?|my|our) )?+(\w+)")
 _FROM = re.compile(r"\bfrom (?:the )?(\w+)")
 _BRANCH = re.compile(r"(\w+/)[\w/-]+")
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_MONTH = rf"(?:{MONTHS})[a-z]*"
 _NUMBER = r"(?:one|two|three|four|five|six|seven|eight|nine|ten|[a-z]+teen|[a-z]+ty|hundred|thousand|million)"
 _VALUES = re.compile(
     rf"(?P<money>[$€£¥]\d[\d,]*k?|\b\d[\d.,]* ?€"

@@ -157,7 +157,7 @@ class Plan:
                 pin = self._first_pin(slot)
             self._used[pin.key] = pin, slot.result.text
             later = aged.get(keys[slot.identity]) if slot.identity in keys else None
-            if later or pin.view is not None:  # A result that is sent unchanged always can be.
+            if later or pin.view is not None:  # A pin with no view is always usable.
                 pin = later if isinstance(later, Pin) and self._usable(later) else self._usable_from(pin, slot)
                 self._used[pin.key] = pin, slot.result.text
             slot.pin = pin

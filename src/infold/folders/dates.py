@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+
 _DATE = re.compile(
     r"(?<![\d.])(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/.]\d\d?[-/.]\d{4}|(?:19|20)\d\d[01]\d[0-3]\d(?=[T ]\d\d)"
-    rf"|\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}|{_MONTH} [ \d]?\d\b(?:, \d{{4}})?|^[IWEF][01]\d[0-3]\d )"
+    rf"|\d\d?[-/ ](?:{MONTHS})[-/ ]\d{{4}}|(?:{MONTHS}) [ \d]?\d\b(?:, \d{{4}})?|^[IWEF][01]\d[0-3]\d )"
 )
 _YEAR = re.compile(r"\d{4}")
 _REACH = 80  # Characters. A date further in is part of the message.

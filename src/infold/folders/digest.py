@@ -189,10 +189,12 @@ class _Digest:
             self.kept.add(at)
             for near in self._output(at):
                 text = self.bodies[near]
-                if text not in seen or ((side := _SIDE.match(text)) and compared[side[0]] != text):
+                side = _SIDE.match(text)
+                if text not in seen or (side and compared[side[0]] != text):
                     seen.add(text)
                     self.kept.add(near)
-                    compared |= {side[0]: text} if (side := _SIDE.match(text)) else {}
+                if side:
+                    compared[side[0]] = text
 
     def _output(self, failed: int) -> Iterator[int]:
         reach = int(_FAILURE_LINES * self.detail)

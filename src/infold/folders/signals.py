@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from infold.folders.dates import MONTHS
 from infold.folders.protocol import Context
 
 # Matched against lower-case text. Words joined by `_`, `/` or `.` are names, such as `errors.go`, and do not count.
@@ -36,7 +37,7 @@ _STEMS = re.compile(
 
 _VARIABLE = re.compile(
     r"(?<![\w.~@%+-])(?:[\w.~@%+-]*+[/\\][^\s\"',;()\[\]<>]*+|[A-Za-z_.~@%+-]*+\d[\w.~@%+:-]*+)"
-    r"|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
+    rf"|\b(?:{MONTHS}|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"
 )
 _RUNS = re.compile(r"#(?:[ ,:]*+#)++")
 

@@ -54,7 +54,7 @@ def _gather(files: Sequence[Path], tally: Tally, scratch: Path, progress: Progre
             except RecursionError:
                 tally.skipped[str(file)] = "a conversation in it is nested too deeply"
                 continue
-            kept.append((conversation.times[0] if conversation.times else 0, len(kept)))
+            kept.append((conversation.began, len(kept)))
             calls += (len(conversation.messages) + conversation.all_sent) // 2
     return [scratch / str(number) for _, number in sorted(kept)], calls
 

@@ -32,6 +32,11 @@ class Conversation:
     usage: list[Usage | None] = field(default_factory=list)
     all_sent: bool = False  # Whether the last message is known to have gone to the model, though no reply follows it.
 
+    @property
+    def began(self) -> float:
+        """0 if no times were recorded. Replays take conversations in this order."""
+        return self.times[0] if self.times else 0
+
 
 @dataclass(slots=True)
 class Tally:
