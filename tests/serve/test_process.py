@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from infold.engine.worker import Worker
+from infold.runtime.worker import Worker
 from infold.serve import process
 
 pytestmark = pytest.mark.skipif(

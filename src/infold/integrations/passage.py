@@ -8,9 +8,9 @@ from multiprocessing.util import Finalize
 
 from infold import library
 from infold.engine import Engine, Options
-from infold.engine.bookkeeper import Bookkeeper
 from infold.engine.events import Exchange
 from infold.engine.faults import Faults
+from infold.runtime.bookkeeper import Bookkeeper
 from infold.wire import encodings, formats
 from infold.wire.answer import Copy
 from infold.wire.base import Purpose, Wire

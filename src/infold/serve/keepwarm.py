@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from multidict import CIMultiDict
 
 from infold.engine import Engine
-from infold.engine.bookkeeper import Bookkeeper
 from infold.engine.events import Exchange
 from infold.engine.faults import log
 from infold.policy import pauses
 from infold.policy.cache import Turn
+from infold.runtime.bookkeeper import Bookkeeper
 from infold.wire import refresh
 from infold.wire.model import HUNG_UP, Answer
 

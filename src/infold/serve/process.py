@@ -8,7 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from infold.engine.worker import BRIEF
+from infold.runtime.worker import BRIEF
 
 _DESCRIPTORS = 65_536
 _TOGETHER, _FREE = 1, 0.01  # Seconds.

@@ -15,8 +15,8 @@ from aiohttp import web
 
 from infold.engine import Engine
 from infold.engine.events import Observer
-from infold.engine.worker import Worker
 from infold.errors import SettingError
+from infold.runtime.worker import Worker
 from infold.serve import compress, guard, upstream, websocket
 from infold.serve.dashboard.door import Door
 from infold.serve.keepwarm import KeepWarm

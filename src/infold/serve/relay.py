@@ -12,7 +12,7 @@ from yarl import URL
 
 from infold.engine import Engine, Options, Unavailable
 from infold.engine.events import Exchange
-from infold.engine.worker import Worker
+from infold.runtime.worker import Worker
 from infold.serve import bodies, upstream
 from infold.serve.keepwarm import KeepWarm
 from infold.serve.upstream import Destination, Upstreams

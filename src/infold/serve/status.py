@@ -8,8 +8,8 @@ from contextlib import suppress
 from aiohttp import web
 
 from infold import __version__
-from infold.engine.bookkeeper import Bookkeeper
 from infold.errors import StoreError
+from infold.runtime.bookkeeper import Bookkeeper
 from infold.serve import guard, metrics
 from infold.serve.tenants import Tenants
 from infold.settings import Settings

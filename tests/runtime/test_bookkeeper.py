@@ -8,7 +8,7 @@ from support.dialects import MESSAGES
 
 from infold import settings
 from infold.engine import Engine
-from infold.engine.bookkeeper import Bookkeeper
+from infold.runtime.bookkeeper import Bookkeeper
 from infold.store import open_store
 from infold.wire import formats
 from infold.wire.model import Answer, Usage

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from infold.engine.worker import Worker
+from infold.runtime.worker import Worker
 
 
 async def test_a_slow_job_holds_up_neither_those_queued_behind_it_nor_later_ones():
@@ -19,7 +19,7 @@ async def test_a_slow_job_holds_up_neither_those_queued_behind_it_nor_later_ones
 
 
 async def test_streams_get_their_turn_between_brief_jobs_however_many_are_due(monkeypatch):
-    monkeypatch.setattr("infold.engine.worker.BRIEF", 60)  # Every job is brief, on any machine.
+    monkeypatch.setattr("infold.runtime.worker.BRIEF", 60)  # Every job is brief, on any machine.
     worker, ended = Worker(), []
 
     async def request():

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from infold.engine.bookkeeper import Bookkeeper
+from infold.runtime.bookkeeper import Bookkeeper
 
 T = TypeVar("T")
 
