@@ -13,7 +13,7 @@ from infold.engine.caching import Caching
 from infold.engine.events import Exchange, Observer, Stage
 from infold.engine.faults import Faults, Unavailable
 from infold.engine.feedback import Feedback
-from infold.engine.folding import Folding
+from infold.engine.folding import Folding, Route, route_here
 from infold.engine.pins import Pins
 from infold.engine.plan import Options, Parts, Plan
 from infold.engine.turns import Held, Turns
@@ -38,14 +38,16 @@ class Engine:
         store: Store,
         observers: Iterable[Observer] = (),
         clock: Callable[[], float] = lambda: time.time(),
+        route: Route = route_here,
     ) -> None:
         self.settings, self.store, self.clock = settings, store, clock
         self.faults = Faults()
-        self.folding = Folding(extensions.folders(self.faults), settings.exclude_tools, self.faults)
+        self.feedback = Feedback(store, self.faults, clock)
+        folders = extensions.folders(self.faults)
+        self.folding = Folding(folders, settings.exclude_tools, self.faults, self.feedback.hint_for, route)
         self.observers = [*observers, *extensions.observers(self.faults)]
         ageing = Ageing(settings, store, self.folding)
-        self.caching, self.feedback = Caching(settings, store, self.faults), Feedback(store, self.faults, clock)
-        self.folding.hint_for = self.feedback.hint_for
+        self.caching = Caching(settings, store, self.faults)
         self._parts = Parts(settings, store, Pins(store), Turns(store), self.folding, ageing, self.faults, self.caching)
         self._expired = self._tidied = 0.0
         self._untidy = 0
@@ -68,6 +70,10 @@ class Engine:
             self._parts.turns.remember(exchange.plan.turn)
             self._emit("folded", exchange)
         return exchange
+
+    def second_try(self, exchange: Exchange, answer: Answer) -> Exchange | None:
+        """What to send in place of a request that the provider has refused. None: pass the refusal on."""
+        return None
 
     def sent(self, exchange: Exchange) -> None:
         self._emit("sent", exchange)

@@ -14,10 +14,27 @@ from infold.wire.model import Call
 _SHORTEST_SHOWN = 120  # Characters. A reference to less would be longer than the text.
 
 
+# Makes one result's view from the folders. The proxy passes one that sends very large results to another process.
+Route = Callable[[str, Context, Sequence[Shown], Sequence[Folder], Faults], Folded]
+
+
+def route_here(
+    original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder], faults: Faults
+) -> Folded:
+    return router.fold(original, context, shown, folders)
+
+
 class Folding:
-    def __init__(self, folders: Sequence[Folder], excluded: Sequence[str], faults: Faults) -> None:
-        self.hint_for: Callable[[str, str], Hint] = lambda tool, folder: Hint()
-        self.route: Callable[[str, Context, Sequence[Shown], Sequence[Folder]], Folded] = router.fold
+    def __init__(
+        self,
+        folders: Sequence[Folder],
+        excluded: Sequence[str],
+        faults: Faults,
+        hint_for: Callable[[str, str], Hint],
+        route: Route = route_here,
+    ) -> None:
+        self.hint_for = hint_for
+        self._route = route
         self._folders = folders
         self._excluded = [pattern.lower() for pattern in excluded]
         self._faults = faults
@@ -31,7 +48,7 @@ class Folding:
         if self.excludes(context.call):
             return Folded(original, reason="excluded by name")
         with self._faults.contained("folders"):
-            return self.route(original, context, shown, self._folders)
+            return self._route(original, context, shown, self._folders, self._faults)
         return Folded(original, reason="a folder failed")
 
     def warm_up(self) -> None:

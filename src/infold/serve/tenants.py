@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 from infold.engine import Engine
 from infold.engine.events import Observer
@@ -30,8 +29,8 @@ class Tenants:
 
     def engine(self, tenant: str) -> Engine:
         if tenant not in self.engines:
-            engine = Engine(replace(self._settings, tenant=tenant), replace(self.store, tenant=tenant), self._observers)
-            engine.folding.route = partial(apart.fold, faults=engine.faults)
+            settings, store = replace(self._settings, tenant=tenant), replace(self.store, tenant=tenant)
+            engine = Engine(settings, store, self._observers, route=apart.fold)
             if self._settings.mode != "lossless":
                 engine.observers.append(UnfoldAdvice(engine.folding))
             if self._settings.log_format == "json":
