@@ -13,7 +13,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["infold"]):
-    from infold.folders import router, terminal
+    from infold.folders import router
+    from infold.folders.kinds import terminal
     from infold.folders.protocol import Context, Declined, Hint, Section
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

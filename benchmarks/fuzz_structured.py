@@ -17,10 +17,11 @@ import atheris
 
 with atheris.instrument_imports(include=["infold"]):
     from infold.errors import UnfoldError
-    from infold.folders import blobs, html, prose, unfolding
-    from infold.folders.data import decoding, table, xml, yaml
-    from infold.folders.data.json import JsonFolder
+    from infold.folders.kinds import blobs, html, prose
+    from infold.folders.kinds.data import decoding, table, xml, yaml
+    from infold.folders.kinds.data.json import JsonFolder
     from infold.folders.protocol import Allowance, Context, Declined, Hint, Section
+    from infold.folders.unfold import unfolding
 
 # An input is a head, a body and a tail, split at "~". The body is repeated with "#" counting up, since folders leave
 # small texts alone.

@@ -10,8 +10,8 @@ from support.samples import omits, rows, source
 
 from infold import markers, settings
 from infold.engine import Engine
-from infold.folders import unfolding
 from infold.folders.protocol import Declined, View
+from infold.folders.unfold import unfolding
 from infold.store import open_store, retention
 from infold.wire import formats
 

@@ -5,10 +5,10 @@ import re
 import pytest
 from support.structured import fold, views
 
-from infold.folders.blobs import BlobFolder
-from infold.folders.html import HtmlFolder, to_markdown
+from infold.folders.kinds.blobs import BlobFolder
+from infold.folders.kinds.html import HtmlFolder, to_markdown
 from infold.folders.protocol import Hint
-from infold.folders.unfolding import select
+from infold.folders.unfold.unfolding import select
 
 WORDS = "the service reads each record and writes a small index to disk before any client may ask for it".split()  # noqa: SIM905
 HANZI = "服务读取每条记录并在客户端请求之前把索引写入磁盘"

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.structured import ODDITIES, fold, orders, views
 
-from infold.folders.data import decoding
-from infold.folders.data.json import JsonFolder
+from infold.folders.kinds.data import decoding
+from infold.folders.kinds.data.json import JsonFolder
 from infold.folders.protocol import Hint
 
 

@@ -11,7 +11,9 @@ from support.line_outputs import FOLDERS, ID, SAMPLES, brief, lines, section, vi
 
 import infold
 from infold import tokens
-from infold.folders import paths, polling, router, runs, search, selection
+from infold.folders import router
+from infold.folders.kinds import paths, polling, search
+from infold.folders.lines import runs, selection
 from infold.folders.protocol import Allowance, Context, Declined
 
 LINE_FOLDERS = sorted({name for name, _ in SAMPLES.values()})

@@ -3,7 +3,8 @@ import json
 import pytest
 from support.line_outputs import ID, LOG, NAMES, RUNS, SAMPLES, brief, clock, lines, section, views
 
-from infold.folders import selection, signals, terminal
+from infold.folders.kinds import terminal
+from infold.folders.lines import selection, signals
 from infold.folders.protocol import Declined
 
 

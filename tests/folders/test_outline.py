@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from support.samples import rows, source
 
 from infold import markers, tokens
-from infold.folders import outline_source, unfolding
-from infold.folders.outline import outline
+from infold.folders.outline import outline_source
+from infold.folders.outline.outline import outline
 from infold.folders.protocol import Allowance, Context, Hint
+from infold.folders.unfold import unfolding
 from infold.wire.model import Call
 
 

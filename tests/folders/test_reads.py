@@ -3,7 +3,8 @@ import json
 import pytest
 
 from infold import markers
-from infold.folders import reads, router
+from infold.calls import reads
+from infold.folders import router
 from infold.folders.protocol import Allowance, Context, Shown
 from infold.wire.model import Call
 

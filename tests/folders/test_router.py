@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pytest
 
 from infold import markers
-from infold.folders import router, selection
+from infold.folders import router
+from infold.folders.lines import selection
 from infold.folders.protocol import Allowance, Context, Hint, Shown, View
 from infold.wire.model import Call
 

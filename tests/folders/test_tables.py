@@ -7,8 +7,8 @@ import pytest
 import yaml
 from support.structured import ODDITIES, fold, orders, views
 
-from infold.folders.data.table import TableFolder
-from infold.folders.unfolding import select
+from infold.folders.kinds.data.table import TableFolder
+from infold.folders.unfold.unfolding import select
 
 
 def separated(rows, separator=",", end="\n", spell=str):

@@ -6,7 +6,7 @@ import pytest
 
 from infold import markers, tokens
 from infold.errors import UnfoldError
-from infold.folders.unfolding import answer, fields_in, select
+from infold.folders.unfold.unfolding import answer, fields_in, select
 
 ID = "a" * markers.ID_LENGTH
 ROWS = [{"id": n, "user": {"name": f"u{n}"}, "state": "closed" if n == 7 else "open", "n": "数据库"} for n in range(20)]

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from infold.folders.dates import MONTHS
-from infold.folders.signals import terms
+from infold.folders.lines.dates import MONTHS
+from infold.folders.lines.signals import terms
 
 _LIFTS = re.compile(
     r"\b(?:no longer|any ?more|after all|scratch that|never ?mind|(?<!n't )(?<!not )(?<!never )forget|disregard"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from infold import markers
 from infold.compaction.conversation import weight
 from infold.compaction.revisions import replaced, rivals, values_in
-from infold.folders.signals import terms
+from infold.folders.lines.signals import terms
 
 BETWEEN = "\n--\n"
 _NOTES = ("\n[superseded below]", "\n[partly superseded below]")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from itertools import groupby
 
 from infold import markers, tokens
-from infold.folders.signals import is_error, shape
+from infold.folders.lines.signals import is_error, shape
 
 Keep = Callable[[str], str]  # Puts an original aside for the store, and returns its id.
 

@@ -12,10 +12,11 @@ from functools import partial
 from itertools import accumulate
 
 from infold import markers, tokens
+from infold.calls import reads
 from infold.engine import turns
 from infold.engine.folding import Folding
 from infold.engine.lineage import History, Slot
-from infold.folders import outline, outline_lines, reads
+from infold.folders.outline import outline, outline_lines
 from infold.folders.protocol import Context, Folded
 from infold.memo import Memo
 from infold.policy import ageing, gate

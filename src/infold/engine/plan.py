@@ -17,6 +17,7 @@ from functools import partial
 from msgspec import structs
 
 from infold import tokens
+from infold.calls.reads import LARGE_JSON
 from infold.engine import lineage, turns
 from infold.engine.ageing import UNSEEN, Ageing, Situation
 from infold.engine.caching import Caching
@@ -26,7 +27,6 @@ from infold.engine.lineage import History, Slot
 from infold.engine.pins import Pins
 from infold.engine.turns import Held, Turns
 from infold.folders.protocol import Allowance, Context, Folded
-from infold.folders.reads import LARGE_JSON
 from infold.policy import cache
 from infold.policy.allowance import allowance
 from infold.policy.prices import weights

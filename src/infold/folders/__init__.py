@@ -1,1 +1,1 @@
-"""Text to view: one module for each kind of content. No I/O, no clock."""
+"""Text to view, and back. No I/O, no clock."""

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from infold import markers, tokens
-from infold.folders import prefixes, reads, sections, source, sparse, wrappers
+from infold.calls import reads, wrappers
+from infold.calls.wrappers import Part
+from infold.folders import sections
+from infold.folders.lines import prefixes, source, sparse
 from infold.folders.protocol import Context, Declined, Folder, Section, View
-from infold.folders.wrappers import Part
 
 _MIN_SECTION = 200  # Characters.
 _MIN_SAVING = 8  # Tokens, for a section's lossless view.

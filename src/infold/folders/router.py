@@ -8,26 +8,27 @@ and the second is used only if it beats the first by more than a fetch is expect
 from collections.abc import Sequence
 
 from infold import markers, tokens
-from infold.folders import reads, repeats, wrappers
-from infold.folders.blobs import BlobFolder
-from infold.folders.commits import CommitsFolder
-from infold.folders.data.json import JsonFolder
-from infold.folders.data.table import TableFolder
-from infold.folders.data.xml import XmlFolder
-from infold.folders.data.yaml import YamlFolder
-from infold.folders.diffs import DiffFolder
+from infold.calls import reads, wrappers
 from infold.folders.drafts import Drafter
-from infold.folders.html import HtmlFolder
-from infold.folders.listings import ListingFolder
-from infold.folders.logs import BuildFolder, LogFolder, TestsFolder
-from infold.folders.paths import PathsFolder
-from infold.folders.polling import PollingFolder
-from infold.folders.prose import ProseFolder
+from infold.folders.kinds.blobs import BlobFolder
+from infold.folders.kinds.commits import CommitsFolder
+from infold.folders.kinds.data.json import JsonFolder
+from infold.folders.kinds.data.table import TableFolder
+from infold.folders.kinds.data.xml import XmlFolder
+from infold.folders.kinds.data.yaml import YamlFolder
+from infold.folders.kinds.diffs import DiffFolder
+from infold.folders.kinds.html import HtmlFolder
+from infold.folders.kinds.listings import ListingFolder
+from infold.folders.kinds.logs import BuildFolder, LogFolder, TestsFolder
+from infold.folders.kinds.paths import PathsFolder
+from infold.folders.kinds.polling import PollingFolder
+from infold.folders.kinds.prose import ProseFolder
+from infold.folders.kinds.search import SearchFolder
+from infold.folders.kinds.terminal import TerminalFolder
+from infold.folders.kinds.trees import TreeFolder
 from infold.folders.protocol import Context, Folded, Folder, Shown
-from infold.folders.search import SearchFolder
-from infold.folders.terminal import TerminalFolder
-from infold.folders.trees import TreeFolder
-from infold.folders.unfolding import PAGE_TOKENS
+from infold.folders.repeats import repeats
+from infold.folders.unfold.unfolding import PAGE_TOKENS
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
 MAX_SIZE = 12_000_000  # Characters: several times any model's window.

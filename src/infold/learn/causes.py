@@ -2,7 +2,7 @@
 
 import re
 
-from infold.folders.shell import program_of
+from infold.calls.shell import program_of
 from infold.learn.finding import Rule
 from infold.learn.quoting import code
 from infold.learn.signature import head

@@ -11,7 +11,7 @@ from os.path import commonprefix
 from pathlib import PureWindowsPath
 
 from infold import markers
-from infold.folders import signals
+from infold.folders.lines import signals
 from infold.learn import causes, signature
 from infold.learn.finding import Finding, Rule
 from infold.learn.fixes import rule_from_fix

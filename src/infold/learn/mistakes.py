@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from infold.folders import reads
+from infold.calls import reads
 from infold.learn import causes, signature
 from infold.learn.finding import Finding, Rule
 from infold.learn.fixes import rule_from_fix

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Any
 
-from infold.folders import shell
+from infold.calls import shell
 from infold.learn.quoting import joined
 
 LOOKS = frozenset({"which", "ls", "cat", "pwd", "grep", "rg", "head", "find", "git status", "git log", "git diff"})

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from infold import tokens
-from infold.folders import reads, signals, wrappers
+from infold.calls import reads, wrappers
+from infold.folders.lines import signals
 from infold.learn import signature
 from infold.learn.signature import Signature
 from infold.transcripts import Conversation, text_of

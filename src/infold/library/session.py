@@ -8,7 +8,7 @@ from typing import Any
 
 from infold import markers, settings
 from infold.engine import Engine
-from infold.folders import unfolding
+from infold.folders.unfold import unfolding
 from infold.store import open_store
 from infold.wire.model import Call
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from infold import markers
 from infold.engine import Engine
 from infold.errors import InfoldError
-from infold.folders import unfolding
+from infold.folders.unfold import unfolding
 from infold.library import objects, session
 from infold.wire import formats
 from infold.wire.base import Wire, is_unfold

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from infold.folders.protocol import Hint
-from infold.folders.unfolding import fields_in
+from infold.folders.unfold.unfolding import fields_in
 
 _LEAST_FOLDS = 5
 _HALF_LIFE = 7 * 86_400

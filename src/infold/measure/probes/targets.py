@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from infold.folders.signals import is_error
+from infold.folders.lines.signals import is_error
 
 DIMENSIONS = NUMERICS, ARTIFACTS, ERRORS = ("numerics", "artifacts", "errors")
 

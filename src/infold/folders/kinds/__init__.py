@@ -1,0 +1,1 @@
+"""The folders: one module for each kind of content."""

@@ -1,0 +1,262 @@
+"""Writes values as JSON without white space, with two additions that a reader needs no legend for.
+
+Objects of like shape become rows. Fields that are the same in all of them are stated once:
+
+    [3 JSON objects like {"id":…,"state":"open","user":{"name":…}}, shown as rows:
+    id,user.name
+    1,"ann"
+    2,
+    {"an":"object of another shape"}
+    ]
+
+An empty cell is an absent field. Nobody can count along a very wide row, so there each object names its own fields.
+A string full of escapes becomes `<unescaped>its text</unescaped>`. `decoding` reverses all of this.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from infold.folders.kinds.data import spacing, values
+from infold.folders.kinds.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
+
+Path = tuple[str, ...]
+Place = tuple[str | int, ...]  # Keys, and positions in short lists.
+
+ABSENT = Stray("")
+VARIES = Stray("…")
+KEY_COLUMN = "(key)"
+OTHER = "of another shape: "
+_WORDS = {True: "true", False: "false", None: "null"}
+_BARE = re.compile(r"[^\W\d][\w-]*")
+_UNPRINTABLE = re.compile("[\0-\b\v-\x1f\ud800-\udfff]|</?unescaped")
+_MIN_ROWS = 3
+_MAX_SHAPES = 32
+_MAX_COLUMNS = 24
+_SHORT_LIST = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Says what a selection leaves out. It stands as an item of a list or a run, or as a key with no value."""
+
+    text: str
+    serial: int = 0  # Keeps equal notes apart as keys.
+
+
+@dataclass(frozen=True, slots=True)
+class Unescaped:
+    """A string shown by its pieces. `style` says how to space its JSON to get the very same string back."""
+
+    pieces: list[Any]
+    style: str = ""
+    cut: bool = False
+
+
+class Whole(dict[str, Any]):
+    """An object that keeps a line to itself among rows, since it has fields that the others are shown without."""
+
+
+def write(pieces: list[Any]) -> str:
+    return "".join(_value(piece, 0) for piece in pieces)
+
+
+def plain(value: Any, depth: int = 0) -> str:
+    """One value with no rows in it, and its strings left escaped."""
+    kind = type(value)
+    if kind is str:
+        return quote(value)
+    if kind is bytes:
+        return str(value.decode())
+    if kind is dict or kind is Whole:
+        depth = deeper(depth)
+        return "{" + ",".join([_key(key) + plain(item, depth) for key, item in value.items()]) + "}"
+    if kind is list:
+        depth = deeper(depth)
+        return "[" + ",".join([plain(item, depth) for item in value]) + "]"
+    if kind is Unescaped:
+        return _unescaped(value, "".join(plain(piece, deeper(depth)) for piece in value.pieces))
+    if kind is Run:
+        return str(value.separator.join(plain(item, depth) for item in value.items))
+    if kind is Quoted:
+        return quote(value.value)[: -1 if value.cut else None]
+    return str(value.text) if kind in (Stray, Note) else _WORDS[value]
+
+
+def _key(key: str | Note) -> str:
+    return key.text if isinstance(key, Note) else quote(key) + ":"
+
+
+def _value(value: Any, depth: int) -> str:
+    kind = type(value)
+    if kind is dict:
+        return "{" + _series(list(value.values()), ",", deeper(depth), list(value)) + "}"
+    if kind is list:
+        return "[" + _series(value, ",", deeper(depth)) + "]"
+    if kind is Run:
+        return _series(value.items, value.separator, depth)
+    if kind is Unescaped:
+        return _unescaped(value, "".join(_value(piece, deeper(depth)) for piece in value.pieces))
+    if kind is Quoted and (opened := unescape(value.value, value.cut)):
+        return _value(opened, depth)
+    if kind is str and len(value) >= LONG_STRING and (opened := unescape(value)):
+        return _value(opened, depth)
+    return plain(value, depth)
+
+
+def unescape(text: str, cut: bool = False) -> Unescaped | None:
+    """A form of the string that gives it back exactly, if it has escapes enough to pay for the tags."""
+    if text.count('"') + text.count("\n") + text.count("\\") < 16 or _UNPRINTABLE.search(text):
+        return None
+    if text[0] in "[{":
+        style = spacing.style_of(text)
+        inner = values.pieces(spacing.apply(text, "compact"))
+        if spacing.apply("".join(map(plain, inner)), style) == text:
+            return Unescaped(inner, style, cut)
+    inner = values.pieces(text, strings_only=True)
+    return Unescaped(inner if "".join(map(plain, inner)) == text else [Stray(text)], "", cut)
+
+
+def _unescaped(string: Unescaped, inside: str) -> str:
+    return f"<unescaped{' json ' * bool(string.style)}{string.style}>{inside}</unescaped{' cut off' * string.cut}>"
+
+
+def _series(items: list[Any], separator: str, depth: int, keys: list[Any] | None = None) -> str:
+    """Items one after another, or as rows if that is shorter."""
+    if not keys and items and type(items[0]) is Note:
+        return f"{items[0].text}\n{_series(items[1:], separator, depth)}"
+    rows = _as_rows(items, separator, depth, keys) if len(items) >= _MIN_ROWS else None
+    if rows and len(items) > 50 and "[{" not in rows:
+        return rows
+    written = [_value(item, depth) for item in items]
+    if keys:
+        written = [_key(key) + text for key, text in zip(keys, written, strict=True)]
+    elif separator == "," and items and type(items[-1]) is dict and len(written[-1]) > 200:
+        separator = ",\n"
+    text = separator.join(written)
+    return rows if rows and len(rows) < len(text) * 0.95 else text
+
+
+def _as_rows(items: list[Any], separator: str, depth: int, keys: list[Any] | None) -> str | None:
+    shapes = [tuple(item) if type(item) is dict else () for item in items]
+    order, fitting = _order(Counter(shapes))
+    positions = _positions(items)
+    fits = [bool(positions) or shape in fitting for shape in shapes]
+    count = sum(type(item) not in (Note, Stray) for item in items)
+    if sum(fits) < max(_MIN_ROWS, count / 2):
+        return None
+    rows = [item for item, fit in zip(items, fits, strict=True) if fit]
+    columns = {
+        place: [plain(cell, depth) for cell in cells] for place, cells in _columns(rows, positions or order, (), depth)
+    }
+    same = _constants(columns, len(rows))
+    varying = {place: cells for place, cells in columns.items() if place not in same}
+    wide = sum(map(_effort, varying.values())) > _MAX_COLUMNS
+    if len(varying) < 2 or (wide and not same):
+        return None
+    cells = zip(*varying.values(), strict=True)
+    written = (_own_fields(varying, row) for row in cells) if wide else map(",".join, cells)
+    other = OTHER * wide
+    lines = [
+        next(written) if fit else other * (type(item) not in (Note, Stray)) + plain(item, depth)
+        for item, fit in zip(items, fits, strict=True)
+    ]
+    if keys:
+        lines = [k.text if type(k) is Note else f"{quote(k)},{line}" for k, line in zip(keys, lines, strict=True)]
+    template = {place: Stray(same[place]) if place in same else VARIES for place in columns}
+    like = f" like {plain(_nested(template))}" if same else ""
+    noun = "members" if keys else "lists" if positions else "objects" if separator == "," else "lines"
+    header = ",".join([KEY_COLUMN] * bool(keys) + [_name(place) for place in varying])
+    form = "shown by what differs:" if wide else f"shown as rows:\n{header}"
+    return "\n".join([f"{count} JSON {noun}{like}, {form}", *lines]) + "\n" * (noun != "lines")
+
+
+def _effort(cells: list[str]) -> float:
+    """What a column adds to the work of counting along a row. Text mostly says what it is; a number does not."""
+    return 0.1 if cells[0].startswith('"http') else 0.6 if cells[0].startswith(('"', "[", "{")) else 1
+
+
+def _constants(columns: dict[Place, list[str]], rows: int) -> dict[Place, str]:
+    """The columns that have one value, if stating them once pays for a template."""
+    same = [(place, cells[0]) for place, cells in columns.items() if cells.count(cells[0]) == rows]
+    saved = sum(len(cell) + 1 for _, cell in same) * (rows - 1)
+    if len(columns) <= _MAX_COLUMNS and saved < sum(len(str(place[-1])) + 8 for place in columns):
+        return {}
+    return dict(same[max(2 - len(columns) + len(same), 0) :])  # One value on a line is a whole item, so keep two cells.
+
+
+def _name(place: Place) -> str:
+    steps = (f"[{key}]" if isinstance(key, int) else f".{key if _BARE.fullmatch(key) else quote(key)}" for key in place)
+    return "".join(steps).removeprefix(".")
+
+
+def _own_fields(places: Iterable[Place], cells: Iterable[str]) -> str:
+    return plain(_nested({place: Stray(cell) for place, cell in zip(places, cells, strict=True) if cell}))
+
+
+def _order(shapes: Counter[Path]) -> tuple[list[str], set[Path]]:
+    """One order of keys that the common shapes agree with, and those shapes."""
+    order: list[str] = []
+    fitting: set[Path] = set()
+    for shape, _ in shapes.most_common(_MAX_SHAPES):
+        places = {key: place for place, key in enumerate(order)}
+        known = [places[key] for key in shape if key in places]
+        alike = not order or 2 * len(known) >= max(len(shape), len(order) / 2)
+        if shape and alike and known == sorted(known) and all(type(key) is str for key in shape):
+            fitting.add(shape)
+            merged, taken = [], 0
+            for key in shape:
+                stop = places.get(key, taken - 1) + 1
+                merged += order[taken:stop] if key in places else [key]
+                taken = stop
+            order = merged + order[taken:]
+    return order, fitting
+
+
+def _columns(rows: list[Any], order: Iterable[Any], place: Place, depth: int) -> Iterator[tuple[Place, list[Any]]]:
+    """The cells at each place. Objects, and short lists of them, are spread over columns where they are alike."""
+    for key in order:
+        cells = [row if row is ABSENT else row[key] if type(key) is int else row.get(key, ABSENT) for row in rows]
+        present: list[Any] = [cell for cell in cells if cell is not ABSENT]
+        kinds = set(map(type, present)) if 2 * len(present) >= len(rows) else set()
+        inner: Sequence[Any] = ()
+        if kinds == {dict}:
+            shapes = Counter(map(tuple, present))
+            keys, fitting = _order(shapes)
+            inner = keys if len(fitting) == len(shapes) else ()
+        elif kinds == {list}:
+            inner = _positions(present)
+        if inner:
+            yield from _columns(cells, inner, (*place, key), deeper(depth))
+        else:
+            yield (*place, key), cells
+
+
+def _positions(cells: list[Any]) -> range:
+    """The positions in these cells, if they are all lists of the same few objects."""
+    for cell in cells:
+        alike = type(cell) is list and len(cell) == len(cells[0]) <= _SHORT_LIST
+        if not alike or not all(type(item) is dict and item for item in cell):
+            return range(0)
+    return range(len(cells[0]))
+
+
+def _nested(cells: Mapping[Place, Stray]) -> Any:
+    """The object that has these cells. A list has `{}` at the positions that hold none."""
+    root: dict[Any, Any] = {}
+    for place, cell in cells.items():
+        target = root
+        for key in place[:-1]:
+            target = target.setdefault(key, {})
+        target[place[-1]] = cell
+
+    def with_lists(value: Any) -> Any:
+        if type(value) is not dict:
+            return value
+        if type(next(iter(value), None)) is int:
+            return [with_lists(value.get(at, {})) for at in range(max(value) + 1)]
+        return {key: with_lists(item) for key, item in value.items()}
+
+    return with_lists(root)

@@ -1,0 +1,84 @@
+"""The folder for XML that a program printed: JUnit results, lint reports, and lists of records from an API."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+
+from infold import markers
+from infold.folders.kinds.data import json, reports
+from infold.folders.kinds.data.values import MAX_DEPTH
+from infold.folders.protocol import Declined, Section, View
+
+_MIN_SIZE = 2000
+_START = re.compile(r"\ufeff?\s*+(?=<\?xml|<(?!html|!doctype|div|svg)[a-z])", re.IGNORECASE)
+
+
+class XmlFolder:
+    name = "xml"
+
+    def fold(self, section: Section) -> Iterator[View]:
+        text = section.text
+        if not section.may_omit or len(text) < _MIN_SIZE * section.hint.detail or not (start := _START.match(text)):
+            raise Declined("not a long XML document, or may not be omitted")
+        root, unread = _read(text[start.end() :])
+        view = reports.junit(root, section) or reports.lint(root, section)
+        if not view and root.tag not in ("html", "svg") and "<!--" not in text and _has_records(root):
+            view = json.selected([{root.tag: _value(root)}], section, "XML shown as JSON", always=True)
+        if not view:
+            raise Declined("neither a report nor a list of like records")
+        rest = f"{markers.marker(section.id, 'the XML ends or breaks off here; the rest follows as it is')}\n{unread}"
+        yield View(view.text.rstrip("\n") + "\n" + rest * (unread is not None), "rendering")
+
+
+def _read(text: str) -> tuple[Element, str | None]:
+    """The root, as far as the text is well formed, and what is left if that is not all of it."""
+    if "<!ENTITY" in text:
+        raise Declined("it defines entities, which could expand without limit")
+    parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
+    root, depth, unread = None, 0, None
+    try:
+        # Line ends are made plain first, so that the parser counts lines as this does.
+        parser.feed(text := text.replace("\r\n", "\n").replace("\r", "\n"))
+        for event in parser.read_events():
+            element = event[-1]
+            assert isinstance(element, Element)
+            element.tag = element.tag.rpartition("}")[2]
+            root = element if root is None else root
+            depth += 1 if event[0] == "start" else -1
+            if depth > MAX_DEPTH // 2 - 2:
+                raise Declined("nested too deeply")
+    except ParseError as error:
+        line, column = error.position
+        unread = text.split("\n", line - 1)[-1]
+        unread = unread[max(unread.rfind("<", 0, column + 1), 0) if depth else column :]
+    except ValueError:
+        raise Declined("its characters or its encoding are not allowed in XML") from None
+    if root is None or len(unread or "") > len(text) * 0.7:
+        raise Declined("not well-formed XML")
+    return root, text[text.rfind("<") :] if unread is None and depth else unread
+
+
+def _has_records(root: Element) -> bool:
+    """Whether most elements are in records that repeat, with no prose running between them."""
+    if any(element.tail and element.tail.strip() for element in root.iter()):
+        return False
+    total = sum(1 for _ in root.iter())
+    for parent in root.iter():
+        for tag, number in Counter(child.tag for child in parent).most_common(1):
+            if number >= 10 and sum(1 for child in parent if child.tag == tag for _ in child.iter()) > total * 0.6:
+                return True
+    return False
+
+
+def _value(element: Element) -> Any:
+    text = (element.text or "").strip()
+    if not element.attrib and not len(element):
+        return text
+    children: dict[str, list[Any]] = {}
+    for child in element:
+        children.setdefault(child.tag, []).append(_value(child))
+    members: dict[str, Any] = {f"@{name.rpartition('}')[2]}": value for name, value in element.attrib.items()}
+    members |= {tag: found if len(found) > 1 else found[0] for tag, found in children.items()}
+    return members | ({"#text": text} if text else {})

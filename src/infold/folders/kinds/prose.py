@@ -1,0 +1,130 @@
+"""The folder for long prose and documentation: every heading, and whole passages. No word is taken from a sentence."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from infold.folders.lines import selection, signals
+from infold.folders.protocol import Declined, Section, View
+
+_MIN_SIZE = 12_000  # Bytes, which measure Chinese and English alike. Whoever fetched a shorter text means to read it.
+_ROOM = 7_000
+_MAX_PASSAGE = 2000
+_HEADING = re.compile(r"#{1,6} \S|={1,6} \S|[A-Z][A-Z &/-]{2,60}\r?$|\d{1,2}(?:\.\d{1,2}){1,3}\.? +[^\W\d].{0,70}$")
+_UNDERLINE = re.compile(r"([-=~^*])\1{2,}+\s*+$")
+_ITEM = re.compile(r" {0,3}(?:[-*+•]|\d{1,3}[.)]) ")
+_FENCE = re.compile(r"\s*+(?:```|~~~)")
+_WARNING = re.compile(
+    r"\W{0,8}(?:warning|caution|danger|important|deprecated|breaking|security|警告|注意|重要|경고|주의)(?![a-z ]{9})",
+    re.I,
+)
+_COMPLAINT = re.compile(r"(?:[\w./-]{1,40}+: |[A-Z]\w{1,20}+ )?(?i:error|fatal): |Traceback \(")  # The printing tool's.
+_RUNNING_TEXT = re.compile(r"(?:[^\W\d_]{1,20}+[,;]? ){5}|[\u3040-\u9fff]{6}")
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    lines: range
+    text: str
+    is_heading: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.text.encode(errors="replace"))
+
+
+class ProseFolder:
+    name = "prose"
+
+    def fold(self, section: Section) -> Iterator[View]:
+        text, detail = section.text, section.hint.detail
+        if not section.may_omit or len(text) * 3 < _MIN_SIZE or len(text.encode(errors="replace")) < _MIN_SIZE * detail:
+            raise Declined("too small, or may not be omitted")
+        lines = selection.split(text)
+        if not is_prose(lines):
+            raise Declined("not running text")
+        room = min(max(_ROOM, len(text) / 8), 3 * _ROOM) * detail
+        yield selection.select(section, _kept(lines, room, signals.asked(section.context)), lines=lines)
+
+
+def is_prose(lines: list[str]) -> bool:
+    """Logs have sentences too, but their lines start alike or with a time, and they have no paragraphs."""
+    sample = [line[:400] for line in lines[:: len(lines) // 150 + 1] if line.strip()]
+    running = [line for line in sample if _RUNNING_TEXT.search(line)]
+    is_manual = sum(line.startswith(("## ", "### ")) and not before for before, line in pairwise(lines)) > 5
+    if sum(map(len, running)) <= sum(map(len, sample)) * (0.25 if is_manual else 0.55):  # Manuals have code and tables.
+        return False
+    stamped = sum(sum(map(str.isdigit, line[:24])) > 3 for line in running)
+    kinds = len({signals.shape(line[:60]) for line in running})
+    spaced = sum(not line.strip() for line in lines) > len(lines) / 25 or sum(map(len, running)) > 200 * len(running)
+    return spaced and stamped < len(running) / 4 and kinds > len(running) * 0.7
+
+
+def shorten(text: str, room: float, terms: frozenset[str]) -> str:
+    """For text that was itself rendered, whose lines are not the original's."""
+    lines = text.split("\n")
+    return selection.unnumbered(lines, _kept(lines, room, terms))
+
+
+def _kept(lines: list[str], room: float, terms: frozenset[str]) -> set[int]:
+    passages = list(_passages(lines))
+    kept = {at for at, passage in enumerate(passages) if passage.is_heading or _WARNING.match(passage.text)}
+    kept |= {0, len(passages) - 1}
+    kept |= {at for at, passage in enumerate(passages) if _COMPLAINT.match(passage.text)}
+
+    def take(order: list[int], allowed: float) -> float:
+        for at in order:
+            if at not in kept and passages[at].size <= allowed:
+                kept.add(at)
+                allowed -= passages[at].size
+        return allowed
+
+    # What matches comes first. Then each section is read from its start, as far as the room goes.
+    left = take(_by_relevance(passages, terms), room * 0.7) + room * 0.3
+    opening = [at for at, size in enumerate(accumulate(passage.size for passage in passages)) if size < room / 6]
+    left -= room / 6 - take(opening, room / 6)
+    depths = list(accumulate(passages, lambda depth, p: 0 if p.is_heading else depth + p.size, initial=0))
+    for at in sorted(range(len(passages)), key=depths.__getitem__):
+        if at - 1 in kept:
+            left = take([at], left)
+    return {line for at in kept for line in passages[at].lines}
+
+
+def _passages(lines: list[str]) -> Iterator[Passage]:
+    """Headings, paragraphs, list items and code blocks, each with the blank lines after it."""
+    start, size, fenced, is_heading = 0, 0, False, False
+    for at, line in enumerate(lines):
+        if line.strip() and not fenced and not (is_heading and _UNDERLINE.match(line)):
+            underlined = at + 1 < len(lines) and len(line) < 100 and bool(_UNDERLINE.match(lines[at + 1]))
+            heading = underlined or bool(_HEADING.match(line.lstrip("\ufeff")))
+            before = lines[at - 1].rstrip()
+            # A code block belongs to the sentence that introduces it.
+            parted = not before and not _FENCE.match(line)
+            overlong = size > _MAX_PASSAGE and before.endswith((".", "。", "!", "?", "|"))
+            if at > start and (heading or is_heading or parted or overlong or _ITEM.match(line)):
+                yield Passage(range(start, at), "\n".join(lines[start:at]), is_heading)
+                start, size = at, 0
+            is_heading = heading
+        fenced ^= bool(_FENCE.match(line))
+        size += len(line)
+    yield Passage(range(start, len(lines)), "\n".join(lines[start:]), is_heading)
+
+
+def _by_relevance(passages: list[Passage], terms: frozenset[str]) -> list[int]:
+    """Passages that hold wanted terms, or stand under a heading that does. Rarer terms count for more."""
+    lowered = [passage.text.lower() for passage in passages]
+    everything = "\n".join(lowered)
+    scores: Counter[int] = Counter()
+    for term in sorted(term for term in terms if term in everything)[:200]:
+        stem = re.compile(rf"(?<![a-z]){re.escape(term)}" if term.isascii() else re.escape(term))
+        hits = [at for at, text in enumerate(lowered) if term in text and stem.search(text)]
+        if len(hits) <= max(len(passages) / 5, 1):
+            scores.update(dict.fromkeys(hits, round(100 * math.log(len(passages) / max(len(hits), 1)))))
+    inherited = 0
+    for at, passage in enumerate(passages):
+        inherited = scores[at] if passage.is_heading else inherited * 19 // 20
+        scores[at] += inherited
+    return [at for at, score in scores.most_common() if score]

@@ -1,0 +1,1 @@
+"""The short view of a result that has aged."""

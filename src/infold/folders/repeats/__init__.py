@@ -1,0 +1,1 @@
+"""References to text that the model can already see."""

@@ -1,0 +1,1 @@
+"""The way back from a view: pages, line ranges and queries."""
