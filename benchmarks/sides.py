@@ -10,8 +10,8 @@ from pathlib import Path
 from infold.engine import Engine
 from infold.measure.probes import probe
 from infold.measure.replay import FETCH_OUTPUT, add_fetch, steps_of
-from infold.measure.replay_cache import PromptCache
-from infold.measure.replay_script import WIRE, Client, Script
+from infold.measure.replay.cache import PromptCache
+from infold.measure.replay.script import WIRE, Client, Script
 from infold.policy.ledger import cost
 from infold.policy.prices import weights
 from infold.settings import Settings

@@ -15,7 +15,7 @@ from sides import reply_to
 
 import infold
 from infold.measure.replay import steps_of
-from infold.measure.replay_script import Client, Script
+from infold.measure.replay.script import Client, Script
 
 MODEL = "claude-sonnet-4-5"
 SIZES = (32, 64, 128, 256, 512, 1024, 2048)  # KB.

@@ -183,7 +183,7 @@ def test_stats_foretells_what_an_option_saves(option, gaps, marks, tmp_path):
     assert name not in with_it.would_save
 
 
-@pytest.mark.parametrize(("idle", "hit", "prior"), [(1800, False, 1), (14_400, True, 0.125)])
+@pytest.mark.parametrize(("idle", "hit", "prior"), [(1800, False, 1), (7200, True, 0.125)])
 def test_an_unstated_lifetime_is_learned_from_usage_and_kept(idle, hit, prior):
     def chance(engine, seconds):
         rule = engine.caching.rule_for(read(formats.CHAT, json.dumps(CHAT.request()).encode()))

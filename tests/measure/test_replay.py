@@ -9,9 +9,10 @@ from support.dialects import Step
 from support.loopback import infold, proxying
 
 from infold import transcripts
-from infold.measure import replay_report, replay_run
 from infold.measure.replay import SCENARIOS, Scenario, replay
-from infold.measure.replay_cache import PromptCache
+from infold.measure.replay import report as replay_report
+from infold.measure.replay import run as replay_run
+from infold.measure.replay.cache import PromptCache
 from infold.settings import Settings
 from infold.transcripts import Conversation
 from infold.wire.model import Usage

@@ -11,7 +11,8 @@ from mcp import Client, StdioServerParameters
 from support.billed import Desk, listing, request, unfolding
 from support.loopback import infold
 
-from infold.measure import stats, stats_report
+from infold.measure import stats
+from infold.measure.stats import report as stats_report
 from infold.policy.ledger import Row
 from infold.wire.model import Usage
 

@@ -11,7 +11,7 @@ from support.dialects import MESSAGES
 from support.loopback import providing, proxy_process, proxying
 
 from infold.measure import stats
-from infold.measure.replay_cache import PromptCache
+from infold.measure.replay.cache import PromptCache
 from infold.serve import keepwarm
 
 KEY = {"x-api-key": "sk-ant-api-dummy", "anthropic-version": "2023-06-01"}

@@ -7,7 +7,7 @@ from functools import cache
 
 from infold import markers, settings
 from infold.engine import Engine
-from infold.measure.replay_cache import PromptCache
+from infold.measure.replay.cache import PromptCache
 from infold.policy import ledger, pauses
 from infold.policy.prices import weights
 from infold.store import open_store

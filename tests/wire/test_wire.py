@@ -122,7 +122,7 @@ def png(width, height, padding=0):
         (png(8000, 8000), "anthropic", "claude-sonnet-4-5", 1568),
         (png(8000, 8000), "anthropic", "claude-opus-5-6", 4784),
         ("data:image/png;base64," + png(1024, 1024), "openai", "gpt-4o", 85 + 170 * 4),
-        (png(1024, 1024), "openai", "gpt-5.5", 32 * 32),
+        (png(1024, 1024), "openai", "gpt-5.5", round(32 * 32 * 1.2)),
         (png(9, 9), "gemini", "gemini-3-pro", 1120),
         (png(9, 9), "openai", "google/gemini-3-pro", 1120),
         ("A" * 4_000_000, "anthropic", "claude-sonnet-4-5", 1600),

@@ -43,8 +43,9 @@ def command(
 
     from infold import settings, transcripts
     from infold.cli.common import console, log_to_stderr, print_json, progress
-    from infold.measure import replay_report, replay_run
     from infold.measure.replay import SCENARIOS
+    from infold.measure.replay import report as replay_report
+    from infold.measure.replay import run as replay_run
 
     if unknown := [name for name in scenario or () if name not in SCENARIOS]:
         raise InfoldError(f"--scenario: expected one of {', '.join(SCENARIOS)}, not {unknown[0]!r}")

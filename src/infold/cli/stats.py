@@ -24,7 +24,8 @@ def command(
     from infold import settings
     from infold.cli.common import console, print_json, write_text
     from infold.engine import feedback
-    from infold.measure import stats, stats_report
+    from infold.measure import stats
+    from infold.measure.stats import report as stats_report
     from infold.phrasing import plain
     from infold.store import open_store
 

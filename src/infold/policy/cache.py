@@ -9,11 +9,11 @@
 Unknown always means alive, since that is the guess that never causes a rewrite.
 """
 
-import re
 from dataclasses import dataclass, replace
 
 from msgspec import Struct
 
+from infold.policy import models
 from infold.wire.model import Usage
 from infold.wire.request import Request
 
@@ -23,8 +23,7 @@ _GRACE = 2  # Seconds. The provider's clock for a request starts a little after 
 _BRIEF = 90  # Seconds. No provider is known to drop a prefix sooner, so a miss by then says nothing of lifetimes.
 _PRIOR_PAUSES = 2
 _PAUSES_KEPT, _MODELS_KEPT = 100, 20
-_NOT_CLAUDE = re.compile(r"deepseek|gemini|glm|gpt|kimi|minimax|qwen", re.IGNORECASE)  # Served in Anthropic's format.
-_MARKED_OPENAI = re.compile(r"gpt-(5\.[6-9]|[6-9])")
+_DAY, _USUAL_OF_A_DAY = 86_400, 1800  # OpenAI's "24h" is a maximum, not a promise. Half an hour is typical.
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,15 +100,15 @@ class Cache:
 
 
 def rule_for(request: Request) -> Rule:
+    model = models.of(request.model, request.wire.provider)
     asked = request.traits.ttl
-    marks = (item.ttl for item in reversed(request.items) if item.ttl)
-    if "claude" in request.model or (request.wire.provider == "anthropic" and not _NOT_CLAUDE.search(request.model)):
+    if model.caching == "breakpoints":
+        marks = (item.ttl for item in reversed(request.items) if item.ttl)
         ttl = asked or next(marks, None)
-        return Rule(ttl or SHORT, stated=ttl is not None, look_back=LOOK_BACK, caches=ttl is not None)
-    if _MARKED_OPENAI.search(request.model):
-        return Rule(asked or 1800, stated=True)
-    # gpt-5 keeps prefixes for up to a day unless told otherwise.
-    return Rule(asked or (LONG if "gpt-5" in request.model else 2 * SHORT), stated=False, any_prefix=True)
+        return Rule(ttl or model.lifetime, stated=ttl is not None, look_back=LOOK_BACK, caches=ttl is not None)
+    if model.caching == "request-ends":
+        return Rule(asked if asked and asked < _DAY else model.lifetime, stated=True)
+    return Rule(min(asked, _USUAL_OF_A_DAY) if asked else model.lifetime, stated=False, any_prefix=True)
 
 
 def chance_alive(rule: Rule, lifetime: float, idle: float) -> float:

@@ -1,8 +1,9 @@
 """What a provider charges for an image or a PDF, in tokens. Every answer is bounded."""
 
 import math
-import re
 
+from infold.policy import models
+from infold.policy.models import Images
 from infold.wire.base import Provider
 from infold.wire.media import Media
 
@@ -11,34 +12,39 @@ _UNMEASURED_PAGES = 5
 _MOST_PAGES = 600
 _PAGE = {"anthropic": 2250 + 1568, "openai": 1500, "gemini": 560}
 _GEMINI_DETAIL = {"LOW": 280, "MEDIUM": 560, "ULTRA_HIGH": 2240}
-_LARGE_IMAGES = re.compile(r"fable|mythos|(opus|sonnet|haiku)-(4[-.][7-9]|[5-9])(?!\d)")
+_GEMINI_IMAGE = 1120
+_LOW_DETAIL = 85
+_TILE = 170
 
 
 def tokens(media: Media, provider: Provider, model: str) -> int:
-    provider = "anthropic" if "claude" in model else "gemini" if "gemini" in model else provider
+    facts = models.of(model, provider)
+    vendor = facts.vendor if facts.vendor in _PAGE else provider
     if media.is_document:
-        return min(media.pages or _UNMEASURED_PAGES, _MOST_PAGES) * _PAGE[provider]
-    if provider == "gemini":
-        return _GEMINI_DETAIL.get(media.detail.removeprefix("MEDIA_RESOLUTION_"), 1120)
+        return min(media.pages or _UNMEASURED_PAGES, _MOST_PAGES) * _PAGE[vendor]
+    if vendor == "gemini":
+        return _GEMINI_DETAIL.get(media.detail.removeprefix("MEDIA_RESOLUTION_"), _GEMINI_IMAGE)
     if not media.width:
         return _UNMEASURED_IMAGE
-    if provider == "anthropic":
-        edge, most = (2576, 4784) if _LARGE_IMAGES.search(model) else (1568, 1568)
-        return min(_patches(media, 28, edge / max(media.width, media.height)), most)
-    return _openai(media, model)
+    if vendor == "openai" and media.detail == "low":
+        return _LOW_DETAIL
+    if facts.images.by_tiles:
+        return _by_tiles(media)
+    return _by_patches(media, facts.images)
 
 
-def _openai(media: Media, model: str) -> int:
-    if media.detail == "low":
-        return 85
-    if "gpt-4o" in model:
-        scale = min(2048 / max(media.width, media.height), 768 / min(media.width, media.height))
-        return 85 + 170 * _patches(media, 512, scale)
-    uncapped = media.detail != "high" and re.search(r"gpt-(5\.[6-9]|[6-9])", model)
-    factor = 2.46 if "nano" in model else 1.62 if "mini" in model else 1
-    return round(min(_patches(media, 32), 30_000 if uncapped else 2500) * factor)
+def _by_patches(media: Media, rule: Images) -> int:
+    scale = rule.longest_edge / max(media.width, media.height) if rule.longest_edge else 1
+    most = rule.most_patches if media.detail == "high" else rule.most_by_default
+    return round(min(_squares(media, rule.patch, scale), most) * rule.factor)
 
 
-def _patches(media: Media, side: int, scale: float = 1) -> int:
+def _by_tiles(media: Media) -> int:
+    scale = min(2048 / max(media.width, media.height), 768 / min(media.width, media.height))
+    return _LOW_DETAIL + _TILE * _squares(media, 512, scale)
+
+
+def _squares(media: Media, side: int, scale: float) -> int:
+    """An image is shrunk, but never enlarged."""
     scale = min(scale, 1)
     return math.ceil(media.width * scale / side) * math.ceil(media.height * scale / side)

@@ -1,64 +1,62 @@
 """What tokens cost: as multiples of a model's input price, for decisions, and in dollars, for reports."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 
+from infold.policy import models
+from infold.policy.models import Prices
 
-@dataclass(frozen=True, slots=True)
-class Prices:
-    """The price of one token of each tier."""
+__all__ = ["Prices", "at_rates", "dollars", "weights"]
 
-    input: float
-    read: float
-    write: float
-    write_long: float  # For the provider's longer cache lifetime.
-    output: float
-
-
-# First match wins. A table of our own, because the dollar catalogue would double the proxy's memory.
-_WEIGHTS = (
-    (r"claude.*(fable|mythos)", Prices(1, 0.025, 1.25, 2, 5)),
-    (r"claude.*(opus|sonnet)-(5[-.][5-9]|[6-9])(?!\d)", Prices(1, 0.05, 1.25, 2, 5)),
-    (r"claude", Prices(1, 0.1, 1.25, 2, 5)),
-    (r"gpt-(6\.[1-9]|[7-9])", Prices(1, 0.05, 1.25, 2.5, 5)),
-    (r"gpt-(5\.[6-9]|6)", Prices(1, 0.1, 1.25, 2.5, 6)),
-    (r"gpt-5|codex", Prices(1, 0.1, 1, 1, 6)),
-    (r"gpt-4o|\bo[13]-mini|\bo1\b", Prices(1, 0.5, 1, 1, 4)),
-    (r"gpt-4|\bo[34]\b", Prices(1, 0.25, 1, 1, 4)),
-    (r"gemini-[4-9]", Prices(1, 0.05, 1, 1, 6)),
-    (r"gemini", Prices(1, 0.1, 1, 1, 6)),
-)
-_USUAL = Prices(1, 0.1, 1, 1, 5)
+_PER_MILLION = 1e-6
+_RATE_FACTORS = {"us": 1.1, "batch": 0.5, "flex": 0.5}
+# Bedrock, Vertex and gateways wrap the vendor's name: us.anthropic.NAME-v1:0, NAME@DATE, anthropic/NAME.
+_WRAPPING = re.compile(r"^.*(/|anthropic\.)|(-v\d+(:\d+)?|@.*|\[1m\])$")
 
 
-@lru_cache(maxsize=256)
 def weights(model: str) -> Prices:
     """Prices as multiples of the input price. A model that is not listed gets the most common ratios."""
-    return next((prices for pattern, prices in _WEIGHTS if re.search(pattern, model.lower()[:200])), _USUAL)
+    return models.of(model).weights
 
 
 @lru_cache(maxsize=256)
 def dollars(model: str) -> Prices | None:
-    """List prices in dollars a token, or None for a model that the offline catalogue does not know."""
+    """List prices in dollars a token, for a short prompt at the standard rate. None if they are not known."""
+    facts = models.of(model)
+    if facts.dollars is not None:
+        return facts.weights.times(facts.dollars * _PER_MILLION)
+    try:
+        return _catalogued(model)
+    except LookupError:
+        bare = _WRAPPING.sub("", model[:200])
+        return dollars(bare) if bare != model else None
+
+
+def at_rates(prices: Prices, model: str, prompt: int, rates: tuple[str, ...] = ()) -> Prices:
+    """The prices for one request, given the size of its prompt and the special rates at which it was served."""
+    facts = models.of(model)
+    tier = facts.long_context
+    if tier and prompt > tier.above:
+        prices = replace(prices.times(tier.input), output=prices.output * tier.output)
+    for rate in rates:
+        prices = prices.times(facts.fast if rate == "fast" else _RATE_FACTORS.get(rate, 1))
+    return prices
+
+
+def _catalogued(model: str) -> Prices:
     from genai_prices import Usage, calc_price
 
-    def price(**tokens: int) -> float:
+    def price(*tiers: str) -> float:
         # Few enough tokens to stay in the first tier of a price that rises with the context's size.
-        return float(calc_price(Usage(**dict.fromkeys(tokens, 1000)), model).total_price) / 1000
+        return float(calc_price(Usage(**dict.fromkeys(tiers, 1000)), model).total_price) / 1000
 
-    try:
-        plain = price(input_tokens=1)
-        write = price(input_tokens=1, cache_write_tokens=1)
-        ratios = weights(model)
-        return Prices(
-            input=plain,
-            read=price(input_tokens=1, cache_read_tokens=1),
-            write=write,
-            write_long=write * ratios.write_long / ratios.write,
-            output=price(output_tokens=1),
-        )
-    except LookupError:
-        # Bedrock, Vertex and gateways wrap the vendor's name: us.anthropic.NAME-v1:0, NAME@DATE, anthropic/NAME.
-        bare = re.sub(r"^.*(/|anthropic\.)|(-v\d+:\d+|@.*|\[1m\])$", "", model[:200])
-        return dollars(bare) if bare != model else None
+    write = price("input_tokens", "cache_write_tokens")
+    ratios = weights(model)
+    return Prices(
+        input=price("input_tokens"),
+        read=price("input_tokens", "cache_read_tokens"),
+        write=write,
+        write_long=write * ratios.write_long / ratios.write,
+        output=price("output_tokens"),
+    )

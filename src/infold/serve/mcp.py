@@ -80,7 +80,8 @@ def _call(engine: Engine, name: str, arguments: Mapping[str, Any]) -> tuple[str,
 
 
 def _stats(engine: Engine, days: Any) -> tuple[str, bool]:
-    from infold.measure import stats, stats_report
+    from infold.measure import stats
+    from infold.measure.stats import report as stats_report
 
     if type(days) is not int or days < 1:
         return "days must be a whole number, 1 or more.", True

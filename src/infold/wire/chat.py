@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from infold.wire import base, openai
+from infold.wire import base, openai, usage
 from infold.wire.base import Json, Purpose, lifetime, objects, string, table
 from infold.wire.model import Answer, Block, Call, Item, Traits
 
@@ -47,8 +47,7 @@ class Chat(openai.OpenAI):
     def hear(self, event: Json, answer: Answer) -> None:
         answer.id = answer.id or string(event.get("id"))
         answer.finished |= any(choice.get("finish_reason") for _, choice in objects(event.get("choices")))
-        if usage := table(event.get("usage")):
-            answer.usage = openai.usage(usage, "prompt_tokens", "completion_tokens")
+        usage.hear_chat(event, answer)
 
     def define(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
-from infold.wire import base
-from infold.wire.base import Json, Purpose, Wire, number, objects, string, table
+from infold.wire import base, usage
+from infold.wire.base import Json, Purpose, Wire, objects, string, table
 from infold.wire.jsontext import Path
 from infold.wire.media import Media, measure
-from infold.wire.model import Answer, Block, Call, Item, Result, Role, Traits, Usage
+from infold.wire.model import Answer, Block, Call, Item, Result, Role, Traits
 
 _STATUSES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 502: "UNAVAILABLE", 503: "UNAVAILABLE"}
 _ROLES: dict[str, Role] = {"model": "assistant", "system": "system"}
@@ -50,11 +50,7 @@ class Gemini(Wire):
         event = table(event.get("response")) or event
         answer.id = answer.id or string(event.get("responseId"))
         answer.finished |= any(candidate.get("finishReason") for _, candidate in objects(event.get("candidates")))
-        usage = table(event.get("usageMetadata"))
-        if prompt := number(usage.get("promptTokenCount")):
-            read = number(usage.get("cachedContentTokenCount"))
-            output = number(usage.get("candidatesTokenCount")) + number(usage.get("thoughtsTokenCount"))
-            answer.usage = Usage(input=max(0, prompt - read), read=read, output=output)
+        usage.hear_gemini(table(event.get("usageMetadata")), answer)
 
     def error(self, status: int, message: str) -> Json:
         return {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "INVALID_ARGUMENT")}}

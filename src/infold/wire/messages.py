@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from infold.wire import base
-from infold.wire.base import Json, Purpose, Wire, lifetime, number, objects, string, table
+from infold.wire import base, usage
+from infold.wire.base import Json, Purpose, Wire, lifetime, objects, string, table
 from infold.wire.jsontext import Path
 from infold.wire.media import Media, measure
-from infold.wire.model import Answer, Block, Call, Item, Role, Traits, Usage
+from infold.wire.model import Answer, Block, Call, Item, Role, Traits
 
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 403: "permission_error"} | {
     413: "request_too_large",
@@ -59,18 +59,7 @@ class Messages(Wire):
         answer.id = answer.id or string(message.get("id"))
         answer.finished |= event.get("type") in ("message", "message_stop")
         answer.awaits_tool |= (table(event.get("delta")) or message).get("stop_reason") == "tool_use"
-        if usage := table(message.get("usage")):
-            # Counts are cumulative, and a later event may leave out or zero those that have not changed.
-            known = answer.usage or Usage()
-            long = number(table(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")) or known.write_long
-            written = number(usage.get("cache_creation_input_tokens")) or known.write + known.write_long
-            answer.usage = Usage(
-                input=number(usage.get("input_tokens")) or known.input,
-                read=number(usage.get("cache_read_input_tokens")) or known.read,
-                write=max(0, written - long),
-                write_long=long,
-                output=number(usage.get("output_tokens")) or known.output,
-            )
+        usage.hear_messages(table(message.get("usage")), answer)
 
     def error(self, status: int, message: str) -> Json:
         return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}

@@ -164,6 +164,15 @@ class Usage:
         return self.input + self.read + self.write + self.write_long
 
 
+@dataclass(frozen=True, slots=True)
+class Charge:
+    """One of several model calls that a provider made for one request, such as a compaction or an advisor's call."""
+
+    kind: str
+    usage: Usage
+    model: str = ""  # Empty for the request's own.
+
+
 @dataclass(slots=True)
 class Answer:
     """What a copy of the provider's response told us."""
@@ -174,6 +183,9 @@ class Answer:
     awaits_tool: bool = False  # Known only on Anthropic's API, whose cache can be kept warm.
     id: str = ""
     calls: list[Call] = field(default_factory=list)  # Kept only where the next request may leave them out.
+    charges: tuple[Charge, ...] = ()  # All that was billed, where that is more than `usage`.
+    rates: tuple[str, ...] = ()  # Special rates that it was served at: "fast", "us", "batch" or "flex".
+    thinking: int = 0  # How much of the output was thinking, where the provider says.
 
 
 def breakpoints_in(raw: bytes) -> int:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from infold.wire import base
-from infold.wire.base import Json, Wire, lifetime, number, objects, string, table
+from infold.wire.base import Json, Wire, lifetime, objects, string, table
 from infold.wire.media import Media, measure
-from infold.wire.model import Block, Role, Usage
+from infold.wire.model import Block, Role
 
 ROLES: dict[str, Role] = {"assistant": "assistant", "system": "system", "developer": "system"}
 
@@ -27,13 +27,6 @@ def content(value: Any) -> list[Block]:
 
 def media(value: Any) -> tuple[Media, ...]:
     return tuple(each for block in content(value) for each in block.media)
-
-
-def usage(counts: Json, prompt: str, output: str) -> Usage:
-    """Unlike Anthropic's, these prompt counts include the cached tokens."""
-    details = table(counts.get(f"{prompt}_details"))
-    read, written = number(details.get("cached_tokens")), number(details.get("cache_write_tokens"))
-    return Usage(max(0, number(counts.get(prompt)) - read - written), read, written, output=number(counts.get(output)))
 
 
 def ttl(fields: Mapping[str, Any]) -> int | None:

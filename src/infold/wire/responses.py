@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from infold.wire import base, openai
+from infold.wire import base, openai, usage
 from infold.wire.base import Json, Purpose, objects, string, table
 from infold.wire.model import Answer, Block, Call, Item, Result, Traits
 
@@ -63,8 +63,7 @@ class Responses(openai.OpenAI):
         answer.finished |= kind in ("response.completed", "response.incomplete") or (not kind and "output" in event)
         done = [event.get("item")] if kind == "response.output_item.done" else response.get("output")
         answer.calls += [_call(item) for _, item in objects(done) if item.get("type") in _CALLS]
-        if usage := table(response.get("usage")):
-            answer.usage = openai.usage(usage, "input_tokens", "output_tokens")
+        usage.hear_responses(response, answer)
 
     def define(self, name: str, description: str, schema: Json) -> Json:
         return {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import accumulate
 
 from infold.measure.stats import Totals
-from infold.measure.stats_report import money
+from infold.measure.stats.report import money
 from infold.policy.ledger import Row
 from infold.serve.dashboard import words
 

@@ -14,7 +14,8 @@ import jinja2
 from aiohttp import web
 
 from infold.errors import InfoldError, StoreError
-from infold.measure import stats, stats_report
+from infold.measure import stats
+from infold.measure.stats import report as stats_report
 from infold.phrasing import counted
 from infold.policy.ledger import OVERFULL
 from infold.serve.dashboard import lookup, pages, sums, words

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from infold.measure.stats import Amount
-from infold.measure.stats_report import money
+from infold.measure.stats.report import money
 from infold.policy.ledger import Act, Row
 
 TIERS = {"read": "Cache reads", "write": "First writes", "input": "Uncached input", "output": "Output"}

@@ -17,9 +17,9 @@ from infold import markers
 from infold.engine import Engine
 from infold.engine.events import Exchange
 from infold.library import tool
-from infold.measure.replay_cache import PromptCache
-from infold.measure.replay_needs import hidden
-from infold.measure.replay_script import WIRE, Client, Script, Step
+from infold.measure.replay.cache import PromptCache
+from infold.measure.replay.needs import hidden
+from infold.measure.replay.script import WIRE, Client, Script, Step
 from infold.measure.stats import Amount
 from infold.policy import pauses
 from infold.policy.prices import dollars

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
-from infold.measure.stats_holdout import Comparison, Trial
-from infold.measure.stats_options import WhatIf
+from infold.measure.stats.comparison import Comparison, Trial
+from infold.measure.stats.options import WhatIf
 from infold.policy import ledger
 from infold.policy.feedback import Advice
 from infold.policy.ledger import Row, cost

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from infold.library import tool
-from infold.measure.replay_cache import HEAD
-from infold.measure.replay_needs import needs
+from infold.measure.replay.cache import HEAD
+from infold.measure.replay.needs import needs
 from infold.policy.cache import LONG, SHORT
 from infold.policy.models import binds_thinking
 from infold.transcripts import Conversation

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from infold.measure.stats import Amount, Report, Totals
-from infold.measure.stats_holdout import FEWEST, Comparison, Measure
+from infold.measure.stats.comparison import FEWEST, Comparison, Measure
 from infold.phrasing import counted, plain
 
 _SHOWN = 14

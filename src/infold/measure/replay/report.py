@@ -5,10 +5,10 @@ from typing import Any
 
 from rich.console import Console
 
-from infold.measure import stats_report
 from infold.measure.replay import Outcome
-from infold.measure.replay_run import Run
+from infold.measure.replay.run import Run
 from infold.measure.stats import Amount
+from infold.measure.stats import report as stats_report
 from infold.phrasing import counted, plain
 
 _UNITS = {"dollars": "In dollars", "weighted": "In weighted tokens"}
