@@ -342,3 +342,20 @@ def test_warnings_hold_nothing_that_a_terminal_would_obey(tmp_path):
     path, tally = Session().done().add("new\x1b[2J").write(tmp_path / "s.jsonl"), Tally()
     assert len(list(read([path], tally))) == 1
     assert tally.warnings() == ["Passed over records of unknown types: claude-code: new?[2J (1)"]
+
+
+def test_each_reply_has_its_own_model_and_every_call_is_billed_even_if_its_result_was_not_recorded(tmp_path):
+    def reply(id, model, content, **usage):
+        return {"type": "assistant", "message": {"id": id, "model": model, "content": content, "usage": usage}}
+
+    hour = {"cache_creation_input_tokens": 900, "cache_creation": {"ephemeral_1h_input_tokens": 900}}
+    ask = {"type": "user", "message": {"content": "Go on."}}
+    records = [ask, reply("a", "claude-opus-5", "Yes.", speed="fast", **hour), ask]
+    records += [reply("b", "claude-haiku-4-5", [use("lost", "ls")], input_tokens=950)]
+    records += [reply("c", "claude-haiku-4-5", "Done.", input_tokens=990, output_tokens=n) for n in (1, 7)]
+    (file := tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, records)))
+    [conversation] = read([file])
+    assert conversation.usage[1::2] == [Usage(write_long=900), Usage(950)]
+    first, second = conversation.billing[1::2]
+    assert (first.model, first.rates, second.model) == ("claude-opus-5", ("fast",), "claude-haiku-4-5")
+    assert [charge.usage for charge in second.charges] == [Usage(950), Usage(990, output=7)]

@@ -6,9 +6,10 @@ from pathlib import Path
 from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message, add_results, blocks_of, tools_of
-from infold.transcripts.model import Json, Tally, text_of
-from infold.wire.base import string
-from infold.wire.model import Usage
+from infold.transcripts.model import Billing, Json, Tally, text_of
+from infold.wire.base import string, table
+from infold.wire.model import Answer
+from infold.wire.usage import hear_messages
 
 # Records that the model never sees. `progress` echoes what a subagent's own file holds.
 _BOOKKEEPING = frozenset(
@@ -97,7 +98,9 @@ def _add_reply(draft: Draft, message: Json) -> None:
         return
     draft.about.model = model or draft.about.model
     add_message(draft, message | {"role": "assistant"}, key=string(message.get("id")))
-    sent, read, write, output = counts(message.get("usage"), *_USAGE)
-    usage = Usage(sent, read, write, output=output)
-    if draft.last_reply and usage.prompt:  # Each line of a reply repeats it, and the last has the final output count.
-        draft.last_reply.usage = usage
+    recorded = table(message.get("usage"))
+    told = Answer()
+    hear_messages(recorded | dict(zip(_USAGE, counts(recorded, *_USAGE), strict=True)), told)
+    # Each line of a reply repeats the usage, and the last has the final output count.
+    if told.usage and told.usage.prompt:
+        draft.bill(told.usage, Billing(model, told.charges, told.rates, told.thinking), string(message.get("id")))

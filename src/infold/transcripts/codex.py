@@ -4,7 +4,7 @@ from typing import Any
 
 from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.forms import add_message, blocks_of
-from infold.transcripts.model import Json, text_of
+from infold.transcripts.model import Billing, Json, text_of
 from infold.wire.base import string
 from infold.wire.model import Usage
 
@@ -39,7 +39,10 @@ class Codex(Reader):
         if kind == "session_meta" and not self._named:  # A fork repeats its parent's, and a resume its own.
             about.id, about.cwd = string(payload.get("id")) or about.id, string(payload.get("cwd"))
             self.draft.instruct(text_of(blocks_of(payload.get("base_instructions") or payload.get("instructions"))))
+            about.is_fork = bool(payload.get("forked_from_id"))
             self._named = True
+        elif kind == "session_meta":
+            about.is_fork |= string(payload.get("id")) not in ("", about.id.partition("#")[0])
         elif kind == "turn_context":
             about.model = string(payload.get("model")) or about.model
             about.cwd = about.cwd or string(payload.get("cwd"))
@@ -53,10 +56,12 @@ class Codex(Reader):
                 add_message(self.draft, item)
 
     def _add_usage(self, info: Json) -> None:
-        total, reply = info.get("total_token_usage"), self.draft.last_reply
+        total = info.get("total_token_usage")
         if total and total == self._total:  # The last count again, sent with new rate limits.
             return
         self._total = total
         sent, read, write, output = counts(info.get("last_token_usage"), *_USAGE)
-        if reply and sent:
-            reply.usage = Usage(max(sent - read - write, 0), read, write, output=output)
+        [thinking] = counts(info.get("last_token_usage"), "reasoning_output_tokens")
+        if sent:
+            usage = Usage(max(sent - read - write, 0), read, write, output=output)
+            self.draft.bill(usage, Billing(self.draft.about.model, thinking=thinking))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
-from infold.transcripts.model import Conversation, Json
-from infold.wire.model import Usage
+from infold.transcripts.model import Billing, Conversation, Json
+from infold.wire.model import Charge, Usage
 
 _NO_OPENING = "(The start of this conversation was not recorded.)"
 
@@ -16,7 +16,20 @@ class Turn:
     role: str
     time: float | None
     blocks: list[Json] = field(default_factory=list)
-    usage: Usage | None = None
+    calls: dict[str, tuple[Usage, Billing]] = field(default_factory=dict)  # Several where a result was not recorded.
+
+    @property
+    def usage(self) -> Usage | None:
+        """That of its first call, whose prompt is the history before it."""
+        return next((usage for usage, _ in self.calls.values()), None)
+
+    @property
+    def billing(self) -> Billing:
+        calls = list(self.calls.values())
+        if len(calls) < 2:
+            return calls[0][1] if calls else Billing()
+        charges = [each for usage, told in calls for each in told.charges or [Charge("message", usage, told.model)]]
+        return replace(calls[0][1], charges=tuple(charges), thinking=sum(told.thinking for _, told in calls))
 
 
 class Draft:
@@ -62,6 +75,11 @@ class Draft:
                 self._replies[key] = self._current
         return self._turns[self._current]
 
+    def bill(self, usage: Usage, billing: Billing, key: str = "") -> None:
+        """The usage of the reply being written. Records with one key tell of one call, and the last of them stands."""
+        if self.last_reply:
+            self.last_reply.calls[key or str(usage.prompt)] = usage, billing
+
     def call(self, id: str, name: str, arguments: Any) -> None:
         """A call in the reply being written. Ids may repeat or be blank: results then pair off in order."""
         unique = id if id and id not in self._ids else f"{id or 'call'}_{len(self._ids)}"
@@ -102,18 +120,24 @@ class Draft:
             messages=[{"role": turn.role, "content": turn.blocks} for turn in turns],
             times=times,
             usage=[turn.usage for turn in turns],
+            billing=[turn.billing for turn in turns],
         )
 
     def _valid_turns(self) -> list[Turn]:
         answered = {b["tool_use_id"] for turn in self._turns for b in turn.blocks if b["type"] == "tool_result"}
         turns: list[Turn] = []
+        unplaced: dict[str, tuple[Usage, Billing]] = {}  # A reply that is left out was still billed.
         for turn in self._turns:
             blocks = [block for block in turn.blocks if block["type"] != "tool_use" or block["id"] in answered]
             if blocks and turns and turns[-1].role == turn.role:
                 turns[-1].blocks += blocks
                 turns[-1].time = turn.time or turns[-1].time
             elif blocks:
-                turns.append(replace(turn, blocks=blocks))
+                turns.append(replace(turn, blocks=blocks, calls={}))
+            unplaced |= turn.calls
+            if blocks and turn.role == "assistant":
+                turns[-1].calls |= unplaced
+                unplaced = {}
         for turn in turns:
             turn.blocks.sort(key=lambda block: block["type"] != "tool_result")
         if turns and turns[0].role != "user":

@@ -9,7 +9,7 @@ from pathlib import Path
 from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import add_message, blocks_of, gemini_answer, parts_of
-from infold.transcripts.model import Json, Tally, text_of
+from infold.transcripts.model import Billing, Json, Tally, text_of
 from infold.wire.base import string
 from infold.wire.model import Usage
 
@@ -125,11 +125,12 @@ def _is_turn(message: Json) -> bool:
 def _add_reply(draft: Draft, message: Json) -> None:
     calls, content = parts_of(message.get("toolCalls")), message.get("content")
     add_message(draft, {"role": "model", "content": blocks_of(content) if calls else content})
-    reply = draft.reply()
+    draft.reply()
     draft.about.model = string(message.get("model")) or draft.about.model
     sent, read, output, thoughts = counts(message.get("tokens"), "input", "cached", "output", "thoughts")
     if sent:
-        reply.usage = Usage(input=max(sent - read, 0), read=read, output=output + thoughts)
+        usage = Usage(input=max(sent - read, 0), read=read, output=output + thoughts)
+        draft.bill(usage, Billing(draft.about.model, thinking=thoughts))
     for call in calls:
         draft.call(string(call.get("id")), string(call.get("name")), call.get("args"))
     for call in calls:

@@ -6,9 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from infold.phrasing import counted, plain
-from infold.wire.model import Usage
+from infold.wire.model import Charge, Usage
 
 Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Billing:
+    """What a transcript says of one reply's price, beyond its usage. The fields are those of `wire.model.Answer`."""
+
+    model: str = ""
+    charges: tuple[Charge, ...] = ()
+    rates: tuple[str, ...] = ()
+    thinking: int = 0
 
 
 @dataclass(slots=True)
@@ -17,7 +27,7 @@ class Conversation:
 
     `messages` is in Anthropic's form, with lists of blocks. It starts with the user, roles alternate, call ids are
     unique, and every call is answered at the start of the next message. Thinking blocks are left out, since their
-    signatures cannot be replayed. `times` and `usage` have one entry for each message.
+    signatures cannot be replayed. `times`, `usage` and `billing` have one entry for each message.
     """
 
     client: str
@@ -31,6 +41,8 @@ class Conversation:
     times: list[float] | None = None  # Epoch seconds: when a reply began, or a user message was complete.
     usage: list[Usage | None] = field(default_factory=list)
     all_sent: bool = False  # Whether the last message is known to have gone to the model, though no reply follows it.
+    billing: list[Billing] = field(default_factory=list)
+    is_fork: bool = False  # Whether it opens with a copy of another conversation, stamped with the time of copying.
 
     @property
     def began(self) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.draft import Draft
 from infold.transcripts.forms import blocks_of
-from infold.transcripts.model import Conversation, Json
+from infold.transcripts.model import Billing, Conversation, Json
 from infold.wire.base import string
 from infold.wire.model import Usage
 
@@ -84,7 +84,8 @@ class OpenCode(Reader):
         sent, output, reasoning = counts(tokens, "input", "output", "reasoning")
         read, write = counts(tokens.get("cache"), "read", "write")
         if sent + read + write:
-            reply.usage = Usage(sent, read, write, output=output + reasoning)
+            usage = Usage(sent, read, write, output=output + reasoning)
+            self.draft.bill(usage, Billing(self.draft.about.model, thinking=reasoning))
         calls = [part for part in parts if part.get("type") == "tool"]
         for part in parts:
             if part.get("type") == "text":
