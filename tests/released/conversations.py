@@ -15,6 +15,7 @@ from infold.wire.model import Answer, Usage
 
 START = 1_800_000_000
 DAY = 86_400
+AGAIN = "the same request again"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Case:
     name: str
     wire: str
     model: str
-    steps: list  # Each is a result, which makes a call; seconds to pause; or a dict of fields that change from then on.
+    steps: list  # Each is a result or AGAIN, which make a call; seconds to pause; or a dict of fields that change.
     settings: dict = field(default_factory=dict)
     offers_unfold: bool = True
     sets_breakpoints: bool = True
@@ -45,6 +46,8 @@ class Case:
             if isinstance(step, Result):
                 now += 10
                 results[f"{self.name}_{len(results)}"] = step
+                calls.append(Call(now, case.body(results)))
+            elif step == AGAIN:
                 calls.append(Call(now, case.body(results)))
             elif isinstance(step, dict):
                 case = replace(case, **step)
@@ -101,6 +104,9 @@ def _cases():
         yield Case(f"{wire}-ageing", wire, model, _AGEING, _LONG_LIVED)
     claude = apis.MODELS["messages"]
     yield Case("anchors", "messages", claude, _TWO_BATCHES, _LONG_LIVED)
+    # No later pin names this batch, so it is found only by the recipe of its key.
+    resumed = [*_reads("rates", "zones"), *_chores(0, 22), DAY, AGAIN]
+    yield Case("aged-with-no-new-result", "messages", claude, resumed, _LONG_LIVED)
     yield Case("managed-cache", "messages", claude, _FIRST_SIGHT, {"manage_cache": True}, sets_breakpoints=False)
     yield Case("no-unfold-tool", "messages", claude, [json_rows(40), read("rates"), read("rates")], offers_unfold=False)
     yield Case("unfold-tool-goes", "messages", claude, [json_rows(), {"offers_unfold": False}, *_chores(0, 2)])
