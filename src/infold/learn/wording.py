@@ -1,6 +1,5 @@
 """Lets a model reword the rules. It sees no tool output, and nothing but a rule's sentence is taken from its answer."""
 
-import asyncio
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from typing import Any
 from infold.errors import InfoldError
 from infold.learn.lessons import Lesson
 from infold.learn.quoting import clean, spans
+from infold.live import Model
 
 Ask = Callable[[str], str]
 
@@ -100,47 +100,12 @@ def _split(command: str) -> list[str]:
 
 
 def api(model: str) -> Ask:
-    """Anthropic's API for a Claude model, and any OpenAI-compatible one for the rest, set up as their SDKs are."""
-    is_claude = model.startswith("claude")
-    prefix, usual = ("ANTHROPIC", "https://api.anthropic.com") if is_claude else ("OPENAI", "https://api.openai.com/v1")
+    """The model of that name, at the address and with the key that its SDK would use."""
 
     def ask(prompt: str) -> str:
-        key, base = (os.environ.get(f"{prefix}_{name}", "").strip() for name in ("API_KEY", "BASE_URL"))
-        if not (key or base):
-            raise WordingError(f"set {prefix}_API_KEY, or {prefix}_BASE_URL for a server that needs no key")
-        body: dict[str, Any] = {"model": model, "messages": [{"role": "user", "content": prompt}]}
-        if is_claude:
-            path, headers = "/v1/messages", {"x-api-key": key, "anthropic-version": "2023-06-01"}
-            body["max_tokens"] = 8000
-        else:
-            path, headers = "/chat/completions", {"authorization": f"Bearer {key}"} if key else {}
-        text = asyncio.run(_post((base or usual).rstrip("/") + path, headers, body))
         try:
-            answer = json.loads(text)
-            if is_claude:
-                return "".join(block.get("text", "") for block in answer["content"])
-            return str(answer["choices"][0]["message"]["content"])
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise WordingError(f"the answer is not a model's reply: {clean(text, 80)!r}") from error
+            return Model.named(model).ask(prompt)
+        except InfoldError as error:
+            raise WordingError(clean(str(error), 400)) from error
 
     return ask
-
-
-async def _post(url: str, headers: dict[str, str], body: dict[str, Any]) -> str:
-    import ssl
-
-    import aiohttp
-    import truststore
-
-    trust, timeout = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT), aiohttp.ClientTimeout(total=_TIMEOUT)
-    try:
-        async with (
-            aiohttp.ClientSession(timeout=timeout, trust_env=True) as session,
-            session.post(url, json=body, headers=headers, ssl=trust, allow_redirects=False) as response,
-        ):
-            text = await response.text(errors="replace")
-    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        raise WordingError(f"{clean(url)} did not answer: {clean(str(error)) or 'timed out'}") from error
-    if response.status != 200:
-        raise WordingError(f"{clean(url)} answered {response.status}: {clean(text)}")
-    return text

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from infold.live import Model
 from infold.measure.conformance.agents import LiveAgent
 from infold.measure.conformance.canaries import Canary, load_canaries
-from infold.measure.conformance.model import Model
 from infold.measure.conformance.render import as_text
 from infold.measure.conformance.run import Report, conform
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from infold.live import Model
 from infold.measure.conformance import reading
 from infold.measure.conformance.canaries import Canary
-from infold.measure.conformance.model import Model
 from infold.measure.conformance.reading import holds
 
 RECALL, BEHAVIOUR, EXACT_USE = "recall", "behaviour", "exact use"

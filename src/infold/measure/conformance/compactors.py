@@ -18,7 +18,7 @@ from infold.compaction import conversation
 from infold.compaction.conversation import Message, size
 from infold.compaction.core import compacted
 from infold.errors import InfoldError
-from infold.measure.conformance.model import Model
+from infold.live import Model
 
 Compactor = Callable[[list[Message], int], Any]  # Messages and a budget in; messages, or a summary's text, out.
 
