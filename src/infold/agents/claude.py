@@ -22,7 +22,11 @@ async def prepare(launch: Launch) -> None:
         ours["ENABLE_TOOL_SEARCH"] = "true"
     launch.env |= ours
     # An `env` entry in the user's settings outranks the environment, and only --settings outranks that.
-    _equip(launch, merged(theirs, {"env": ours | launch.no_proxy(env)}))
+    settings = merged(theirs, {"env": ours | launch.no_proxy(env)})
+    if launch.routes_only:
+        launch.args[:0] = ["--settings", launch.write("settings.json", settings)]
+    else:
+        _equip(launch, settings)
 
 
 async def prepare_hook(launch: Launch) -> None:

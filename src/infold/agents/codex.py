@@ -27,7 +27,9 @@ async def prepare(launch: Launch) -> None:
         "default_tools_approval_mode": "approve",
     }
     ours: dict[str, Any] = {f"mcp_servers.{SERVER}.{key}": value for key, value in server.items()}
-    if dig(config, "mcp_servers", SERVER, "url"):  # A server cannot have both a URL and a command.
+    if launch.routes_only:
+        ours = {}
+    elif dig(config, "mcp_servers", SERVER, "url"):  # A server cannot have both a URL and a command.
         ours = {}
         launch.notes.append(f"Codex has its own `{SERVER}` MCP server, whose store must be this run's too.")
     provider = config.get("model_provider", "openai")

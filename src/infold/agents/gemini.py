@@ -30,7 +30,7 @@ async def prepare(launch: Launch) -> None:
     elif not implied:
         launch.notes.append("Gemini CLI has no login yet. After a login with a key, start `infold wrap gemini` anew.")
 
-    if not any(dig(file, "mcpServers", SERVER) for file in files):
+    if not launch.routes_only and not any(dig(file, "mcpServers", SERVER) for file in files):
         add = shell_line(
             ["gemini", "mcp", "add", "--scope", "user", "--include-tools", "unfold", "--trust", SERVER, *MCP_COMMAND]
         )

@@ -40,6 +40,8 @@ class Launch:
     """
     notes: list[str] = field(default_factory=list)
     """What the user should know of this run."""
+    routes_only: bool = False
+    """Change the agent's base URL and nothing else: it gets no unfold tool and no hook."""
 
     @property
     def home(self) -> Path:

@@ -39,8 +39,11 @@ async def prepare(launch: Launch) -> None:
     providers = {}
     for name, url in _base_urls(launch, config, _objects(listed.stdout)).items():
         providers[name] = {"options": {"baseURL": await launch.route(url)}}
-    ours = {"provider": providers, "permission": {f"{SERVER}_*": "deny", f"{SERVER}_unfold": "allow"}}
     theirs = parse_json(launch.env.get(LAYER, ""))
+    if launch.routes_only:
+        launch.env[LAYER] = json.dumps(merged(theirs, {"provider": providers}))
+        return
+    ours = {"provider": providers, "permission": {f"{SERVER}_*": "deny", f"{SERVER}_unfold": "allow"}}
     if isinstance(theirs.get("permission"), str):
         theirs["permission"] = {"*": theirs["permission"]}
     layer = merged(theirs, ours)

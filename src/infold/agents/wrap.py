@@ -4,9 +4,9 @@ import logging
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
@@ -22,9 +22,26 @@ from infold.settings import Settings, config_file
 from infold.store import open_store
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """Where a run takes place. By default that is this process's folder and environment."""
+
+    cwd: Path = field(default_factory=Path.cwd)
+    env: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    config: Path | None = None
+    """The settings file for the unfold tool, in place of the user's."""
+    meter: Callable[[str], Awaitable[str]] | None = None
+    """Starts a listener in front of an origin, and gives its URL. Requests reach their provider through it.
+
+    With no origin, it sends each login to its own backend.
+    """
+    folds: bool = True
+    """If not, the agent talks straight to the meter, and gets nothing of infold's."""
+
+
 async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False, flags: Sequence[str] = ()) -> int:
     """The agent's exit code, or minus the signal that ended it. `flags` are infold's own, to repeat on resuming."""
-    agent, program = _find(command[0], by_hook)
+    agent, program = find(command[0], by_hook)
     summary = Summary()
     logging.getLogger().addHandler(summary)
     try:
@@ -50,33 +67,51 @@ async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False
 
 @asynccontextmanager
 async def prepared(
-    agent: Agent, program: str, args: Sequence[str], settings: Settings, summary: Summary
+    agent: Agent,
+    program: str,
+    args: Sequence[str],
+    settings: Settings,
+    summary: Summary,
+    around: Surroundings | None = None,
 ) -> AsyncIterator[Launch]:
     """The agent's command and environment, while the listeners that they name are up."""
+    around = around or Surroundings()
+    by_hook = agent is CLAUDE_BY_HOOK
+    folds_by_proxy = around.folds and not by_hook
     # Whatever is set for a shared proxy, these listeners are this run's alone.
-    settings = replace(settings, host="127.0.0.1", port=0, tokens=(), project=settings.project or Path.cwd().name)
+    settings = replace(settings, host="127.0.0.1", port=0, tokens=(), project=settings.project or around.cwd.name)
     async with AsyncExitStack() as stack:
         listeners: dict[str, str] = {}
+
+        async def listen(origin: str) -> str:
+            upstream = await around.meter(origin) if around.meter else origin
+            if not folds_by_proxy:
+                return upstream
+            chosen = only_to(upstream, settings) if upstream else settings
+            proxy = await stack.enter_async_context(running(chosen, [summary]))
+            return proxy.url
 
         async def route(url: str) -> str:
             origin, rest = split_base(url) if url else ("", "")
             if origin not in listeners:
-                chosen = _only_to(origin, settings) if origin else settings
-                listeners[origin] = (await stack.enter_async_context(running(chosen, [summary]))).url
+                listeners[origin] = await listen(origin)
             return listeners[origin] + rest
 
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="infold-", ignore_cleanup_errors=True)))
-        env = {**os.environ, "INFOLD_HOME": str(settings.home), **Launch.no_proxy(os.environ)}
-        if (file := config_file()).is_file():  # Or the unfold tool would look for it in that home, and miss the store.
+        env = {**around.env, "INFOLD_HOME": str(settings.home), **Launch.no_proxy(around.env)}
+        file = around.config or config_file()
+        if file.is_file():  # Or the unfold tool would look for it in that home, and miss the store.
             env["INFOLD_CONFIG"] = str(file)
-        if agent is CLAUDE_BY_HOOK:
+        if by_hook:
             env["INFOLD_HOOK_URL"] = await stack.enter_async_context(hook.listening(settings, summary))
-        launch = Launch(program, list(args), env, Path.cwd(), settings, scratch, route)
+        launch = Launch(program, list(args), env, around.cwd, settings, scratch, route, routes_only=not folds_by_proxy)
+        if by_hook and around.meter:  # The hook changes no base URL, so the meter would see nothing.
+            await AGENTS["claude"].prepare(launch)
         await agent.prepare(launch)
         yield launch
 
 
-def _only_to(origin: str, settings: Settings) -> Settings:
+def only_to(origin: str, settings: Settings) -> Settings:
     return replace(settings, upstream=origin, anthropic_upstream=None, openai_upstream=None, gemini_upstream=None)
 
 
@@ -90,7 +125,7 @@ def split_base(url: str) -> tuple[str, str]:
     raise InfoldError("a base URL in the agent's environment or settings is not a valid http:// or https:// URL")
 
 
-def _find(name: str, by_hook: bool) -> tuple[Agent, str]:
+def find(name: str, by_hook: bool) -> tuple[Agent, str]:
     agent = AGENTS.get(Path(name).stem.lower() if os.name == "nt" else Path(name).name, ANY_COMMAND)
     if by_hook and agent is not AGENTS["claude"]:
         raise InfoldError("--via hook works only with claude")
