@@ -4,7 +4,7 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -102,6 +102,46 @@ def number(kind: Callable[[str], float], low: float, high: float = math.inf) -> 
     return parse
 
 
+@dataclass(frozen=True)
+class OwnPrice:
+    """A price that the user has set."""
+
+    model: str  # A name or a glob.
+    tiers: tuple[tuple[str, float], ...] = ()  # Dollars for a million tokens.
+    discount: float = 0
+
+
+_PRICE_TIERS = ("input", "read", "write", "write_long", "output")
+
+
+def _prices(value: Any) -> tuple[OwnPrice, ...]:
+    if isinstance(value, str):  # A variable holds an inline table.
+        with suppress(tomllib.TOMLDecodeError):
+            value = tomllib.loads(f"prices = {value}")["prices"]
+    if not isinstance(value, dict):
+        raise ValueError('expected a table of models, such as { "qwen*" = { input = 0.2, output = 0.8 } }')
+    return tuple(price for model, entry in value.items() for price in _prices_of(model, entry))
+
+
+def _prices_of(model: str, entry: Any) -> Iterator[OwnPrice]:
+    if not isinstance(entry, dict) or not entry:
+        raise ValueError(f'expected a table for the model {model!r}, such as [prices."{model}"] with input = 0.2')
+    given = {}
+    for key, value in entry.items():
+        if isinstance(value, dict):  # TOML reads an unquoted gpt-5.5 as the table 5 inside the table gpt-5.
+            yield from _prices_of(f"{model}.{key}", value)
+        elif key in (*_PRICE_TIERS, "discount"):
+            try:
+                given[key] = number(float, 0, 1 if key == "discount" else math.inf)(value)
+            except ValueError as error:
+                raise ValueError(f"{key} of {model!r}: {error}") from None
+        else:
+            raise ValueError(f"{model!r} has no price {key!r}: expected {', '.join(_PRICE_TIERS)} or discount")
+    if given:
+        discount = given.pop("discount", 0)
+        yield OwnPrice(model, tuple(given.items()), discount)
+
+
 def _state_folder() -> Path:
     from platformdirs import user_state_path
 
@@ -132,6 +172,7 @@ class Settings:
     exclude_tools: tuple[str, ...] = field(default=(), metadata=_by(_names))
     project: str = field(default="", metadata=_by(_text))
     record_dir: Path | None = field(default=None, metadata=_by(_path))
+    prices: tuple[OwnPrice, ...] = field(default=(), metadata=_by(_prices))
     holdout: float = field(default=0.0, metadata=_by(number(float, 0, 1)))
     keep_warm: bool = field(default=False, metadata=_by(_switch))
     keep_warm_cap: float = field(default=2.0, metadata=_by(number(float, 0)))

@@ -12,6 +12,7 @@ from support.billed import Desk, listing, request, unfolding
 from support.loopback import infold
 
 from infold.measure import stats
+from infold.measure.stats import exports
 from infold.measure.stats import report as stats_report
 from infold.policy.ledger import Row
 from infold.wire.model import Usage
@@ -48,18 +49,18 @@ def test_a_platforms_name_for_a_model_has_its_price(model):
 def test_what_is_unknown_is_not_zero():
     unknown = {"usage": None, "baseline": None}
     report = stats.summarize([row(model="home-made"), row(model="quiet", **unknown), row(status=429, **unknown)])
-    total = stats_report.as_json(report)["total"]
+    total = exports.as_json(report)["total"]
     assert (total["unknown_price"], total["unknown_usage"], total["failed"]) == (1, 1, 1)
     assert total["measured_cost"] == {"weighted": 5000, "dollars": None}
     assert "Net saving, estimated: unknown (1,000 weighted tokens), 16.7%" in stats_report.brief(report)
-    lines = {line["name"]: line for line in csv.DictReader(io.StringIO(stats_report.as_csv(report)))}
+    lines = {line["name"]: line for line in csv.DictReader(io.StringIO(exports.as_csv(report)))}
     assert lines["quiet"]["measured_cost_weighted"] == lines["home-made"]["measured_cost_dollars"] == ""
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@SUM(A1)", "  =1", "\t=1", 'a,"b"\n=1'])
 def test_csv_cells_are_inert_and_a_loss_stays_a_number(name):
     report = stats.summarize([row(project=name, baseline=Usage(input=10))])
-    [line] = [line for line in csv.DictReader(io.StringIO(stats_report.as_csv(report))) if line["group"] == "project"]
+    [line] = [line for line in csv.DictReader(io.StringIO(exports.as_csv(report))) if line["group"] == "project"]
     assert line["name"].lstrip()[0] in "'?a"
     assert "\n" not in line["name"]
     assert float(line["estimated_saving_dollars"]) < 0

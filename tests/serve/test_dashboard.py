@@ -106,7 +106,8 @@ async def test_the_bill_names_rewrites_and_tools_their_unfolds(reader):
     acts = tuple(Act(f"p{n}", ID, "Grep", ("search",), 900, 100, True, "") for n in range(4))
     usage, miss = Usage(read=1_000_000, write=200_000, output=10_000), Miss("client", "the system prompt", 160_000)
     nothing = {"usage": Usage(), "baseline": Usage()}
-    record([row(usage=usage, miss=miss, acts=acts), row(1, purpose="fetch", fetched=("Grep",), **nothing)])
+    missed = row(model="claude-sonnet-4-6", usage=usage, miss=miss, acts=acts)
+    record([missed, row(1, purpose="fetch", fetched=("Grep",), **nothing)])
     text = await reader.text()
     assert "Cache reads $0.30 25.0% First writes $0.15 12.5% Output $0.15 12.5%" in text
     assert "Rewrites by the client 1×, $0.55 more than reads. Most often: the system prompt $0.60 50.0%" in text

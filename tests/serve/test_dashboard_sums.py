@@ -9,7 +9,7 @@ from support.billed import Desk, listing, unfolding
 
 from infold import settings
 from infold.measure import stats
-from infold.measure.stats.report import as_json
+from infold.measure.stats.exports import as_json
 from infold.serve.dashboard import sums
 from infold.store import browsing, open_store, retention
 from infold.wire.model import Usage

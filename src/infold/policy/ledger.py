@@ -13,7 +13,7 @@ from msgspec import Struct
 from infold.policy.cache import LONG, Rule, Turn, chance_alive, first_difference
 from infold.policy.models import window
 from infold.policy.prices import Prices
-from infold.wire.model import Usage
+from infold.wire.model import HUNG_UP, Charge, Usage
 
 Cause = Literal["pause", "client", "model", "infold", "unknown"]
 # What a conversation waits for after a reply. "first" is a user who has spoken only once, as in a script or a subagent.
@@ -41,6 +41,15 @@ class Act(Struct, frozen=True, omit_defaults=True):
     omits: bool
     reason: str
     aged: bool = False
+
+    @property
+    def is_fold(self) -> bool:
+        """What every report counts as a fold: a result that got a smaller view at first sight."""
+        return self.after < self.before and not self.aged
+
+    @property
+    def is_ageing(self) -> bool:
+        return self.after < self.before and self.aged
 
 
 class Miss(Struct, frozen=True):
@@ -79,6 +88,20 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     acts: tuple[Act, ...] = ()
     removed: dict[str, int] = {}  # Tokens not sent, less those fetched back, by tool.
     fetched: tuple[str, ...] = ()  # The tool behind each original that the newest results unfold.
+    charges: tuple[Charge, ...] = ()  # These three are as in `Answer`.
+    rates: tuple[str, ...] = ()
+    thinking: int = 0
+    user: str = ""  # The end user's id, if the request carries one.
+    client: str = ""  # The coding agent, if the prompt names one.
+    title: str = ""  # In a conversation's first row: the id of an original that holds its title. A row holds no text.
+    prefix: dict[str, int] = {}  # The tokens that were sent, by piece and by kind (see `makeup`).
+    history: dict[str, int] = {}
+    used: tuple[str, ...] = ()  # The pieces that the model's last reply used.
+
+    @property
+    def refused(self) -> bool:
+        """Refused by the provider, and so not billed. A client that hung up may still have been billed."""
+        return self.usage is None and self.status >= 300 and self.status != HUNG_UP
 
 
 @dataclass(frozen=True, slots=True)

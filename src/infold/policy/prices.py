@@ -1,13 +1,18 @@
 """What tokens cost: as multiples of a model's input price, for decisions, and in dollars, for reports."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from fnmatch import fnmatchcase
+from functools import lru_cache, partial
 
 from infold.policy import models
 from infold.policy.models import Prices
+from infold.settings import OwnPrice
 
-__all__ = ["Prices", "at_rates", "dollars", "weights"]
+__all__ = ["PriceOf", "Prices", "at_rates", "chosen", "dollars", "weights"]
+
+PriceOf = Callable[[str], Prices | None]  # From a model's name to its prices in dollars.
 
 _PER_MILLION = 1e-6
 _RATE_FACTORS = {"us": 1.1, "batch": 0.5, "flex": 0.5}
@@ -33,6 +38,11 @@ def dollars(model: str) -> Prices | None:
         return dollars(bare) if bare != model else None
 
 
+def chosen(own: Sequence[OwnPrice]) -> PriceOf:
+    """List prices, except where the user's settings give others."""
+    return lru_cache(maxsize=256)(partial(_own_or_listed, own)) if own else dollars
+
+
 def at_rates(prices: Prices, model: str, prompt: int, rates: tuple[str, ...] = ()) -> Prices:
     """The prices for one request, given the size of its prompt and the special rates at which it was served."""
     facts = models.of(model)
@@ -42,6 +52,18 @@ def at_rates(prices: Prices, model: str, prompt: int, rates: tuple[str, ...] = (
     for rate in rates:
         prices = prices.times(facts.fast if rate == "fast" else _RATE_FACTORS.get(rate, 1))
     return prices
+
+
+def _own_or_listed(own: Sequence[OwnPrice], model: str) -> Prices | None:
+    """A model's exact name comes before any pattern, and among patterns the first that matches."""
+    name = model.lower()
+    exact = [price for price in own if price.model.lower() == name]
+    matching = exact or [price for price in own if fnmatchcase(name, price.model.lower())]
+    if not matching:
+        return dollars(model)
+    given = {tier: price * _PER_MILLION for tier, price in matching[0].tiers}
+    base = weights(model).times(given["input"]) if "input" in given else dollars(model)
+    return base and replace(base, **given).times(1 - matching[0].discount)
 
 
 def _catalogued(model: str) -> Prices:

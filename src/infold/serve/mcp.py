@@ -82,8 +82,10 @@ def _call(engine: Engine, name: str, arguments: Mapping[str, Any]) -> tuple[str,
 def _stats(engine: Engine, days: Any) -> tuple[str, bool]:
     from infold.measure import stats
     from infold.measure.stats import report as stats_report
+    from infold.policy import prices
 
     if type(days) is not int or days < 1:
         return "days must be a whole number, 1 or more.", True
-    report = stats.summarize(engine.store.rows(stats.since(days, engine.clock())))
+    rows = engine.store.rows(stats.since(days, engine.clock()))
+    report = stats.summarize(rows, price_of=prices.chosen(engine.settings.prices))
     return "\n".join([f"The last {counted(days, 'day')}.", *stats_report.brief(report)]), False

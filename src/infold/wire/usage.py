@@ -6,7 +6,7 @@ from infold.wire.base import Json, number, objects, string, table
 from infold.wire.model import Answer, Charge, Usage
 
 # The calls of the conversation's own model, as against those of an advisor or a compaction.
-_OWN_CALLS = ("message", "fallback_message")
+OWN_CALLS = ("message", "fallback_message")
 _OPENAI_RATES = {"priority": "fast", "fast": "fast", "flex": "flex"}
 
 
@@ -20,7 +20,7 @@ def hear_messages(counts: Json, answer: Answer) -> None:
     answer.charges = _iterations(counts, known) or answer.charges
     if answer.charges:
         # The top-level counts add up several prompts, so only one call's own counts give the request's size.
-        own = [charge for charge in answer.charges if charge.kind in _OWN_CALLS]
+        own = [charge for charge in answer.charges if charge.kind in OWN_CALLS]
         answer.usage = (own or answer.charges)[0].usage
     else:
         answer.usage = _cumulative(counts, known)

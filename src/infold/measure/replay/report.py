@@ -5,10 +5,11 @@ from typing import Any
 
 from rich.console import Console
 
+from infold.measure.money import money
 from infold.measure.replay import Outcome
 from infold.measure.replay.run import Run
 from infold.measure.stats import Amount
-from infold.measure.stats import report as stats_report
+from infold.measure.tables import table
 from infold.phrasing import counted, plain
 
 _UNITS = {"dollars": "In dollars", "weighted": "In weighted tokens"}
@@ -56,7 +57,7 @@ def show(run: Run, console: Console) -> None:
     summaries = {name: summary(outcomes) for name, outcomes in by_scenario.items()}
     for unit, title in _UNITS.items():  # A table for each, so that no column mixes them.
         lines = (_line(name, figures) for name, figures in summaries.items() if _unit(figures) == unit)
-        stats_report.table(console, (title, *_HEADS), lines)
+        table(console, (title, *_HEADS), lines)
     models = {scenario.model for name, scenario in run.scenarios.items() if name.startswith("bound")}
     notes = [f"The bound scenarios run on {model}, whose thinking forbids ageing." for model in models]
     if "weighted" in map(_unit, summaries.values()):
@@ -72,7 +73,7 @@ def _unit(figures: dict[str, Any]) -> str:
 def _line(name: str, figures: dict[str, Any]) -> tuple[str, ...]:
     unit = _unit(figures)
     direct, cost = figures["direct"][unit], figures["cost"][unit]
-    amounts = (stats_report.money(each) if unit == "dollars" else f"{each:,.0f}" for each in (direct, cost))
+    amounts = (money(each) if unit == "dollars" else f"{each:,.0f}" for each in (direct, cost))
     shares = f"{1 - cost / direct if direct else 0:.1%}", f"{1 - figures['worst_bill']:.1%}"
     return name, *amounts, *shares, f"{figures['fetches']:,}", f"{figures['keep_warm_calls']:,}"
 

@@ -1,11 +1,11 @@
 """Compares the conversations that were left untouched with the others. Nothing here rests on an estimate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, variance
 
-from infold.policy.ledger import Row, cost
-from infold.policy.prices import Prices, weights
+from infold.measure.money import Amount, Receipt
+from infold.policy.ledger import Row
 
 FEWEST = 5  # Conversations on each side, for an interval.
 
@@ -25,8 +25,8 @@ class Measure:
 class Comparison:
     folded: int  # Conversations.
     held_out: int
-    left_out: int  # For unknown usage.
-    unit: str  # Of `cost`: "dollars", or "weighted" if any price is unknown.
+    left_out: int  # For unknown usage or price.
+    unit: str  # Of `cost`: "dollars", or "weighted" if most conversations have no known price.
     cost: Measure
     calls: Measure
 
@@ -35,9 +35,9 @@ class Comparison:
 class _Conversation:
     held_out: bool
     calls: int = 0
-    weighted: float = 0
-    dollars: float = 0
+    cost: Amount = field(default_factory=Amount)
     known: bool = True
+    has_price: bool = True
 
 
 class Trial:
@@ -45,31 +45,41 @@ class Trial:
 
     def __init__(self) -> None:
         self._conversations: dict[str, _Conversation] = {}
-        self._unit = "dollars"
 
-    def add(self, row: Row, prices: Prices | None) -> None:
+    def add(self, row: Row, receipt: Receipt | None) -> None:
+        if row.refused:
+            return
         if row.drawn:
             self._conversations.setdefault(row.conversation, _Conversation(row.held_out))
-        if (conversation := self._conversations.get(row.conversation)) is None:
+        conversation = self._conversations.get(row.conversation)
+        if conversation is None:
             return
-        conversation.calls += row.purpose != "keep-warm"
-        if row.usage is None:
-            # Leaving out every conversation that a user interrupted would leave out the long ones.
-            conversation.known &= not row.finished
-            return
-        conversation.weighted += cost(row.usage, weights(row.model))
-        conversation.dollars += cost(row.usage, prices) if prices else 0
-        self._unit = self._unit if prices else "weighted"
+        if row.purpose != "keep-warm":
+            conversation.calls += 1
+        if receipt:
+            conversation.cost.include(receipt.cost)
+            conversation.has_price &= receipt.has_price
+        elif row.finished:  # Leaving out every conversation that a user interrupted would leave out the long ones.
+            conversation.known = False
 
     def comparison(self) -> Comparison | None:
         if not self._conversations:
             return None
-        known = [each for each in self._conversations.values() if each.known and each.weighted]
-        sides = [[each for each in known if each.held_out == held_out] for held_out in (False, True)]
-        costs, calls = (
-            _measure(*([getattr(c, name) for c in side] for side in sides)) for name in (self._unit, "calls")
+        compared = [each for each in self._conversations.values() if each.known and each.cost.weighted]
+        priced = [each for each in compared if each.has_price]
+        unit = "weighted"
+        if 2 * len(priced) >= len(compared):
+            compared, unit = priced, "dollars"
+        folded = [each for each in compared if not each.held_out]
+        held_out = [each for each in compared if each.held_out]
+        return Comparison(
+            folded=len(folded),
+            held_out=len(held_out),
+            left_out=len(self._conversations) - len(compared),
+            unit=unit,
+            cost=_measure(*([getattr(each.cost, unit) for each in side] for side in (folded, held_out))),
+            calls=_measure([each.calls for each in folded], [each.calls for each in held_out]),
         )
-        return Comparison(len(sides[0]), len(sides[1]), len(self._conversations) - len(known), self._unit, costs, calls)
 
 
 def _measure(folded: list[float], held_out: list[float]) -> Measure:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import accumulate
 
+from infold.measure.money import money
 from infold.measure.stats import Totals
-from infold.measure.stats.report import money
 from infold.policy.ledger import Row
 from infold.serve.dashboard import words
 

@@ -15,7 +15,7 @@ from aiohttp import web
 
 from infold.errors import InfoldError, StoreError
 from infold.measure import stats
-from infold.measure.stats import report as stats_report
+from infold.measure.stats import exports
 from infold.phrasing import counted
 from infold.policy.ledger import OVERFULL
 from infold.serve.dashboard import lookup, pages, sums, words
@@ -101,7 +101,7 @@ class Site:
 def _download(name: str, visit: Visit) -> web.Response:
     text: str | None = None
     if name == "export.csv":
-        text = stats_report.as_csv(visit.period().report)
+        text = exports.as_csv(visit.period().report)
     elif isinstance(found := visit.found(), lookup.Result):
         choice = pages.chosen(found, visit)
         text = found.original if name == "original.txt" else choice.view if choice else None

@@ -8,11 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
-from operator import attrgetter
+from datetime import datetime, timedelta
 from typing import Any
-
-from msgspec import structs
 
 from infold.measure import stats
 from infold.measure.stats import Amount, Report, Totals
@@ -68,7 +65,7 @@ class Ledger:
 
 
 def of(rows: list[Row]) -> Sums:
-    sums = Sums(_summarize(rows), last={row.conversation: row.time for row in rows})
+    sums = Sums(stats.summarize(rows), last={row.conversation: row.time for row in rows})
     sums.has_holdout = any(row.drawn for row in rows)
     for model, totals in sums.report.by_model.items():
         for tier, count in totals.usage.items():
@@ -81,45 +78,7 @@ def of(rows: list[Row]) -> Sums:
 
 def conversation(rows: list[Row]) -> Conversation:
     told = next((row for row in reversed(rows) if row.purpose == "request" and row.usage), rows[-1])
-    return Conversation(rows[-1], _summarize(rows).total, ledger.overfull(told))
-
-
-def _summarize(rows: list[Row]) -> Report:
-    """Prices are linear, so plain requests that are priced alike go to `stats` as one row. It is far quicker."""
-    alone, pools = [], defaultdict(list)
-    for row in rows:
-        if (usage := row.usage) and row.baseline and row.purpose == "request" and not row.miss:
-            tiers = usage.write_long > usage.write, usage.write > 0, row.baseline.read > 0
-            pools[date.fromtimestamp(row.time).isoformat(), row.model, row.project, tiers].append(row)
-        else:
-            alone.append(row)
-    report = stats.summarize(sorted([*alone, *map(_pooled, pools.values())], key=attrgetter("time")))
-    for (day, model, project, _), pool in pools.items():
-        for totals in report.total, report.by_day[day], report.by_model[model], report.by_project[project]:
-            totals.requests += len(pool) - 1
-            totals.unknown_price += (len(pool) - 1) * (dollars(model) is None)
-    return report
-
-
-def _pooled(rows: list[Row]) -> Row:
-    def summed(side: str) -> Usage:
-        usages = list(map(attrgetter(side), rows))
-        return Usage(**{tier: sum(map(attrgetter(tier), usages)) for tier in _PARTS})
-
-    removed: dict[str, int] = {}
-    for row in rows:
-        for tool, count in row.removed.items():
-            removed[tool] = removed.get(tool, 0) + count
-    return structs.replace(
-        rows[0],
-        usage=summed("usage"),
-        baseline=summed("baseline"),
-        tokens_before=sum(row.tokens_before for row in rows),
-        tokens_after=sum(row.tokens_after for row in rows),
-        acts=tuple(act for row in rows for act in row.acts),
-        fetched=tuple(tool for row in rows for tool in row.fetched),
-        removed=removed,
-    )
+    return Conversation(rows[-1], stats.summarize(rows).total, ledger.overfull(told))
 
 
 def _move_rewrite(bill: dict[str, Amount], row: Row, miss: ledger.Miss) -> None:

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
+from infold.measure.money import money
 from infold.measure.stats import Amount
-from infold.measure.stats.report import money
 from infold.policy.ledger import Act, Row
 
 TIERS = {"read": "Cache reads", "write": "First writes", "input": "Uncached input", "output": "Output"}
