@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from infold.compaction import compact as compact
     from infold.errors import InfoldError as InfoldError
     from infold.errors import UnfoldError as UnfoldError
     from infold.integrations.clients import attach as attach
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from infold.library import handle_unfold as handle_unfold
     from infold.library import unfold as unfold
     from infold.library import unfold_tool as unfold_tool
+    from infold.library.compacting import compact as compact
 
 __version__ = "0.1.0"
 
@@ -26,7 +26,7 @@ _HOMES = {
     "InfoldError": "errors",
     "UnfoldError": "errors",
     "attach": "integrations.clients",
-    "compact": "compaction",
+    "compact": "library.compacting",
     "compress": "library",
     "fold": "library",
     "handle_unfold": "library",

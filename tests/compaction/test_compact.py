@@ -11,9 +11,10 @@ from support.loopback import infold as run
 
 import infold
 from infold import markers, tokens
-from infold.compaction import conversation, digest, standing_instructions, statements
+from infold.compaction import conversation, digest, statements
 from infold.compaction.conversation import size, transcript
 from infold.compaction.core import compacted
+from infold.compaction.standing import standing_instructions
 from infold.errors import StoreError
 from infold.measure.conformance import script
 from infold.store import Store

@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from infold.compaction import standing_instructions
+from infold.compaction.standing import standing_instructions
 from infold.transcripts import Tally, jsonfile, text_of
 from infold.transcripts.claude_code import ClaudeCode
 from infold.transcripts.model import Json

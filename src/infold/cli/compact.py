@@ -20,7 +20,7 @@ def command(
     import json
 
     from infold.cli.common import read_text, write_text
-    from infold.compaction.storing import stored
+    from infold.library.compacting import stored
 
     source = "standard input" if file is None or str(file) == "-" else file
     try:

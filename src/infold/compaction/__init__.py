@@ -1,6 +1,5 @@
-"""Shrinks a whole conversation to a budget, with no model, keeping the user's own words before anything else."""
+"""Shrinks a conversation with no model and no I/O, keeping the user's own words before anything else.
 
-from infold.compaction.standing import standing_instructions
-from infold.compaction.storing import compact
-
-__all__ = ["compact", "standing_instructions"]
+`checkpoint` writes a checkpoint's record, `core` fits messages to a budget for `infold compact`, and `standing`
+restates the user's words after a client's own compaction.
+"""

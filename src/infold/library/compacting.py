@@ -7,6 +7,7 @@ from infold import markers
 from infold.compaction import conversation
 from infold.compaction.conversation import CompactionError, Message
 from infold.compaction.core import Compacted, compacted
+from infold.library.session import engine
 
 
 @overload
@@ -27,8 +28,6 @@ def compact(messages: Mapping[str, Any] | Sequence[Message], budget: int) -> dic
 
 
 def stored(messages: Sequence[Message], budget: int) -> Compacted:
-    from infold.library import engine  # Here, so that a hook that only restates instructions starts quickly.
-
     ours = engine()
     result = compacted(messages, budget, ours.store.original)
     texts = [conversation.transcript(result.messages), *result.originals.values()]

@@ -1,0 +1,193 @@
+"""What a step was, and how to say it in one line. Every kind of compaction describes work through this module.
+
+A line never gives a bare "ok" or "failed": pipes and empty searches falsify exit codes, so it quotes the output.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from infold.calls import wrappers
+from infold.calls.reads import command_of, files_changed, files_read, is_exempt
+from infold.compaction import excerpts, voices
+from infold.compaction.events import Step
+from infold.folders.lines.signals import is_error
+from infold.wire.model import Call
+
+# A "reply" holds the user's answer to a question, and a "decision" their approval or refusal of a call. A "plan" is
+# one put to the user. "rules" are a skill or a rules file, a "report" is a subagent's, and a "milestone" is a step
+# whose effect lies outside the working files, such as a commit.
+Kind = Literal["reply", "decision", "plan", "rules", "report", "to-do", "milestone", "fetch", "work"]
+
+_PLAN_TOOL = re.compile(r"(^|_)exit_plan_mode$")
+_TO_DO_TOOL = re.compile(r"(^|_)(todo_?write|write_todos|update_todo_list|update_plan|task_(create|update))$")
+_RULES_TOOL = re.compile(r"(^|_)(skills?|rules|slash_command|plan_mode)(_|$)")
+_OUTWARD_TOOL = re.compile(r"(^|_)(create|update|delete|merge|send|post|publish|deploy|commit|push)(_|$)")
+_OUTWARD_COMMAND = re.compile(
+    r"\b(?:git|jj|hg|gt) +(?:-[Cc] +\S+ +)*"
+    r"(?:commit|push|merge|rebase|revert|reset|cherry-pick|submit"
+    r"|checkout -[bB]|switch|worktree add|tag -[ams])(?![\w-])"
+    r"|\b(?:gh|glab) +(?:pr|mr|issue|release) +(?:create|merge|close|edit|comment|review|ready|checkout)\b"
+)
+# What clients say around every output, which tells a reader nothing.
+_BOOKKEEPING = re.compile(
+    r"Chunk ID|Wall time|Original token count|Output:\s*$|Script completed|Total output lines|Warning: truncated output"
+    r"|Process Group PGID|</?untrusted_context>|(?:Error|Stderr|Signal|Background PIDs): \((?:none|empty)\)"
+)
+_REMINDER = re.compile(r"\s*<system[-_]reminder>")
+_PROSE_ARGUMENTS = ("description", "explanation", "justification")
+_LINES_SCANNED = 400
+
+
+def kind_of(step: Step) -> Kind:
+    call = step.call
+    name = voices.name_in_words(call)
+    if step.is_fetch and name.endswith("unfold"):
+        return "fetch"
+    if _PLAN_TOOL.search(name):
+        return "plan"
+    if voices.is_reply(call, step.output):
+        return "reply"
+    if voices.is_decision(step.output) and (step.is_error or not files_read(call)):
+        return "decision"
+    if _TO_DO_TOOL.search(name):
+        return "to-do"
+    if is_exempt(call) and not step.is_error:
+        return "rules" if _RULES_TOOL.search(name) or files_read(call) else "report"
+    command = command_of(call)
+    if command is None:
+        is_outward = bool(_OUTWARD_TOOL.search(name)) and not files_changed(call)
+    else:
+        is_outward = bool(_OUTWARD_COMMAND.search(command))
+    return "milestone" if is_outward else "work"
+
+
+def subject(call: Call, most: int, root: str = "") -> str:
+    """What a call asked for, in about `most` characters. `root` is a folder to write as $ROOT."""
+
+    def short(text: str, room: int) -> str:
+        return excerpts.line(rooted(text, root), room)
+
+    command = command_of(call)
+    changed = files_changed(call)
+    if changed and (command is None or "*** Begin Patch" in command):
+        return f"{call.name} {short(' '.join(changed), most)}: {short(_new_text(call), most // 3)}".removesuffix(": ")
+    if command is not None:
+        return f"$ {short(command, most)}"
+    arguments = []
+    for name, value in call.arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if value not in (None, "", False):
+            arguments.append((name, text))
+    room = max(most // 4, most // max(1, len(arguments)))
+    spelled = [
+        short(text, most) if text in files_read(call) else f"{name}={short(text, room)}" for name, text in arguments
+    ]
+    return excerpts.line(" ".join([call.name, *spelled]), most + most // 2)
+
+
+def outcome(step: Step, most: int, root: str = "") -> str:
+    """How a step ended, in about `most` characters: all of a short output, or its ends and its errors."""
+    if step.result is None:
+        return "no result yet"
+    lines = [rooted(line, root) for line in _lines(step.output)]
+    flag = "error: " if step.is_error else ""
+    is_tool = command_of(step.call) is None
+    if is_tool and files_changed(step.call) and not step.is_error:
+        return excerpts.line(_without_paths(lines[0], step.call, root), most // 3) if lines else "no output"
+    if sum(len(line) + 3 for line in lines) <= most:
+        return flag + (" ⏎ ".join(lines) or "no output")
+    if is_tool and files_read(step.call) and not step.is_error:
+        return f"{len(lines)} lines"
+    if len(lines) == 1:
+        return flag + excerpts.line(lines[0], most)
+    if files_read(step.call):
+        most //= 2  # The ends of a file say little.
+    chosen = _telling(lines, with_errors=not files_read(step.call))
+    quoted = _joined(lines, chosen, max(60, most // len(chosen)))
+    return f"{flag}{len(lines)} lines: {quoted}"
+
+
+def reminders(step: Step) -> list[str]:
+    """What the client appended to a result. It may hold rules, or words that the user typed during the call."""
+    if "reminder>" not in step.output:
+        return []
+    parts = (part.text for part in wrappers.split(step.output) if part.is_wrapper)
+    return [part[found.start() :].strip() for part in parts if (found := _REMINDER.search(part))]
+
+
+def rooted(text: str, root: str) -> str:
+    return re.sub(re.escape(root) + r"(?![\w.-])", "$ROOT", text) if root and root in text else text
+
+
+def _new_text(call: Call) -> str:
+    """The start of what an edit wrote, which says what the edit was about."""
+    arguments = call.arguments
+    new = next((arguments[name] for name in ("new_string", "newString", "new_str") if name in arguments), None)
+    old = next((arguments[name] for name in ("old_string", "oldString", "old_str") if name in arguments), None)
+    if isinstance(new, str) and isinstance(old, str):
+        old_lines, new_lines = old.split("\n"), new.split("\n")
+        before, after = set(old_lines), set(new_lines)
+        added = [line for line in new_lines if line not in before]
+        removed = [line for line in old_lines if line not in after]
+    else:
+        patch = "\n".join(call.strings())
+        if "*** Begin Patch" not in patch:
+            return ""
+        lines = re.split(r"\n|\\n", patch)
+        added = [line[1:] for line in lines if line.startswith("+")]
+        removed = [line[1:] for line in lines if line.startswith("-")]
+    first = next((line for line in added or removed if len(line.strip()) > 3), "")
+    return f"+{len(added)} -{len(removed)} lines, {'adds' if added else 'removes'} {first}" if first else ""
+
+
+def _without_paths(line: str, call: Call, root: str) -> str:
+    for path in files_changed(call):
+        line = line.replace(rooted(path, root), "…")
+    return line.split(". ")[0]
+
+
+def _lines(output: str) -> list[str]:
+    return [line.strip() for line in _unwrapped(output) if line.strip() and not _BOOKKEEPING.match(line)]
+
+
+def _unwrapped(output: str) -> Iterator[str]:
+    """The lines of an output, without reminders, and out of the JSON that Codex may put around it."""
+    if "reminder>" in output:
+        parts = wrappers.split(output)
+        output = "".join(part.text for part in parts if not (part.is_wrapper and _REMINDER.search(part.text)))
+    for line in output.splitlines():
+        envelope = _envelope(line)
+        if envelope is None:
+            yield line
+            continue
+        facts = {**envelope, **(envelope["metadata"] if isinstance(envelope.get("metadata"), dict) else {})}
+        yield from (f"{name} {facts[name]}" for name in ("exit_code", "session_id") if facts.get(name) is not None)
+        yield from str(envelope["output"]).splitlines()
+
+
+def _envelope(line: str) -> dict[str, object] | None:
+    if not line.startswith('{"') or '"output"' not in line[:300]:
+        return None
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value.get("output"), str) else None
+
+
+def _telling(lines: list[str], with_errors: bool) -> list[int]:
+    """The indices of the lines that say most: the first, the last two, and the first and last error."""
+    last = len(lines) - 1
+    scanned = range(max(0, len(lines) - _LINES_SCANNED), len(lines)) if with_errors else ()
+    errors = [at for at in scanned if is_error(lines[at][:300])]
+    others = [*errors[:1], *errors[-1:]] or [1, last - 1]
+    return sorted({0, last, *others})
+
+
+def _joined(lines: list[str], chosen: list[int], each: int) -> str:
+    text = excerpts.line(lines[chosen[0]], each)
+    for before, at in zip(chosen, chosen[1:], strict=False):  # noqa: RUF007
+        text += (" ⏎ " if at == before + 1 else " … ") + excerpts.line(lines[at], each)
+    return text

@@ -1,0 +1,74 @@
+"""Images, documents and audio, taken out of a history so that they can be stored as text and given back."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from infold.wire import jsontext
+from infold.wire.base import Json, objects, string, table
+from infold.wire.model import Item
+
+_HOLDERS = ("content", "output", "parts")  # The fields that hold a list of parts, in any API.
+_MEDIA_TYPES = ("image", "document", "image_url", "file", "audio")
+_GEMINI_FILES = ("inlineData", "inline_data", "fileData", "file_data")
+_IMAGE_URL = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,([A-Za-z0-9+/]+={0,2})")
+_DEPTH = 3  # A message, a result in it, and that result's parts.
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+def originals_in(item: Item) -> list[str]:
+    """The text to store for each of the item's media, in the order of `Item.media`.
+
+    It is a data URL where the request holds the file, and otherwise the JSON that refers to it.
+    """
+    if not item.media:
+        return []
+    parts = _media_parts(table(jsontext.loads(item.raw or b"null")), _DEPTH)
+    return [_data_url(part) or jsontext.dumps(part).decode() for part in parts]
+
+
+def image_in(original: str) -> Image | None:
+    """The image that a stored original is, if it is one of a type that providers take."""
+    found = _IMAGE_URL.fullmatch(original)
+    return Image(found[1], found[2]) if found else None
+
+
+def _media_parts(holder: Json, depth: int) -> Iterator[Json]:
+    response = holder.get("functionResponse") or holder.get("function_response")
+    holder = table(response) or holder
+    for name in _HOLDERS:
+        for _, part in objects(holder.get(name)):
+            if _is_media(part):
+                yield part
+            elif depth > 1:
+                yield from _media_parts(part, depth - 1)
+
+
+def _is_media(part: Json) -> bool:
+    if "type" not in part:
+        return any(table(part.get(name)) for name in _GEMINI_FILES)
+    return string(part["type"]).removeprefix("input_") in _MEDIA_TYPES
+
+
+def _data_url(part: Json) -> str:
+    holders: list[Any] = [part, *part.values()]
+    for holder in map(table, holders):
+        for value in holder.values():
+            if isinstance(value, str) and value.startswith("data:"):
+                return value
+        media_type = holder.get("media_type") or holder.get("mimeType") or holder.get("mime_type")
+        if media_type and string(holder.get("data")) and holder.get("type") != "text":
+            # Gemini's SDKs write the URL-safe alphabet.
+            data = holder["data"].replace("-", "+").replace("_", "/")
+            return f"data:{media_type};base64,{data}"
+    return ""

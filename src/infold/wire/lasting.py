@@ -1,0 +1,68 @@
+"""Entries of a history that set up the conversation instead of taking part in it, and so outlast a checkpoint."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from infold.wire import jsontext
+from infold.wire.base import Json, objects, string, table
+from infold.wire.model import Item
+
+# Items of the Responses API that declare tools or settings, or that hold history which only the server can read.
+_LASTING_ITEMS = frozenset(
+    {"additional_tools", "tool_search_call", "tool_search_output", "mcp_list_tools", "configuration_update"}
+    | {"compaction", "compaction_summary"}
+)
+_TOOL_CHANGES = ("tool_addition", "tool_removal")
+
+
+def lasting(items: Sequence[Item]) -> tuple[int, ...]:
+    """The indices of the items that must be sent again as they are, if the others are dropped.
+
+    Every change to the tools is among them, since a later change may name a tool that an earlier one defined.
+    """
+    found = []
+    latest_effort: list[int] = []
+    at_start = True
+    for index, item in enumerate(items):
+        at_start = at_start and item.role == "system"
+        if item.role != "system" and all(block.kind != "other" for block in item.blocks):
+            continue
+        entry = _entry(item)
+        if _expires(entry):
+            continue
+        if at_start or string(entry.get("type")) in _LASTING_ITEMS or _changes_tools(entry):
+            found.append(index)
+            if entry.get("output_config"):
+                latest_effort = []
+        elif entry.get("output_config"):
+            latest_effort = [index]
+    return tuple(sorted(found + latest_effort))
+
+
+def expires(item: Item) -> bool:
+    """Whether the provider stops showing this system message at the next message from the client."""
+    return item.role == "system" and b'"clear_at"' in item.raw and _expires(_entry(item))
+
+
+def tools_loaded(item: Item) -> list[str]:
+    """The deferred tools that a search result in this item made callable. They are not once the item is gone."""
+    if b'"tool_reference"' not in item.raw or item.role == "system":
+        return []
+    names = []
+    for _, block in objects(_entry(item).get("content")):
+        content: Any = block.get("content")
+        references = table(content).get("tool_references") or content
+        names += [string(part.get("tool_name")) for _, part in objects(references) if "tool_name" in part]
+    return names
+
+
+def _entry(item: Item) -> Json:
+    return table(jsontext.loads(item.raw or b"null"))
+
+
+def _expires(entry: Json) -> bool:
+    return entry.get("clear_at") == "next_user_message"
+
+
+def _changes_tools(entry: Json) -> bool:
+    return any(block.get("type") in _TOOL_CHANGES for _, block in objects(entry.get("content")))
