@@ -30,8 +30,8 @@ SHORT_TOKENS = 60  # Up to this, a text costs little more than a pointer to it.
 
 # Reminders that tell how things stand at one moment. A later one of the same kind outdates an earlier one.
 _PASSING = re.compile(
-    r"(?:\s|<system[-_]reminder>)*(The (?:TodoWrite|task) tools? ha|Your todo list|Token usage|USD budget|<total_tokens>"
-    r"|<new-diagnostics>|The date has changed|Note: \S+ was modified)"
+    r"(?:\s|<system[-_]reminder>)*(The (?:TodoWrite|task) tools? ha|Your todo list|Token usage|USD budget"
+    r"|<total_tokens>|<new-diagnostics>|The date has changed|Note: \S+ was modified)"
 )
 _PROPOSED_PLAN = "<proposed_plan>"  # Codex puts its plan in an answer.
 

@@ -13,13 +13,11 @@ from infold.compaction.timeline import Section
 FILES_CHANGED = 100
 FILES_READ = 30
 DONE_TO_DOS = 5
-_SHORTEST_ROOT = 16  # Characters. Writing $ROOT for a shorter path saves nothing.
+_SHORTEST_ROOT = 16  # Characters. To shorten a shorter path saves nothing.
 _LINE = 300
 
 
-def sections(
-    older: Sequence[Step], selection: Selection, tools: Sequence[str], root: str, fullness: float
-) -> Iterator[Section]:
+def sections(older: Sequence[Step], selection: Selection, tools: Sequence[str], fullness: float) -> Iterator[Section]:
     """`tools` are the deferred tools that the dropped steps had loaded."""
     to_dos = todos.current(step for step in older if selection.kinds[step] == "to-do")
     if any(to_do.is_open for to_do in to_dos):
@@ -28,19 +26,19 @@ def sections(
     changed = _newest_last(path for step in worked for path in files_changed(step.call))
     read = [path for path in _newest_last(p for step in worked for p in files_read(step.call)) if path not in changed]
     if changed:
-        yield Section("files that you changed", _by_folder(list(changed), round(FILES_CHANGED * fullness), root))
+        yield Section("files that you changed", _by_folder(list(changed), round(FILES_CHANGED * fullness)))
     if read:
-        yield Section("other files that you read", _by_folder(read, round(FILES_READ * fullness), root))
+        yield Section("other files that you read", _by_folder(read, round(FILES_READ * fullness)))
     if selection.unread_rules:
-        lines = [f"{step.output_place} {steps.subject(step.call, _LINE, root)}" for step in selection.unread_rules]
+        lines = [f"{step.output_place} {steps.subject(step.call, _LINE)}" for step in selection.unread_rules]
         yield Section("instructions that still apply but did not fit: unfold them before you go on", "\n".join(lines))
     if tools:
         yield Section("tools to load again by search before you call them", excerpts.line(" ".join(tools), 4 * _LINE))
 
 
-def root_of(all_steps: Sequence[Step]) -> str:
+def root_of(work: Sequence[Step]) -> str:
     """The folder whose name is most worth shortening: the deepest that holds most of the files that were used."""
-    paths = [path for step in all_steps for path in (*files_read(step.call), *files_changed(step.call))]
+    paths = [path for step in work for path in (*files_read(step.call), *files_changed(step.call))]
     absolute = [path for path in paths if path.startswith("/") and path.isprintable()]
     folders: Counter[str] = Counter()
     for path, uses in Counter(absolute).items():
@@ -49,8 +47,7 @@ def root_of(all_steps: Sequence[Step]) -> str:
                 folders[path[:end]] += uses
     common = [folder for folder, uses in folders.items() if uses >= max(3, 0.8 * len(absolute))]
     root = max(common, key=len, default="")
-    uses_the_name = any("$ROOT" in text for step in all_steps for text in step.call.strings())
-    return root if len(root) >= _SHORTEST_ROOT and not uses_the_name else ""
+    return root if len(root) >= _SHORTEST_ROOT else ""
 
 
 def _to_do_list(to_dos: Sequence[todos.ToDo]) -> str:
@@ -69,10 +66,10 @@ def _newest_last(paths: Iterable[str]) -> dict[str, None]:
     return dict.fromkeys(reversed(newest_first))
 
 
-def _by_folder(paths: Sequence[str], most: int, root: str) -> str:
+def _by_folder(paths: Sequence[str], most: int) -> str:
     names: dict[str, list[str]] = {}
     for path in sorted(paths[-most:]):
-        folder, name = posixpath.split(excerpts.line(steps.rooted(path, root), _LINE))
+        folder, name = posixpath.split(excerpts.line(path, _LINE))
         names.setdefault(folder, []).append(name)
     lines = []
     for folder, files in names.items():

@@ -5,10 +5,9 @@ A line never gives a bare "ok" or "failed": pipes and empty searches falsify exi
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Literal
 
-from infold.calls import wrappers
+from infold.calls import exits, wrappers
 from infold.calls.reads import command_of, files_changed, files_read, is_exempt
 from infold.compaction import excerpts, voices
 from infold.compaction.events import Step
@@ -30,13 +29,8 @@ _OUTWARD_COMMAND = re.compile(
     r"|checkout -[bB]|switch|worktree add|tag -[ams])(?![\w-])"
     r"|\b(?:gh|glab) +(?:pr|mr|issue|release) +(?:create|merge|close|edit|comment|review|ready|checkout)\b"
 )
-# What clients say around every output, which tells a reader nothing.
-_BOOKKEEPING = re.compile(
-    r"Chunk ID|Wall time|Original token count|Output:\s*$|Script completed|Total output lines|Warning: truncated output"
-    r"|Process Group PGID|</?untrusted_context>|(?:Error|Stderr|Signal|Background PIDs): \((?:none|empty)\)"
-)
+_RUNNING = re.compile(r'(?:running with (?:session|cell) ID |"session_id": ?|^SESSION_ID=)(\d+)', re.MULTILINE)
 _REMINDER = re.compile(r"\s*<system[-_]reminder>")
-_PROSE_ARGUMENTS = ("description", "explanation", "justification")
 _LINES_SCANNED = 400
 
 
@@ -64,7 +58,7 @@ def kind_of(step: Step) -> Kind:
 
 
 def subject(call: Call, most: int, root: str = "") -> str:
-    """What a call asked for, in about `most` characters. `root` is a folder to write as $ROOT."""
+    """What a call asked for, in about `most` characters. `root` is a folder whose path may be shortened."""
 
     def short(text: str, room: int) -> str:
         return excerpts.line(rooted(text, root), room)
@@ -91,14 +85,15 @@ def outcome(step: Step, most: int, root: str = "") -> str:
     """How a step ended, in about `most` characters: all of a short output, or its ends and its errors."""
     if step.result is None:
         return "no result yet"
-    lines = [rooted(line, root) for line in _lines(step.output)]
-    flag = "error: " if step.is_error else ""
+    status, printed = _printed(step)
+    lines = [rooted(line, root) for line in printed]
+    flag = f"({', '.join(status)}) " if status else ""
     is_tool = command_of(step.call) is None
-    if is_tool and files_changed(step.call) and not step.is_error:
+    if is_tool and files_changed(step.call) and not status:
         return excerpts.line(_without_paths(lines[0], step.call, root), most // 3) if lines else "no output"
     if sum(len(line) + 3 for line in lines) <= most:
         return flag + (" ⏎ ".join(lines) or "no output")
-    if is_tool and files_read(step.call) and not step.is_error:
+    if is_tool and files_read(step.call) and not status:
         return f"{len(lines)} lines"
     if len(lines) == 1:
         return flag + excerpts.line(lines[0], most)
@@ -118,7 +113,11 @@ def reminders(step: Step) -> list[str]:
 
 
 def rooted(text: str, root: str) -> str:
-    return re.sub(re.escape(root) + r"(?![\w.-])", "$ROOT", text) if root and root in text else text
+    """The short form is no variable, which a model might copy into a command, where it would expand to nothing."""
+    if not root or root not in text:
+        return text
+    short = "…/" + root.rpartition("/")[2]
+    return re.sub(re.escape(root) + r"(?![\w.-])", lambda found: short, text)
 
 
 def _new_text(call: Call) -> str:
@@ -148,33 +147,23 @@ def _without_paths(line: str, call: Call, root: str) -> str:
     return line.split(". ")[0]
 
 
-def _lines(output: str) -> list[str]:
-    return [line.strip() for line in _unwrapped(output) if line.strip() and not _BOOKKEEPING.match(line)]
-
-
-def _unwrapped(output: str) -> Iterator[str]:
-    """The lines of an output, without reminders, and out of the JSON that Codex may put around it."""
-    if "reminder>" in output:
-        parts = wrappers.split(output)
-        output = "".join(part.text for part in parts if not (part.is_wrapper and _REMINDER.search(part.text)))
-    for line in output.splitlines():
-        envelope = _envelope(line)
-        if envelope is None:
-            yield line
-            continue
-        facts = {**envelope, **(envelope["metadata"] if isinstance(envelope.get("metadata"), dict) else {})}
-        yield from (f"{name} {facts[name]}" for name in ("exit_code", "session_id") if facts.get(name) is not None)
-        yield from str(envelope["output"]).splitlines()
-
-
-def _envelope(line: str) -> dict[str, object] | None:
-    if not line.startswith('{"') or '"output"' not in line[:300]:
-        return None
-    try:
-        value = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value.get("output"), str) else None
+def _printed(step: Step) -> tuple[list[str], list[str]]:
+    """What the client says of how a step ended, and the lines that the tool printed."""
+    endings = [exits.ending(step.output)]
+    lines = []
+    for line in endings[0].output.splitlines():
+        if line.startswith('{"'):  # One script of Codex's may print an object for each command that it runs.
+            endings.append(exits.ending(line))
+            lines += endings[-1].output.splitlines()
+        else:
+            lines.append(line)
+    status = [f"exit code {ending.code}" for ending in endings if ending.failed]
+    if step.is_error and not status:
+        status.append("error")
+    running = _RUNNING.search(step.output[:300]) or _RUNNING.search(step.output[-100:])
+    if running:
+        status.append(f"still running as {running[1]}")
+    return list(dict.fromkeys(status)), [line.strip() for line in lines if line.strip()]
 
 
 def _telling(lines: list[str], with_errors: bool) -> list[int]:

@@ -10,7 +10,7 @@ from infold.engine import Engine
 from infold.errors import InfoldError
 from infold.folders.unfold import unfolding
 from infold.library import objects, session
-from infold.wire import formats
+from infold.wire import attachments, formats
 from infold.wire.base import Wire, is_unfold
 
 Api = Literal["anthropic", "openai", "responses", "gemini"]
@@ -32,6 +32,7 @@ SCHEMA: dict[str, Any] = {
     "required": ["id"],
 }
 
+_NO_IMAGES = 'nothing: it is an image, which cannot be shown here. For its base64, pass lines="1"'
 _APIS: dict[str, Wire] = {"anthropic": formats.MESSAGES, "openai": formats.CHAT, **formats.WIRES}
 
 
@@ -55,14 +56,32 @@ def handle_unfold(call: Any) -> dict[str, Any] | None:
     made = next((block.call for block in wire.item(entry).blocks if block.kind == "call"), None)
     if made is None or not (made.name == NAME or (is_unfold(made.name) and "id" in made.arguments)):
         return None
-    return wire.reply(made, *answer(session.engine(), made.arguments))
+    picture = image(session.engine(), made.arguments)
+    with_picture = attachments.reply(wire, made, *picture) if picture else None
+    return with_picture or wire.reply(made, *answer(session.engine(), made.arguments))
+
+
+def image(engine: Engine, arguments: Mapping[str, Any]) -> tuple[str, attachments.Image] | None:
+    """A marker line and the image, if the call asks for one that a checkpoint dropped."""
+    id = markers.id_from(str(arguments.get("id")))
+    if arguments.get("lines"):
+        return None
+    try:
+        found = attachments.image_in(engine.original(id))
+    except InfoldError:  # `answer` says what is wrong.
+        return None
+    return (markers.unfolded(id, "an image"), found) if found else None
 
 
 def answer(engine: Engine, arguments: Mapping[str, Any]) -> tuple[str, bool]:
     """The text for the model, paged, and whether it is an error. A model's mistake is never an exception."""
     id, lines, query = (None if (value := arguments.get(name)) is None else str(value) for name in PARAMETERS)
     try:
-        page = unfolding.answer(bare := markers.id_from(id or ""), engine.original(id or ""), lines, query)
+        bare = markers.id_from(id or "")
+        original = engine.original(id or "")
+        if not lines and attachments.image_in(original):
+            return markers.unfolded(bare, _NO_IMAGES), False
+        page = unfolding.answer(bare, original, lines, query)
     except InfoldError as error:
         return str(error), True
     engine.feedback.unfolded(bare, lines, query)

@@ -18,6 +18,7 @@ from infold.engine import Engine
 from infold.errors import InfoldError
 from infold.library import tool
 from infold.phrasing import counted
+from infold.wire.attachments import Image
 
 Context = ServerRequestContext[Any]
 
@@ -52,7 +53,11 @@ def server(engine_for: Callable[[Context], Engine]) -> Server[Any]:
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            text, is_error = await asyncio.to_thread(_call, engine_for(context), params.name, params.arguments or {})
+            engine, arguments = engine_for(context), params.arguments or {}
+            picture = await asyncio.to_thread(tool.image, engine, arguments) if params.name == tool.NAME else None
+            if picture:
+                return _with_image(*picture)
+            text, is_error = await asyncio.to_thread(_call, engine, params.name, arguments)
         except InfoldError as error:
             text, is_error = str(error), True
         text = text.encode(errors="replace").decode()  # MCP cannot carry a lone surrogate.
@@ -65,6 +70,11 @@ async def serve_stdio(engine: Engine) -> None:
     mcp = server(lambda context: engine)
     async with stdio_server() as (incoming, outgoing):
         await mcp.run(incoming, outgoing, mcp.create_initialization_options())
+
+
+def _with_image(text: str, image: Image) -> types.CallToolResult:
+    shown = types.ImageContent(type="image", data=image.base64, mime_type=image.media_type)
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text), shown])
 
 
 def _call(engine: Engine, name: str, arguments: Mapping[str, Any]) -> tuple[str, bool]:

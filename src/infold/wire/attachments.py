@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from infold.wire import jsontext
-from infold.wire.base import Json, objects, string, table
-from infold.wire.model import Item
+from infold.wire.base import Json, Wire, objects, string, table
+from infold.wire.model import Call, Item
 
 _HOLDERS = ("content", "output", "parts")  # The fields that hold a list of parts, in any API.
 _MEDIA_TYPES = ("image", "document", "image_url", "file", "audio")
@@ -41,6 +41,18 @@ def image_in(original: str) -> Image | None:
     """The image that a stored original is, if it is one of a type that providers take."""
     found = _IMAGE_URL.fullmatch(original)
     return Image(found[1], found[2]) if found else None
+
+
+def reply(wire: Wire, call: Call, text: str, image: Image) -> Json | None:
+    """A tool result that holds an image. None for Chat, which takes none, and Gemini, where only some models do."""
+    if wire.name == "messages":
+        source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
+        content = [{"type": "text", "text": text}, {"type": "image", "source": source}]
+        return wire.reply(call, text, False) | {"content": content}
+    if wire.name == "responses":
+        output = [{"type": "input_text", "text": text}, {"type": "input_image", "image_url": image.url}]
+        return wire.reply(call, text, False) | {"output": output}
+    return None
 
 
 def _media_parts(holder: Json, depth: int) -> Iterator[Json]:

@@ -125,8 +125,10 @@ def _hits(history: str, passages: list[_Passage], words: list[str], ranges: Sequ
                 words_in[at].add(sought)
     hits = []
     for at, scores in scores_in.items():
-        ranked = sorted(scores, key=lambda number: (-scores[number], number))
-        hits.append(_Hit(passages[at], ranked, len(words_in[at]), scores[ranked[0]]))
+        best = max(scores.values())
+        strong = [number for number, score in scores.items() if score >= best / 2]
+        strong.sort(key=lambda number: (-scores[number], number))
+        hits.append(_Hit(passages[at], strong, len(words_in[at]), best))
     return hits
 
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from infold import markers, tokens
 from infold.errors import UnfoldError
-from infold.folders.unfold import queries
+from infold.folders.unfold import history, queries
 
 # Clients cut a result at 30,000 characters, 50 KB, 2,000 lines or 10,000 tokens. A page stays under all four.
 PAGE_BYTES = 28_000
@@ -31,6 +31,8 @@ def select(original: str, lines: str | None = None, query: str | None = None) ->
     """The selected text alone, however long. A query looks only within `lines`, and gives one match to a line."""
     starts = _line_starts(original)
     ranges, skip = _parse(lines, len(starts) - 1)
+    if query and query.strip() and history.is_history(original):
+        return history.search(original, query, ranges)[1]
     if query and query.strip():
         found = queries.search(original, query, ranges)
         return "".join(f"{match.text}\n" for match in found.header + found.matches)[skip:]
@@ -41,7 +43,9 @@ def answer(id: str, original: str, lines: str | None = None, query: str | None =
     """What the unfold tool returns: a marker line, then one page of the selected text."""
     starts = _line_starts(original)
     ranges, skip = _parse(lines, len(starts) - 1)
-    if query and query.strip():
+    if query and query.strip() and history.is_history(original):
+        says, page = history.search(original, query, ranges)
+    elif query and query.strip():
         says, page = _matches(original, query, ranges, skip)
     else:
         says, page = _lines(original, starts, ranges, skip)
