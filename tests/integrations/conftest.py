@@ -5,7 +5,7 @@ import pytest
 from support.unfolding_model import play
 
 from infold import library
-from infold.integrations import passage
+from infold.integrations import host
 
 # Read as the frameworks are imported. Nothing may leave loopback.
 LISTS = "MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"
@@ -16,7 +16,7 @@ os.environ |= {"LITELLM_MODE": "PRODUCTION", "LANGSMITH_TRACING": "false", "DO_N
 @pytest.fixture
 def ledger():
     async def rows():
-        await passage.books().settled()
+        await host.books().settled()
         return await asyncio.to_thread(lambda: list(library.engine().store.rows()))
 
     return rows

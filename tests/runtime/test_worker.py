@@ -3,11 +3,19 @@ import threading
 
 import pytest
 
+from infold.runtime.bookkeeper import Bookkeeper
 from infold.runtime.worker import Worker
 
 
-async def test_a_slow_job_holds_up_neither_those_queued_behind_it_nor_later_ones():
-    worker, release = Worker(), threading.Event()
+@pytest.fixture
+async def worker():
+    yield (worker := Worker(Bookkeeper()))
+    await worker.close()
+    worker.books.close()
+
+
+async def test_a_slow_job_holds_up_neither_those_queued_behind_it_nor_later_ones(worker):
+    release = threading.Event()
     slow = asyncio.create_task(worker.run(lambda: release.wait(60)))
     assert await asyncio.gather(worker.run(lambda: 1), worker.run(lambda: 2)) == [1, 2]
     with pytest.raises(ZeroDivisionError):
@@ -15,26 +23,20 @@ async def test_a_slow_job_holds_up_neither_those_queued_behind_it_nor_later_ones
     assert not slow.done()
     release.set()
     assert await slow
-    await worker.close()
 
 
-async def test_streams_get_their_turn_between_brief_jobs_however_many_are_due(monkeypatch):
-    monkeypatch.setattr("infold.runtime.worker.BRIEF", 60)  # Every job is brief, on any machine.
-    worker, ended = Worker(), []
+async def test_the_loop_never_waits_for_a_job(worker):
+    loop, turned = asyncio.get_running_loop(), threading.Event()
 
-    async def request():
-        ended.append(await worker.run(int))
+    def job():
+        loop.call_soon_threadsafe(turned.set)
+        return turned.wait(60)
 
-    requests = asyncio.gather(*(request() for _ in range(200)))
-    await asyncio.sleep(0)
-    assert 0 < len(ended) <= 16
-    await requests
-    assert ended == [0] * 200
-    await worker.close()
+    assert await worker.run(job)
 
 
-async def test_a_cancelled_request_leaves_the_queue():
-    worker, release, ran = Worker(), threading.Event(), []
+async def test_a_cancelled_request_leaves_the_queue(worker):
+    release, ran = threading.Event(), []
     worker.warm_up(lambda: release.wait(60))
     waiting = asyncio.create_task(worker.run(lambda: ran.append("cancelled")))
     await asyncio.sleep(0)
@@ -43,4 +45,3 @@ async def test_a_cancelled_request_leaves_the_queue():
     release.set()
     await worker.run(lambda: ran.append("next"))
     assert ran == ["next"]
-    await worker.close()

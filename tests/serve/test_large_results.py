@@ -1,14 +1,18 @@
 """The proxy folds very large results in another process, and the views are the same."""
 
+import asyncio
 import os
 
+import aiohttp
 import pytest
 from support.dialects import MESSAGES, Step
 from support.loopback import proxying
+from support.replicas import replica, until
 from support.samples import omits, rows, source
 
-from infold import markers
+from infold import markers, settings
 from infold.serve import apart
+from infold.store import open_store
 
 PLUG_IN = """
 import os
@@ -76,3 +80,20 @@ async def test_nothing_is_imported_from_the_working_folder(rig, tmp_path, monkey
     (tmp_path / "msgspec.py").write_text("raise SystemExit(3)")
     monkeypatch.chdir(tmp_path)
     assert omits((await rig.views(MESSAGES, MESSAGES.request(rows())))[0])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGTERM to catch")
+async def test_a_drain_waits_for_no_queued_fold_and_leaves_no_process_or_pin(provider, tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, "__import__('time').sleep(600)")
+    large = [MESSAGES.request(f"{n} " + "word " * (apart.LARGE // 4)) for n in range(3)]
+    async with replica(provider, drain_seconds=0.2) as proxy:
+        waiting = asyncio.gather(*(proxy.post(body) for body in large), return_exceptions=True)
+        await until(proxy.os.children)
+        [folding] = proxy.os.children()
+        proxy.process.terminate()
+        assert await asyncio.wait_for(proxy.process.wait(), 60) == 0
+        assert all(isinstance(outcome, aiohttp.ClientError) for outcome in await waiting)
+        await until(lambda: not folding.is_running() or folding.status() == "zombie")
+    assert not provider.received
+    with open_store(settings.load()).database.transaction() as run:
+        assert not run("SELECT 1 FROM pins", ())

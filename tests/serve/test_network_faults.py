@@ -109,7 +109,7 @@ async def test_a_slow_client_holds_back_only_its_own_upstream_and_200_streams_ru
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 async def test_bombs_and_oversized_bodies_are_refused_under_a_memory_cap(provider):
     async with replica(provider) as proxy:
-        await drills.oversized(provider, proxy, 120)
+        await drills.oversized(provider, proxy, 140)
 
 
 async def test_a_large_body_of_unstated_length_arrives_whole(rig):

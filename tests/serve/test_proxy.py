@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 import ssl
 
 import aiohttp
@@ -16,7 +17,9 @@ from support.samples import rows
 from yarl import URL
 
 from infold import settings
+from infold.runtime import limits
 from infold.serve import upstream
+from infold.serve.refusal import Refusal
 from infold.serve.upstream import VENDORS
 from infold.wire import encodings
 
@@ -161,9 +164,9 @@ async def test_with_no_upstream_each_api_is_addressed_to_its_vendor(path, header
     """Only the address is worked out: nothing is sent."""
     upstreams, request = upstream.Upstreams(settings.load()), make_mocked_request("GET", path, headers)
     assert str(upstreams.choose(request, upstream.provider_of(request)).url(path)) == expected
-    with pytest.raises(upstream.NoUpstream):
+    with pytest.raises(Refusal):
         upstreams.choose(make_mocked_request("POST", "/model/claude/invoke"), "anthropic")
-    with pytest.raises(upstream.NoUpstream):
+    with pytest.raises(Refusal):
         upstreams.choose(make_mocked_request("POST", "/v1beta/openai/chat/completions"), "openai")
     await upstreams.close()
 
@@ -191,7 +194,7 @@ async def test_a_password_in_the_upstreams_url_is_used_although_the_client_sends
 
 
 async def test_a_body_over_the_limit_is_refused_however_it_comes(rig, monkeypatch):
-    monkeypatch.setitem(encodings.LIMITS, "anthropic", encodings.MB)
+    monkeypatch.setitem(limits._BY_PROVIDER, "anthropic", encodings.MB)
     big = b" " * (encodings.MB + 1)
 
     async def chunked():
@@ -264,3 +267,16 @@ async def test_what_is_meant_for_another_host_does_not_reach_a_vendor(provider, 
         await rig.post(prefix + MESSAGES.path, MESSAGES.request("ok"))
         await rig.post(MESSAGES.path, MESSAGES.request("ok"))
     assert [each.target for each in provider.received] == [MESSAGES.path]
+
+
+async def test_upstream_connections_are_probed_while_a_model_is_silent(rig):
+    async def silent(request):
+        await web.StreamResponse().prepare(request)
+        await asyncio.Event().wait()
+
+    rig.provider.handler = silent
+    async with rig.proxy.upstreams.session.get(rig.provider.url) as response:
+        connected = response.connection.transport.get_extra_info("socket")
+        assert connected.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        if hasattr(socket, "TCP_KEEPIDLE"):
+            assert connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 60

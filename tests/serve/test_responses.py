@@ -10,6 +10,7 @@ from support.dialects import RESPONSES, results_in
 from support.samples import omits, rows, source
 
 import infold
+from infold.wire import formats
 from infold.wire.model import Usage
 
 NAMESPACED = {"type": "namespace", "name": "mcp__infold", "tools": [infold.unfold_tool("responses")]}
@@ -121,3 +122,105 @@ async def test_custom_tool_part_lists_are_folded_and_the_compact_endpoint_sees_t
     first = rig.provider.received[-1].json["input"]
     await rig.post("/v1/responses/compact", {"model": "gpt-5.5", "input": [*items, {"type": "compaction_trigger"}]})
     assert rig.provider.received[-1].json["input"][:-1] == first and first[:-1] == items[:-1]
+
+
+def response(id, parent=None, *items):
+    return RESPONSES.reply() | {"id": id, "previous_response_id": parent, "output": list(items)}
+
+
+async def converse(rig, script):
+    """Plays a list of ("client" or "provider", frame). Returns the frames that the provider received."""
+    received = []
+
+    async def handler(request):
+        socket = web.WebSocketResponse(max_msg_size=0)
+        await socket.prepare(request)
+        for side, frame in script:
+            if side == "provider":
+                await socket.send_json(frame)
+            else:
+                received.append(await socket.receive_json())
+        await socket.receive()
+        return socket
+
+    rig.provider.handler = handler
+    async with rig.client.ws_connect(rig.proxy.url + "/v1/responses") as socket:
+        for side, frame in script:
+            if side == "client":
+                await socket.send_json(frame)
+            else:
+                assert await socket.receive_json() == frame
+    return received
+
+
+def create(parent, *items, **more):
+    frame = {"type": "response.create", "model": "gpt-5.5", "previous_response_id": parent, "input": items}
+    return "client", frame | more
+
+
+def event(kind, **more):
+    return "provider", {"type": f"response.{kind}", **more}
+
+
+STEER = {"previous_response_id": "r1", "input": "Use the other script."}
+
+
+@pytest.mark.parametrize("lane", [{}, {"stream_id": "main"}], ids=["one lane", "named lane"])
+async def test_the_successor_of_a_steered_response_is_followed_like_any_other(rig, lane):
+    received = await converse(
+        rig,
+        [
+            create(None, *OPENING, **lane),
+            event("created", response=response("r1"), **lane),
+            ("client", {"type": "response.steer", **STEER}),
+            event("steer.accepted", steer={"id": "s", "previous_response_id": "r1"}, **lane),
+            event("incomplete", response=response("r1"), **lane),
+            event("created", response=response("r2", "r1"), **lane),
+            event("completed", response=response("r2", "r1", call("a", "./step.sh")), **lane),
+            create("r2", output("a", rows()), **lane),
+            event("completed", response=response("r3", "r2"), **lane),
+        ],
+    )
+    assert received[1] == {"type": "response.steer", **STEER}
+    assert omits(results_in(RESPONSES, received[2])[0])
+    ledger = await rig.rows()
+    assert [row.finished for row in ledger] == [True] * 3 and len({row.conversation for row in ledger}) == 1
+
+
+@pytest.mark.parametrize("outcome", ["pending", "failed"])
+async def test_steering_that_starts_no_successor_adds_no_row(rig, outcome):
+    failure = {"error": {"code": "response_not_active"}} if outcome == "failed" else {}
+    received = await converse(
+        rig,
+        [
+            create(None, *OPENING),
+            event("created", response=response("r1")),
+            ("client", {"type": "response.steer", **STEER}),
+            event("completed", response=response("r1", None, call("a", "./step.sh"))),
+            event(f"steer.{outcome}", steer={"id": "s", **STEER}, **failure),
+            create("r1", output("a", rows())),
+            event("created", response=response("r2", "r1")),
+            event("completed", response=response("r2", "r1")),
+        ],
+    )
+    assert omits(results_in(RESPONSES, received[2])[0])
+    assert [row.finished for row in await rig.rows()] == [True] * 2
+
+
+async def test_a_refused_frame_gets_its_second_try_unseen(rig, monkeypatch):
+    async def handler(request):
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        async for frame in socket:
+            refused = {"type": "error", "status": 400, "error": {"message": "no"}}
+            done = {"type": "response.completed", "response": response("r1")}
+            await socket.send_json(done if "again" in frame.data else refused)
+        return socket
+
+    again = json.dumps(create(None, {"role": "user", "content": "again"})[1]).encode()
+    monkeypatch.setattr(rig.proxy.engine, "second_try", lambda *_: rig.proxy.engine.prepare(formats.RESPONSES, again))
+    rig.provider.handler = handler
+    async with rig.client.ws_connect(rig.proxy.url + "/v1/responses") as socket:
+        await socket.send_json(create(None, *OPENING)[1])
+        assert (await socket.receive_json())["type"] == "response.completed"
+    assert [row.status for row in await rig.rows()] == [400, 200]

@@ -10,6 +10,7 @@ from infold.cli.options import choice, option, switch
 from infold.settings import LogFormat, Settings, load
 
 _UPSTREAMS, _TEAM = "Upstreams", "For a team"
+_CLOSING_SECONDS = 2  # After the drain, for the ledger's last rows.
 
 
 def command(
@@ -66,7 +67,7 @@ async def _serve(settings: Settings) -> None:
     import signal
 
     from infold.serve import process
-    from infold.serve.proxy import running
+    from infold.serve.proxy import LAST_CALL, running
 
     process.tune()
     signals, loop = asyncio.Queue[int](), asyncio.get_running_loop()
@@ -74,13 +75,14 @@ async def _serve(settings: Settings) -> None:
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
     async with running(settings) as proxy:
         print(_greeting(settings, proxy.url, proxy.dashboard.link(proxy.url)), flush=True)
-        sharing = asyncio.create_task(process.share_a_core())
-        if await signals.get() == signal.SIGTERM:
-            ends = [asyncio.create_task(proxy.drain(settings.drain_seconds)), asyncio.create_task(signals.get())]
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)  # A second signal ends the wait.
-            for end in ends:
-                end.cancel()
-        sharing.cancel()
+        seconds = settings.drain_seconds
+        if await signals.get() == signal.SIGINT:
+            seconds = min(seconds, LAST_CALL)
+        ends = [asyncio.create_task(proxy.drain(seconds)), asyncio.create_task(signals.get())]
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)  # A second signal ends the wait.
+        for end in ends:
+            end.cancel()
+        process.end_within(_CLOSING_SECONDS)
 
 
 def _greeting(settings: Settings, url: str, dashboard: str) -> str:

@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from infold.errors import InfoldError
-from infold.integrations import passage
-from infold.integrations.passage import Flight, faults
+from infold.integrations.host import books, faults
 from infold.library import objects, session, tool
+from infold.runtime import flight
+from infold.runtime.flight import Flight, Incoming
 from infold.wire import formats
 from infold.wire.base import Json, Wire
 from infold.wire.model import HUNG_UP, Answer, Usage
@@ -35,11 +36,14 @@ def needing(extra: str) -> Iterator[None]:
 def fold(wire: Wire, request: Json) -> tuple[Json, Flight | None]:
     """`request` with its views, sharing whatever did not change. Blocks."""
     with faults.contained("adapter"):
-        engine, body = session.appending_engine(), objects.to_json(request)
-        if exchange := passage.prepare(engine, wire, body):
-            if exchange.body is not body:
-                request = objects.patched(request, json.loads(body), json.loads(exchange.body))
-            return request, Flight(engine, exchange)
+        engine = session.appending_engine()
+        incoming = Incoming(wire, "generate", objects.to_json(request))
+        books().wait(for_all=incoming.rests_on_answers)
+        outgoing = flight.prepare(engine, incoming)
+        if outgoing.exchange:
+            if outgoing.body is not incoming.body:
+                request = objects.patched(request, json.loads(incoming.body), json.loads(outgoing.body))
+            return request, Flight(engine, outgoing.exchange, books())
     return request, None
 
 
@@ -103,11 +107,11 @@ class Outline:
 
     def fold(self) -> Flight | None:
         request = {**self._fields, "system": "\n".join(self._system), "tools": self._tools, "messages": self._messages}
-        folded, flight = fold(formats.MESSAGES, request)
+        folded, in_flight = fold(formats.MESSAGES, request)
         for at, text, replace in self._results:
             if (view := folded["messages"][at]["content"][0]["content"]) != text:
                 replace(view)
-        return flight
+        return in_flight
 
     def _add(self, role: str, block: Json) -> None:
         self._messages.append({"role": role, "content": [block]})

@@ -7,7 +7,7 @@ settings. So this reaches for the transports that they built, and keeps them.
 from typing import Any, TypeVar
 
 from infold import settings
-from infold.integrations.passage import faults
+from infold.integrations.host import faults
 from infold.integrations.transport import Transport, package_of
 
 T = TypeVar("T")
@@ -33,8 +33,8 @@ def _mount(client: Any) -> bool:
         return False
     if not isinstance(client._transport, Transport):
         # Proxies are mounts, and a mount of None means the default transport.
-        client._mounts = {pattern: inner and Transport(inner, http) for pattern, inner in client._mounts.items()}
-        client._transport = Transport(client._transport, http)
+        client._mounts = {pattern: inner and Transport(inner) for pattern, inner in client._mounts.items()}
+        client._transport = Transport(client._transport)
         if for_loop := getattr(client, "_client_for_running_loop", None):  # Google keeps a client for each loop.
             client._client_for_running_loop = lambda: _mounted(for_loop())
     return True

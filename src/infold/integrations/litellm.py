@@ -12,9 +12,10 @@ from typing import Any
 from infold import settings
 from infold.engine import Unavailable
 from infold.integrations import adapting
-from infold.integrations.passage import Flight, faults
+from infold.integrations.host import faults
 from infold.library import objects
 from infold.memo import Memo
+from infold.runtime.flight import Flight
 from infold.wire import formats
 from infold.wire.base import Json, Wire, table
 from infold.wire.model import Answer

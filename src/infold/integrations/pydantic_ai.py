@@ -10,8 +10,9 @@ from typing import Any
 from infold import settings
 from infold.integrations import adapting
 from infold.integrations.adapting import Outline
-from infold.integrations.passage import Flight, faults
+from infold.integrations.host import faults
 from infold.library import tool
+from infold.runtime.flight import Flight
 from infold.wire.model import Answer
 
 with adapting.needing("pydantic-ai"):

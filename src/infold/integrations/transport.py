@@ -5,56 +5,54 @@ the request at hand. Neither is a dependency.
 """
 
 import sys
-from collections.abc import AsyncIterator, Iterator
-from functools import cache, partial
+from collections.abc import AsyncIterator, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar, cast
 
-import anyio.to_thread
-
+from infold import settings
 from infold.engine import Unavailable
-from infold.integrations import passage
-from infold.integrations.passage import Passage
-from infold.wire.base import Purpose, Wire
+from infold.integrations import host
+from infold.runtime.call import ModelCall
+from infold.runtime.flight import Incoming
 from infold.wire.model import RETRY_HEADERS
+
+T = TypeVar("T")
+
+
+def transport(inner: T) -> T:
+    """Returns a transport that folds the tool results in each request, and sends it through `inner`.
+
+    Takes any httpx or httpx2 transport, sync or async: `httpx.Client(transport=transport(httpx.HTTPTransport()))`.
+    Unlike `attach`, this uses only those libraries' public interface.
+    """
+    settings.load()  # A bad setting is an error here, where it can be mended, and only a warning later.
+    if not hasattr(inner, "handle_request") and not hasattr(inner, "handle_async_request"):
+        raise TypeError(f"transport takes an httpx or httpx2 transport, not {type(inner).__name__}")
+    return inner if isinstance(inner, Transport) else cast(T, Transport(inner))
 
 
 def package_of(value: object) -> ModuleType | None:
-    names = (each.__module__.partition(".")[0] for each in type(value).__mro__)
-    return next((sys.modules[name] for name in names if name in ("httpx", "httpx2")), None)
+    """httpx or httpx2, if the value's class comes from either."""
+    for each in type(value).__mro__:
+        name = each.__module__.partition(".")[0]
+        if name in ("httpx", "httpx2"):
+            return sys.modules[name]
+    return None
 
 
 class Transport:
     """Sync or async, as `inner` is."""
 
-    def __init__(self, inner: Any, http: ModuleType) -> None:
-        self._inner, self._http = inner, http
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
 
     def handle_request(self, request: Any) -> Any:
-        if not (route := _route(request)):
-            return self._inner.handle_request(request)
-        try:
-            way = _begin(route, request, request.read())
-        except Unavailable as error:
-            return self._unavailable(route[0], error)
-        try:
-            return self._watched(self._inner.handle_request(self._carrying(request, way.body)), way)
-        except BaseException as error:
-            way.failed(error)
-            raise
+        return host.at_once(_handle(_Sender(self._inner, request, is_async=False)))
 
     async def handle_async_request(self, request: Any) -> Any:
-        if not (route := _route(request)):
-            return await self._inner.handle_async_request(request)
-        try:
-            way = await anyio.to_thread.run_sync(partial(_begin, route, request, await request.aread()))
-        except Unavailable as error:
-            return self._unavailable(route[0], error)
-        try:
-            return self._watched(await self._inner.handle_async_request(self._carrying(request, way.body)), way)
-        except BaseException as error:
-            way.failed(error)
-            raise
+        return await _handle(_Sender(self._inner, request, is_async=True))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_inner"), name)
@@ -73,73 +71,136 @@ class Transport:
     async def __aexit__(self, *error: object) -> None:
         await self._inner.__aexit__(*error)
 
-    def _carrying(self, request: Any, body: bytes) -> Any:
+
+class _Reply:
+    def __init__(self, response: Any, is_async: bool) -> None:
+        self.response = response
+        self.status: int = response.status_code
+        self.is_decoded: bool = response.is_stream_consumed  # A transport may hand over a response that it has read.
+        self.encoding: str = "" if self.is_decoded else response.headers.get("Content-Encoding", "")
+        self._is_async = is_async
+        self._pieces: Iterator[bytes] | AsyncIterator[bytes]
+        if self.is_decoded:
+            self._pieces = iter([getattr(response, "_content", b"")])
+        elif is_async:
+            self._pieces = aiter(response.stream)
+        else:
+            self._pieces = iter(response.stream)
+
+    async def read(self) -> bytes:
+        if isinstance(self._pieces, Iterator):
+            return next(filter(None, self._pieces), b"")
+        async for piece in self._pieces:
+            if piece:
+                return piece
+        return b""
+
+    async def close(self) -> None:
+        if self.response.is_closed:
+            return
+        if self._is_async:
+            await self.response.aclose()
+        else:
+            self.response.close()
+
+
+@dataclass(frozen=True)
+class _Sender:
+    inner: Any
+    request: Any
+    is_async: bool
+
+    @property
+    def http(self) -> Any:
+        return package_of(self.request)
+
+    async def send(self, body: bytes, headers: Mapping[str, str]) -> _Reply:
+        return _Reply(await self.send_request(self._carrying(body, headers)), self.is_async)
+
+    async def send_request(self, request: Any) -> Any:
+        if self.is_async:
+            return await self.inner.handle_async_request(request)
+        return self.inner.handle_request(request)
+
+    def _carrying(self, body: bytes, changed_headers: Mapping[str, str]) -> Any:
         """A copy, since the SDK may send its own request again."""
-        if body is request.content:
+        request = self.request
+        if body is request.content and not changed_headers:
             return request
-        headers, stream = request.headers.copy(), self._http.ByteStream(body)
+        headers = request.headers.copy()
+        headers.update(changed_headers)
         if "Content-Length" in headers:
             headers["Content-Length"] = str(len(body))
-        sent = self._http.Request(
+        stream = self.http.ByteStream(body)
+        sent = self.http.Request(
             request.method, request.url, headers=headers, stream=stream, extensions=request.extensions
         )
         sent.read()
         return sent
 
-    def _watched(self, response: Any, way: Passage) -> Any:
-        way.copy.status = response.status_code
-        if response.is_stream_consumed:  # A transport may hand over a response that it has read and decoded.
-            way.copy.add(getattr(response, "_content", b""))
-            way.end()
-        else:
-            way.copy.encoding = response.headers.get("Content-Encoding", "")
-            response.stream = _tee_class(self._http)(response.stream, way)
-        return response
 
-    def _unavailable(self, wire: Wire, error: Unavailable) -> Any:
-        return self._http.Response(503, headers=RETRY_HEADERS, json=wire.error(503, str(error)))
+async def _handle(sender: _Sender) -> Any:
+    request = sender.request
+    query = request.url.query.decode(errors="replace")
+    route = host.route(request.method, request.url.path, query, request.headers.get("Authorization", ""))
+    if route is None:
+        return await sender.send_request(request)
+
+    wire, purpose = route
+    body = await request.aread() if sender.is_async else request.read()
+    incoming = Incoming(wire, purpose, body, request.url.path, request.headers.get("Content-Encoding", ""))
+    try:
+        call = await host.prepared(incoming, sender, host.HostWorkers(sender.is_async))
+    except Unavailable as error:
+        return sender.http.Response(503, headers=RETRY_HEADERS, json=wire.error(503, str(error)))
+    if call is None:
+        return await sender.send_request(request)
+
+    try:
+        reply = await call.begin()
+    except BaseException:
+        await call.close()
+        raise
+    return _response(sender.http, call, reply)
 
 
-class _Tee:
-    """Passes each chunk on as it comes."""
+def _response(http: Any, call: ModelCall[_Reply], reply: _Reply) -> Any:
+    headers = reply.response.headers.copy()
+    for name in call.stale_headers:
+        headers.pop(name, None)
+    if reply.is_decoded:
+        headers.pop("Content-Encoding", None)
+    stream = _stream_class(http)(call)
+    return http.Response(reply.status, headers=headers, stream=stream, extensions=reply.response.extensions)
 
-    def __init__(self, stream: Any, way: Passage) -> None:
-        self._stream, self._way = stream, way
+
+class _Stream:
+    """A call's pieces, as the body of an httpx response."""
+
+    def __init__(self, call: ModelCall[_Reply]) -> None:
+        self._call = call
 
     def __iter__(self) -> Iterator[bytes]:
         try:
-            for chunk in self._stream:
-                self._way.copy.add(chunk)
-                yield chunk
+            while piece := host.at_once(self._call.read()):
+                yield piece
         finally:
-            self._way.end()
+            self._call.land()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
-            async for chunk in self._stream:
-                self._way.copy.add(chunk)
-                yield chunk
+            while piece := await self._call.read():
+                yield piece
         finally:
-            self._way.end()
+            self._call.land()
 
     def close(self) -> None:
-        self._way.end()
-        self._stream.close()
+        host.at_once(self._call.close())
 
     async def aclose(self) -> None:
-        self._way.end()
-        await self._stream.aclose()
+        await self._call.close()
 
 
 @cache
-def _tee_class(http: ModuleType) -> type:
-    return type("Tee", (_Tee, http.SyncByteStream, http.AsyncByteStream), {})
-
-
-def _route(request: Any) -> tuple[Wire, Purpose] | None:
-    url, authorization = request.url, request.headers.get("Authorization", "")
-    return passage.route(request.method, url.path, url.query.decode(errors="replace"), authorization)
-
-
-def _begin(route: tuple[Wire, Purpose], request: Any, body: bytes) -> Passage:
-    return passage.begin(*route, body, request.url.path, request.headers.get("Content-Encoding", ""))
+def _stream_class(http: ModuleType) -> type:
+    return type("Stream", (_Stream, http.SyncByteStream, http.AsyncByteStream), {})

@@ -5,11 +5,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote
 
 from infold.engine import Engine, Options
 from infold.engine.events import Exchange
 from infold.library import objects, session
-from infold.wire import formats
+from infold.wire import formats, jsontext
 
 T = TypeVar("T", bound=Mapping[str, Any] | Sequence[Any])
 
@@ -37,6 +38,18 @@ class Compressed(Generic[T]):
     gate: str = ""  # Why sent history was aged or left alone.
 
 
+@dataclass(frozen=True)
+class CompressedJson:
+    """The same, for a caller who gave JSON."""
+
+    output: bytes  # The caller's own bytes, with the edits spliced in.
+    history: str  # The field of a request that holds the conversation.
+    tokens_before: int = 0
+    tokens_after: int = 0
+    actions: tuple[Action, ...] = ()
+    gate: str = ""
+
+
 def compress(
     request: T,
     model: str | None = None,
@@ -52,31 +65,50 @@ def compress(
     how many leading messages the provider has already been sent, and `idle_seconds` how long ago. Left out or
     malformed, they mean "all but the newest" and "just now".
     """
-    frozen, idle = _amount(frozen_messages), _amount(idle_seconds)
-    options = Options(can_unfold, None if frozen is None else math.ceil(frozen), idle)
-    return compress_with(session.engine(), request, model, options)
-
-
-def compress_with(engine: Engine, request: T, model: str | None, options: Options) -> Compressed[T]:
     if isinstance(request, str | bytes) or not isinstance(request, Mapping | Sequence):
         raise TypeError(f"compress takes a request or a list of messages, not {type(request).__name__}")
-    given = json.loads(objects.to_json(request if isinstance(request, Mapping) else list(request)))
-    wire = formats.by_shape(given) if isinstance(given, dict) else formats.by_history(given)
-    whole: Any = request if isinstance(request, Mapping) else {wire.history: request}
-    before = given if isinstance(given, dict) else {wire.history: given}
-    before |= {"model": model} if model else {}
+    given: Any = dict(request) if isinstance(request, Mapping) else list(request)
+    overridden = {"model": model} if model and isinstance(given, dict) else None
+    body = objects.to_json(given | overridden if overridden else given)
+    before = json.loads(body)
 
-    exchange = engine.prepare(wire, objects.to_json(before), options=options)
-    after = json.loads(exchange.body) if exchange else before
-    patched = dict(objects.patched(whole, before, after))
-    history = patched.get(wire.history)
-    messages = list(history) if isinstance(history, Sequence) and not isinstance(history, str) else []
-    output: Any = patched if isinstance(request, Mapping) else messages
+    options = options_for(can_unfold, frozen_messages, idle_seconds)
+    done = compress_json(session.engine(), body, before, model, options)
+
+    output = objects.patched(given, before, json.loads(done.output))
+    messages = output.get(done.history) if isinstance(output, dict) else output
+    if isinstance(messages, str) or not isinstance(messages, Sequence):
+        messages = []
+    return Compressed(output, list(messages), done.tokens_before, done.tokens_after, done.actions, done.gate)
+
+
+def compress_json(engine: Engine, body: bytes, value: Any, model: str | None, options: Options) -> CompressedJson:
+    """What `compress` and its HTTP route share. `value` is `body` parsed: a request, or a list of messages."""
+    if isinstance(value, list):
+        wire = formats.by_history(value)
+        opening, closing = b'{"%b":' % wire.history.encode(), b"}"
+    else:
+        wire = formats.by_shape(value)
+        opening, closing = b"", b""
+    path = f"/model/{quote(model)}/invoke" if model else ""  # Where a wire looks for a model that the body lacks.
+
+    exchange = engine.prepare(wire, opening + body + closing, path, options)
     if not exchange or not exchange.plan:
-        return Compressed(output, messages)
+        return CompressedJson(body, wire.history)
     engine.answered(exchange, None)
-    actions = actions_of(exchange)
-    return Compressed(output, messages, exchange.tokens_before, exchange.tokens_after, actions, exchange.plan.gate)
+
+    output = exchange.body
+    if isinstance(value, list):
+        start, end = jsontext.members(output, (0, len(output)))[wire.history]
+        output = output[start:end]
+    tokens = exchange.tokens_before, exchange.tokens_after
+    return CompressedJson(output, wire.history, *tokens, actions_of(exchange), exchange.plan.gate)
+
+
+def options_for(can_unfold: bool, frozen_messages: Any, idle_seconds: Any) -> Options:
+    """An amount that makes no sense counts as not given."""
+    frozen = _amount(frozen_messages)
+    return Options(can_unfold, None if frozen is None else math.ceil(frozen), _amount(idle_seconds))
 
 
 def actions_of(exchange: Exchange) -> tuple[Action, ...]:

@@ -17,14 +17,32 @@ def patched(value: Any, before: Any, after: Any) -> Any:
     if before == after:
         return value
     if isinstance(before, list) and isinstance(after, list):
-        return [patched(*each) for each in zip(value, before, after, strict=True)]
+        return _patched_list(list(value), before, after)
     if not isinstance(before, dict) or not isinstance(after, dict):
         return after
     changed = {key: entry for key, entry in after.items() if entry != before.get(key)}
+    removed = before.keys() - after.keys()
     if isinstance(value, Mapping):
-        return {**value, **{key: patched(value.get(key), before.get(key), new) for key, new in changed.items()}}
-    update = {key: patched(getattr(value, key, None), before.get(key), new) for key, new in changed.items()}
+        kept = {key: entry for key, entry in value.items() if key not in removed}
+        return kept | {key: patched(value.get(key), before.get(key), new) for key, new in changed.items()}
+    update = dict.fromkeys(removed)
+    update |= {key: patched(getattr(value, key, None), before.get(key), new) for key, new in changed.items()}
     return value.model_copy(update=update) if hasattr(value, "model_copy") else dataclasses.replace(value, **update)
+
+
+def _patched_list(values: list[Any], before: list[Any], after: list[Any]) -> list[Any]:
+    if len(before) == len(after) and all(map(_is_same_kind, before, after)):
+        return [patched(*each) for each in zip(values, before, after, strict=True)]
+    # Entries have come or gone, as at a checkpoint. Those that remain as they were are still the caller's own.
+    originals = {to_json(entry): value for entry, value in zip(before, values, strict=True)}
+    return [originals.get(to_json(entry), entry) for entry in after]
+
+
+def _is_same_kind(before: Any, after: Any) -> bool:
+    """An SDK's object can take new text, but cannot become another kind of block or message."""
+    if not isinstance(before, dict) or not isinstance(after, dict):
+        return True
+    return all(before.get(key) == after.get(key) for key in ("type", "role"))
 
 
 def _plain(value: Any) -> Any:

@@ -21,7 +21,7 @@ def engine() -> Engine:
 def appending_engine() -> Engine:
     """For callers who cannot see the cache settings that will be sent, and so must leave history and cache alone."""
     chosen = settings.load()
-    mode = "append" if chosen.mode == "auto" else chosen.mode
+    mode = chosen.mode if chosen.mode == "lossless" else "append"
     return _engine(replace(chosen, mode=mode, manage_cache=False, keep_warm=False), os.getpid())
 
 

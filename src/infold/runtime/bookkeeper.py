@@ -18,8 +18,9 @@ from infold.engine.events import Exchange
 from infold.errors import InfoldError
 from infold.wire.model import Answer
 
-_BACKLOG, _GROUP = 256, 16  # Jobs, and answers in one commit.
-_COMPANY = 0.01  # Seconds for which an answer waits for others that are due, so that they share one commit.
+_BACKLOG = 256  # Jobs that may be waiting before new requests have to wait too.
+_GROUP = 16  # Answers in one commit.
+_GATHERING = 0.01  # Seconds for which an answer waits for others that are due, so that they share one commit.
 
 
 class _Answered(NamedTuple):
@@ -41,10 +42,11 @@ class Bookkeeper:
 
     def __init__(self) -> None:
         self._due: SimpleQueue[tuple[_Job, Future[None]] | None] = SimpleQueue()  # None ends the thread.
-        self._hurry: SimpleQueue[None] = SimpleQueue()  # Ends the wait for company.
+        self._hurry: SimpleQueue[None] = SimpleQueue()  # An entry ends the wait for more answers.
         self._pending: deque[Future[None]] = deque(maxlen=_BACKLOG)
-        self._lock, self._open = threading.RLock(), False
-        self.unanswered = 0
+        self._lock = threading.RLock()
+        self._open = False
+        self.unanswered = 0  # Requests that are on their way.
         self._thread = threading.Thread(target=self._work, name="infold-ledger", daemon=True)
         with suppress(RuntimeError):  # An interpreter that is exiting may start no thread.
             self._thread.start()
@@ -59,7 +61,9 @@ class Bookkeeper:
     def answered(self, engine: Engine, exchange: Exchange, read: Callable[[], Answer | None]) -> None:
         with self._lock:
             self.unanswered -= 1
-        self._add(_Answered(engine, exchange, read), may_wait=self.unanswered > 0 and self._due.qsize() + 2 < _GROUP)
+        more_are_due = self.unanswered > 0
+        group_has_room = self._due.qsize() + 2 < _GROUP
+        self._add(_Answered(engine, exchange, read), may_wait=more_are_due and group_has_room)
 
     def later(self, engine: Engine, job: Callable[[], object]) -> None:
         self._add(_Chore(engine, job), may_wait=False)
@@ -84,21 +88,26 @@ class Bookkeeper:
             self._thread.join()
 
     def _add(self, job: _Job, may_wait: bool) -> None:
-        entry: tuple[_Job, Future[None]] = job, Future()
+        done: Future[None] = Future()
         with self._lock:
-            if is_open := self._open:
-                self._pending.append(entry[1])
-                self._due.put(entry)
+            is_open = self._open
+            if is_open:
+                self._pending.append(done)
+                self._due.put((job, done))
         if not is_open:
             _do([job])
         elif not may_wait:
             self._hurry.put(None)
 
     def _awaited(self, for_all: bool) -> Future[None] | None:
+        """The job to wait for: the newest for all of them, or else the oldest of a full backlog."""
         with self._lock:
-            if len(self._pending) < (1 if for_all else _BACKLOG):
+            if for_all and self._pending:
+                done = self._pending[-1]
+            elif len(self._pending) == _BACKLOG:
+                done = self._pending[0]
+            else:
                 return None
-            done = self._pending[-1 if for_all else 0]
         if done.done():
             return None
         self._hurry.put(None)
@@ -112,7 +121,7 @@ class Bookkeeper:
         """False once it is closed."""
         due = [self._due.get()]
         with suppress(Empty):
-            self._hurry.get(timeout=_COMPANY)
+            self._hurry.get(timeout=_GATHERING)
         while not self._hurry.empty():
             self._hurry.get()
         while not self._due.empty():

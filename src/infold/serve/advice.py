@@ -1,5 +1,7 @@
 """Tells a user, once, what the unfold tool would save them."""
 
+from collections.abc import Callable
+
 from infold import tokens
 from infold.engine.events import Exchange, Stage
 from infold.engine.faults import log
@@ -16,7 +18,8 @@ _HOW = (
 class UnfoldAdvice:
     stages = ("answered",)
 
-    def __init__(self, folding: Folding) -> None:
+    def __init__(self, folding: Callable[[], Folding]) -> None:
+        """`folding` gives that of the engine which is observed, and which is made after its observers."""
         self._folding = folding
         self._left = _PATIENCE
 
@@ -27,7 +30,7 @@ class UnfoldAdvice:
         saving = 0
         for slot in plan.decided:
             context = Context(slot.result.id, slot.call, plan.words, slot.block.is_error, Allowance())
-            if (folded := self._folding.fold(slot.result.text, context)).omits:
+            if (folded := self._folding().fold(slot.result.text, context)).omits:
                 saving += max(0, slot.tokens - tokens.count(folded.text))
         self._left = 0 if saving else self._left - len(plan.decided)
         if self._left <= 0:

@@ -23,29 +23,69 @@ from infold.wire.model import Call
 
 LARGE = 1_500_000  # Characters. Below this, starting a process takes longer than the fold.
 
-_ONE_AT_A_TIME = threading.Lock()  # Each may take a gigabyte.
 _COMMAND = ("-P", "-c", f"import {__name__} as apart; apart.main()")  # -P: never import from the agent's project.
 
 
-def fold(original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder], faults: Faults) -> Folded:
-    """As `router.fold`, which takes all other results. The other process loads the installed folders by itself."""
-    if not LARGE < len(original) <= router.MAX_SIZE:
-        return router.fold(original, context, shown, folders)
+class Abandoned(BaseException):
+    """The proxy is ending. This is no fault of a folder's, so nothing may catch it and pin the result unfolded."""
+
+
+class Apart:
+    def __init__(self) -> None:
+        self._one_at_a_time = threading.Lock()  # Each process may take a gigabyte.
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+
+    def fold(
+        self, original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder], faults: Faults
+    ) -> Folded:
+        """The proxy's route for every result. The other process loads the installed folders by itself."""
+        self._stop_if_closed()
+        if not LARGE < len(original) <= router.MAX_SIZE:
+            return router.fold(original, context, shown, folders)
+
+        folded: Folded | None
+        folded, met = pickle.loads(self._run(_job(original, context, shown, folders)))
+        for where, cause in met:
+            faults.report(where, InfoldError(cause))
+        return folded or Folded(original, reason="a folder failed")
+
+    def close(self) -> None:
+        """Ends the fold that is under way and those that wait, since their clients have gone."""
+        self._closed = True
+        if process := self._process:
+            process.kill()
+
+    def _run(self, job: bytes) -> bytes:
+        with self._one_at_a_time:
+            self._stop_if_closed()
+            process = self._process = subprocess.Popen(
+                [sys.executable, *_COMMAND],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # So that Ctrl-C in the agent's terminal does not reach it.
+            )
+            if self._closed:  # `close` came while the process was starting.
+                process.kill()
+            answer, _ = process.communicate(job)
+        self._stop_if_closed()
+        if process.returncode:
+            raise InfoldError(f"the process that folds a very large result ended with code {process.returncode}")
+        return answer
+
+    def _stop_if_closed(self) -> None:
+        if self._closed:
+            raise Abandoned
+
+
+def _job(original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder]) -> bytes:
     hints = defaultdict(Hint, {folder.name: context.hint_for(folder.name) for folder in folders})
-    pickler = pickle.Pickler(job := io.BytesIO())
+    job = io.BytesIO()
+    pickler = pickle.Pickler(job)
     pickler.dispatch_table = dict.fromkeys((Call, Shown), _fields_only)
     pickler.dump((original, replace(context, hint_for=hints.__getitem__), shown))
-    with _ONE_AT_A_TIME:  # A session of its own, so that Ctrl-C in the agent's terminal does not reach it.
-        ended = subprocess.run(
-            [sys.executable, *_COMMAND], input=job.getvalue(), capture_output=True, start_new_session=True, check=False
-        )
-    if ended.returncode:
-        raise InfoldError(f"the process that folds a very large result ended with code {ended.returncode}")
-    folded: Folded | None
-    folded, met = pickle.loads(ended.stdout)
-    for where, cause in met:
-        faults.report(where, InfoldError(cause))
-    return folded or Folded(original, reason="a folder failed")
+    return job.getvalue()
 
 
 def main() -> None:

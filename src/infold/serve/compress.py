@@ -3,115 +3,123 @@
 The caller's bytes are spliced and never parsed into values and written again, so numbers and key order survive.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
+from typing import Any
 
 from aiohttp import web
 
 from infold import settings
-from infold.engine import Engine, Options, Unavailable
-from infold.library import tool
-from infold.library.compressing import actions_of
+from infold.engine import Engine, Options
+from infold.library import compressing, tool
+from infold.runtime import limits
+from infold.runtime.worker import Worker
 from infold.serve import bodies, guard
-from infold.serve.relay import Refusal
+from infold.serve.refusal import Refusal, refusing
+from infold.serve.tenants import Tenants
 from infold.wire import encodings, formats, jsontext
 
-if TYPE_CHECKING:
-    from infold.serve.proxy import Proxy
-
-_LIMIT = 64 * encodings.MB
 _PARAMETERS = ("model", "can_unfold", "frozen_messages", "idle_seconds")
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
-def routes(proxy: "Proxy") -> list[web.RouteDef]:
-    return [
-        web.route("*", "/infold/compress", partial(_compress, proxy)),
-        web.route("*", "/infold/unfold", partial(_unfold, proxy)),
-    ]
+class LibraryRoutes:
+    def __init__(self, tenants: Tenants, worker: Worker) -> None:
+        self._tenants = tenants
+        self._worker = worker
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.route("*", "/infold/compress", self._compress), web.route("*", "/infold/unfold", self._unfold)]
+
+    async def _compress(self, request: web.Request) -> web.Response:
+        engine = self._tenants.engine_for(request)
+        received = await _receive(request, engine)
+        options = _options(request.query)
+
+        def job() -> bytes:
+            body, value = _parsed(received, request, engine)
+            _check_shape(value)
+            done = compressing.compress_json(engine, body, value, request.query.get("model"), options)
+            facts = {
+                "tokens_before": done.tokens_before,
+                "tokens_after": done.tokens_after,
+                "actions": [asdict(action) for action in done.actions],
+                "gate": done.gate,
+            }
+            return b'{"output":' + done.output + b"," + jsontext.dumps(facts).removeprefix(b"{")
+
+        with refusing():
+            return web.Response(body=await self._worker.run(job), content_type="application/json")
+
+    async def _unfold(self, request: web.Request) -> web.Response:
+        if guard.tenant_of(request) is None:  # Any user of this machine can reach loopback.
+            raise Refusal(403, "/infold/unfold reads stored text, so it needs INFOLD_TOKENS. Or run `infold unfold`")
+        engine = self._tenants.engine_for(request)
+        received = await _receive(request, engine)
+
+        def job() -> bytes:
+            _, arguments = _parsed(received, request, engine)
+            if not isinstance(arguments, dict):
+                raise Refusal(400, 'the body must be the arguments of the model\'s call, such as {"id": "..."}')
+            text, is_error = tool.answer(engine, arguments)
+            return jsontext.dumps({"text": text, "is_error": is_error})
+
+        with refusing():
+            return web.Response(body=await self._worker.run(job), content_type="application/json")
 
 
-async def _compress(proxy: "Proxy", request: web.Request) -> web.Response:
-    received, engine, options = await _receive(request), proxy.engine_for(request), _options(request.query)
-    model, encoding = request.query.get("model", ""), request.headers.get("Content-Encoding", "")
-    try:
-        body = await proxy.worker.run(lambda: _compressed(engine, *_parsed(received, encoding), model, options))
-    except Unavailable as error:
-        raise Refusal(503, str(error)) from None
-    return web.Response(body=body, content_type="application/json")
-
-
-async def _unfold(proxy: "Proxy", request: web.Request) -> web.Response:
-    if guard.tenant_of(request) is None:  # Any user of this machine can reach loopback.
-        raise Refusal(403, "/infold/unfold reads stored text, so it needs INFOLD_TOKENS. Or run `infold unfold`")
-    received, engine = await _receive(request), proxy.engine_for(request)
-
-    def job() -> bytes:
-        _, arguments = _parsed(received, request.headers.get("Content-Encoding", ""))
-        if not isinstance(arguments, dict):
-            raise Refusal(400, 'the body must be the arguments of the model\'s call, such as {"id": "..."}')
-        text, is_error = tool.answer(engine, arguments)
-        return jsontext.dumps({"text": text, "is_error": is_error})
-
-    return web.Response(body=await proxy.worker.run(job), content_type="application/json")
-
-
-def _compressed(engine: Engine, body: bytes, value: Any, model: str, options: Options) -> bytes:
-    if not isinstance(value, dict | list):
+def _check_shape(value: Any) -> None:
+    if isinstance(value, list):
+        return
+    if not isinstance(value, dict):
         raise Refusal(400, "the body must be a request to a model, or a list of messages")
-    is_list = isinstance(value, list)
-    wire = formats.by_history(value) if isinstance(value, list) else formats.by_shape(value)
-    history = value if isinstance(value, list) else value.get(wire.history)
-    if not isinstance(history, list) and not (isinstance(history, str) and wire is formats.RESPONSES):
+    wire = formats.by_shape(value)
+    history = value.get(wire.history)
+    is_one_message = isinstance(history, str) and wire is formats.RESPONSES
+    if not isinstance(history, list) and not is_one_message:
         raise Refusal(400, "the request has no list named messages, input or contents")
-    opening, closing = (b'{"%b":' % wire.history.encode(), b"}") if is_list else (b"", b"")
-    path = f"/model/{quote(model)}/invoke" if model else ""  # Where a wire looks for a model that the body lacks.
-    exchange = engine.prepare(wire, opening + body + closing, path, options)
-    facts: dict[str, Any] = {"tokens_before": 0, "tokens_after": 0, "actions": [], "gate": ""}
-    if exchange and exchange.plan:
-        engine.answered(exchange, None)
-        body = exchange.body[len(opening) : len(exchange.body) - len(closing)]
-        facts["tokens_before"], facts["tokens_after"] = exchange.tokens_before, exchange.tokens_after
-        facts["actions"], facts["gate"] = [asdict(action) for action in actions_of(exchange)], exchange.plan.gate
-    return b'{"output":%b,%b' % (body, jsontext.dumps(facts)[1:])
 
 
-async def _receive(request: web.Request) -> bytes:
+def _limit(engine: Engine) -> int:
+    """The API is not known until the body has been read, so this is the limit of the commonest."""
+    return limits.inbound(formats.MESSAGES, engine.settings)
+
+
+async def _receive(request: web.Request, engine: Engine) -> bytes:
     if request.method != "POST":
         raise Refusal(405, f"{request.path} takes POST")
-    try:
-        return await bodies.receive(request, _LIMIT)
-    except encodings.TooLarge as error:
-        raise Refusal(413, str(error)) from None
+    with refusing():
+        return await bodies.receive(request, _limit(engine))
 
 
-def _parsed(received: bytes, encoding: str) -> tuple[bytes, Any]:
+def _parsed(received: bytes, request: web.Request, engine: Engine) -> tuple[bytes, Any]:
+    """The body's plain bytes, and their value."""
+    body = encodings.decode(received, request.headers.get("Content-Encoding", ""), _limit(engine))
+    if body is None:
+        raise Refusal(400, "the body does not decode: its Content-Encoding must be gzip, deflate, br or zstd")
+    body = body.removeprefix(_BYTE_ORDER_MARK)
     try:
-        body = encodings.decode(received, encoding, _LIMIT)
-        if body is None:
-            raise Refusal(400, "the body does not decode: its Content-Encoding must be gzip, deflate, br or zstd")
-        body = body.removeprefix(b"\xef\xbb\xbf")
         return body, jsontext.loads(body)
-    except encodings.TooLarge as error:
-        raise Refusal(413, str(error)) from None
     except ValueError as error:
         raise Refusal(400, f"the body is not JSON in UTF-8: {error}") from None
 
 
 def _options(query: Mapping[str, str]) -> Options:
-    if unknown := next((name for name in query if name not in _PARAMETERS), None):
-        raise Refusal(400, f"there is no parameter {unknown!r}. The parameters are {', '.join(_PARAMETERS)}")
-    if (can_unfold := query.get("can_unfold", "false").lower()) not in ("true", "false", "1", "0"):
+    for name in query:
+        if name not in _PARAMETERS:
+            raise Refusal(400, f"there is no parameter {name!r}. The parameters are {', '.join(_PARAMETERS)}")
+    can_unfold = query.get("can_unfold", "false").lower()
+    if can_unfold not in ("true", "false", "1", "0"):
         raise Refusal(400, f"can_unfold: expected true or false, not {can_unfold!r}")
-    frozen, idle = _amount(query, "frozen_messages"), _amount(query, "idle_seconds")
-    return Options(can_unfold in ("true", "1"), None if frozen is None else math.ceil(frozen), idle)
+    frozen = _amount(query, "frozen_messages")
+    idle = _amount(query, "idle_seconds")
+    return compressing.options_for(can_unfold in ("true", "1"), frozen, idle)
 
 
 def _amount(query: Mapping[str, str], name: str) -> float | None:
+    if name not in query:
+        return None
     try:
-        return settings.number(float, 0)(query[name]) if name in query else None
+        return float(settings.number(float, 0)(query[name]))
     except ValueError as error:
         raise Refusal(400, f"{name}: {error}, not {query[name]!r}") from None

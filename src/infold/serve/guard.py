@@ -15,7 +15,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from infold.errors import SettingError
-from infold.serve.relay import Refusal
+from infold.serve.refusal import Refusal
 from infold.serve.upstream import target_of
 from infold.settings import Settings
 

@@ -5,9 +5,8 @@ The request and its credentials are held in memory only, and only until the conv
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from multidict import CIMultiDict
 
@@ -16,11 +15,14 @@ from infold.engine.events import Exchange
 from infold.engine.faults import log
 from infold.policy import pauses
 from infold.policy.cache import Turn
+from infold.runtime.attempt import UNREACHABLE
 from infold.runtime.bookkeeper import Bookkeeper
+from infold.serve.refusal import Refusal
+from infold.serve.sending import NETWORK_ERRORS, Sender
 from infold.wire import refresh
+from infold.wire.answer import Copy
+from infold.wire.base import Wire
 from infold.wire.model import HUNG_UP, Answer
-
-Send = Callable[[bytes, CIMultiDict[str]], Awaitable[Answer]]
 
 _HELD_BYTES = 64 << 20
 _LEAST = _HELD_BYTES // 256  # What a small request counts as, which bounds their number.
@@ -32,8 +34,8 @@ class _Kept:
     engine: Engine
     turn: Turn
     body: bytes
-    headers: CIMultiDict[str]
-    send: Send
+    wire: Wire
+    sender: Sender
     timer: asyncio.TimerHandle | None = None
 
 
@@ -43,21 +45,21 @@ class KeepWarm:
         self._kept: dict[tuple[str, str], _Kept] = {}  # By tenant and conversation, the one quiet longest first.
         self._running: set[asyncio.Task[None]] = set()
 
-    def resumed(self, engine: Engine, exchange: Exchange) -> None:
-        if exchange.plan and self._kept:
+    def resumed(self, engine: Engine, exchange: Exchange | None) -> None:
+        if exchange and exchange.plan and self._kept:
             self._drop((engine.store.tenant, exchange.plan.turn.conversation))
 
-    def paused(self, engine: Engine, exchange: Exchange, headers: CIMultiDict[str], send: Send) -> None:
+    def paused(self, engine: Engine, exchange: Exchange, sender: Sender) -> None:
         if not exchange.plan or not engine.caching.may_keep_warm(exchange.request, turn := exchange.plan.turn):
             return
-        if not _has_api_key(headers):
+        if not _has_api_key(sender.headers):
             engine.faults.warn_once("keep-warm is skipping requests that carry no API key, such as a subscription's")
             return
         key = engine.store.tenant, turn.conversation
         if key in self._kept and self._kept[key].turn.time > turn.time:
             return
         self._drop(key)
-        self._kept[key] = _Kept(engine, turn, exchange.body, headers, send)
+        self._kept[key] = _Kept(engine, turn, exchange.body, exchange.request.wire, sender)
         self._wait(key)
         self._make_room()
 
@@ -106,14 +108,26 @@ class KeepWarm:
         if row is None or self._kept.get(key) is not kept:
             return False
         sent, answer = engine.clock(), Answer(HUNG_UP)
-        headers = kept.headers.copy()
-        for name in ("Content-Length", "Content-Encoding", "Idempotency-Key"):
-            headers.popall(name, None)
         with suppress(TimeoutError):
-            answer = await asyncio.wait_for(kept.send(refresh.body(kept.body), headers), _PATIENCE)
+            answer = await asyncio.wait_for(_send(kept), _PATIENCE)
         if answer.status >= 300:
             log.warning("keep-warm has stopped for conversation %s after status %d", turn.conversation, answer.status)
         return await asyncio.to_thread(engine.caching.refreshed, turn, row, answer, sent)
+
+
+async def _send(kept: _Kept) -> Answer:
+    headers = kept.sender.headers.copy()
+    for name in ("Content-Encoding", "Idempotency-Key"):
+        headers.popall(name, None)
+    copy = Copy()
+    try:
+        reply = await replace(kept.sender, headers=headers).send(refresh.body(kept.body), {})
+        copy.status, copy.encoding = reply.status, reply.encoding
+        async with reply.response:
+            copy.add(await reply.response.read())
+    except (Refusal, *NETWORK_ERRORS):
+        return Answer(UNREACHABLE)
+    return copy.read(kept.wire)
 
 
 def _has_api_key(headers: CIMultiDict[str]) -> bool:

@@ -11,7 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from infold.engine import Engine
 from infold.serve import bodies, mcp
-from infold.serve.relay import Refusal
+from infold.serve.refusal import Refusal
 from infold.wire import encodings
 
 Message = MutableMapping[str, Any]

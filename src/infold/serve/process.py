@@ -1,6 +1,5 @@
 """Settings for a process that is only a proxy. A library must not touch these, so only the command applies them."""
 
-import asyncio
 import ctypes
 import gc
 import os
@@ -8,45 +7,28 @@ import sys
 import threading
 from contextlib import suppress
 
-from infold.runtime.worker import BRIEF
-
 _DESCRIPTORS = 65_536
-_TOGETHER, _FREE = 1, 0.01  # Seconds.
+_SWITCH_INTERVAL = 0.002  # The seconds that a stream can wait for a thread that is folding.
 _M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD, _M_ARENA_MAX = -3, -1, -8
 
 
 def tune() -> None:
     _allow_many_streams()
     _give_memory_back()
-    sys.setswitchinterval(BRIEF)  # How long a stream can wait for a thread that is folding.
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     # Parsing a large result makes many objects and no cycles, and the modules need never be looked at again.
     gc.freeze()
     gc.set_threshold(20_000, 10, 10)
 
 
-async def share_a_core() -> None:
-    """Keeps the threads that every request passes through on one core, wherever the system has put the loop.
+def end_within(seconds: float) -> None:
+    """Ends the process by then, even if a thread is stuck in a fold or waiting for the store.
 
-    Python runs one of them at a time anyway. On separate cores each finds the processor's caches cold, which makes a
-    request half as dear again. They are let go now and then, so that the system can move them off a busy core.
+    Python cannot stop a thread, and waits for each as it exits. The store loses nothing that it has committed.
     """
-    if sys.platform == "linux":
-        allowed, current = os.sched_getaffinity(0), ctypes.CDLL(None).sched_getcpu
-        while (core := current()) >= 0:  # A sandbox may not say.
-            _confine({core}, allowed)
-            try:
-                await asyncio.sleep(_TOGETHER)
-            finally:
-                _confine(allowed, allowed)
-            await asyncio.sleep(_FREE)
-
-
-def _confine(cores: set[int], for_others: set[int]) -> None:
-    for thread in threading.enumerate():
-        is_usual = thread.name.startswith(("MainThread", "infold-fold", "infold-ledger"))
-        if sys.platform == "linux" and thread.native_id:
-            with suppress(OSError):  # The thread has ended, or a sandbox forbids this.
-                os.sched_setaffinity(thread.native_id, cores if is_usual else for_others)
+    deadline = threading.Timer(seconds, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
 
 
 def _allow_many_streams() -> None:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from aiohttp import web
 
@@ -27,6 +28,20 @@ class Status:
         self._checked = float("-inf")
         self.refusals: Counter[int] = Counter()
         self.draining = False
+        self._serving = 0
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a drain has anything to wait for."""
+        return self._serving > 0 or self._books.unanswered > 0
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        self._serving += 1
+        try:
+            yield
+        finally:
+            self._serving -= 1
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/healthz", self._alive), web.get("/readyz", self._ready), web.get("/metrics", self._metrics)]
@@ -67,7 +82,9 @@ class Status:
             await asyncio.wait([self._check], timeout=_ANSWER_WITHIN)
 
     def _report(self, request: web.Request, status: int) -> web.Response:
-        word = "draining" if self.draining else "ok" if self._health.state == "ok" else "degraded"
+        word = "ok" if self._health.state == "ok" else "degraded"
+        if self.draining:
+            word = "draining"
         report: dict[str, object] = {"status": word, "store": self._health.state}
         if not self._settings.tokens or guard.tenant_of(request) is not None:
             report |= {"version": __version__, "faults": self._tenants.faults(), "pending": self._tenants.pending()}

@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
+from aiohttp import web
+
 from infold.engine import Engine
 from infold.engine.events import Observer
-from infold.serve import apart
+from infold.engine.folding import Route
+from infold.serve import guard
 from infold.serve.advice import UnfoldAdvice
 from infold.serve.logs import RequestLog
 from infold.serve.metrics import Meter
@@ -17,8 +20,10 @@ from infold.store import open_store
 class Tenants:
     """Use on the event loop only. Names come from the settings, so their number is bounded."""
 
-    def __init__(self, settings: Settings, observers: Iterable[Observer]) -> None:
-        self._settings, self._observers = settings, list(observers)
+    def __init__(self, settings: Settings, observers: Iterable[Observer], route: Route) -> None:
+        self._settings = settings
+        self._observers = list(observers)
+        self._route = route
         if settings.record_dir:
             from infold.measure.recorder import Recorder
 
@@ -29,19 +34,34 @@ class Tenants:
 
     def engine(self, tenant: str) -> Engine:
         if tenant not in self.engines:
-            settings, store = replace(self._settings, tenant=tenant), replace(self.store, tenant=tenant)
-            engine = Engine(settings, store, self._observers, route=apart.fold)
-            if self._settings.mode != "lossless":
-                engine.observers.append(UnfoldAdvice(engine.folding))
-            if self._settings.log_format == "json":
-                engine.observers.append(RequestLog(tenant))
-            self.engines[tenant], self.meters[tenant] = engine, Meter(tenant)
-            engine.observers.append(self.meters[tenant])
+            self.meters[tenant] = Meter(tenant)
+            settings = replace(self._settings, tenant=tenant)
+            store = replace(self.store, tenant=tenant)
+            self.engines[tenant] = Engine(settings, store, self._observers_for(tenant), route=self._route)
         return self.engines[tenant]
 
+    def default_engine(self) -> Engine:
+        return self.engine(self.store.tenant)
+
+    def engine_for(self, request: web.Request) -> Engine:
+        """The engine of the tenant whose token the guard saw."""
+        tenant = guard.tenant_of(request)
+        return self.default_engine() if tenant is None else self.engine(tenant)
+
     def faults(self) -> Counter[str]:
-        counts = [self.store.database.health.incidents, *(engine.faults.counts for engine in self.engines.values())]
-        return sum((Counter(dict(each)) for each in counts), Counter())  # Copies, since other threads add to them.
+        total = Counter(dict(self.store.database.health.incidents))  # Copies, since other threads add to them.
+        for engine in self.engines.values():
+            total.update(dict(engine.faults.counts))
+        return total
 
     def pending(self) -> int:
+        """How many writes an outage of the store has put off."""
         return sum(len(engine.store.arrears) for engine in self.engines.values())
+
+    def _observers_for(self, tenant: str) -> list[Observer]:
+        observers = [*self._observers, self.meters[tenant]]
+        if self._settings.mode != "lossless":
+            observers.append(UnfoldAdvice(lambda: self.engines[tenant].folding))
+        if self._settings.log_format == "json":
+            observers.append(RequestLog(tenant))
+        return observers

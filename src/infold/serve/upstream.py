@@ -2,7 +2,9 @@
 
 import os
 import re
+import socket
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.request import getproxies, proxy_bypass
 
@@ -13,6 +15,7 @@ from yarl import URL
 
 from infold.errors import SettingError
 from infold.memo import lazy
+from infold.serve.refusal import Refusal
 from infold.settings import Settings
 from infold.wire import formats
 from infold.wire.base import Provider
@@ -30,10 +33,9 @@ _HOP_BY_HOP = frozenset(
 )
 _CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _CONNECT_SECONDS = 30
-
-
-class NoUpstream(Exception):
-    """The request holds credentials that must not go to a vendor's host: a cloud platform's, or an access token."""
+# A model may think for many minutes without sending a byte, and a NAT or firewall drops a silent connection without
+# telling either end. Probes keep it open, and find a dead one. macOS calls the first option TCP_KEEPALIVE.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 20, "TCP_KEEPCNT": 5}
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Upstreams:
         self._only = None if settings.upstream or len(chosen) != 1 else next(iter(chosen))
         self._shared = _destination(settings.upstream) if settings.upstream else None
         secure = any(each.base.scheme == "https" for each in self.by_provider.values())
-        self._connector = aiohttp.TCPConnector(limit=0, ssl=_trust() if secure else True)
+        self._connector = aiohttp.TCPConnector(limit=0, ssl=_trust() if secure else True, socket_factory=_socket)
         self.session = self.new_session()
 
     def new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
@@ -100,17 +102,20 @@ class Upstreams:
         await self._connector.close()
 
     def choose(self, request: web.Request, provider: Provider | None) -> Destination:
-        """`provider` is None for a path and headers that name no API."""
+        """`provider` is None for a path and headers that name no API.
+
+        Refuses a request whose credentials must not go to a vendor's host: a cloud platform's, or an access token.
+        """
         if provider is None and self._shared:
             return self._shared
         # Claude Code calls /api/ with no credentials. So do Ollama's clients, which is why it is only the last guess.
         provider = provider or self._only or ("anthropic" if request.path.startswith("/api/") else "openai")
         if provider not in self._chosen:
             if request.path.startswith("/t/"):  # An upstream that the user chose may be a team's infold.
-                raise NoUpstream("this proxy has no access tokens, and will not pass /t/TOKEN on to a vendor")
+                raise Refusal(502, "this proxy has no access tokens, and will not pass /t/TOKEN on to a vendor")
             if _CLOUD_PATH.search(request.path):
-                raise NoUpstream(
-                    "this looks like a cloud platform's path; start infold with --upstream set to its host"
+                raise Refusal(
+                    502, "this looks like a cloud platform's path; start infold with --upstream set to its host"
                 )
             if provider == "openai" and "ChatGPT-Account-ID" in request.headers:
                 return self._chatgpt
@@ -154,6 +159,17 @@ def _destination(url: str) -> Destination:
     if proxy and "://" not in proxy:
         proxy = f"http://{proxy}"
     return Destination(base, proxy, url == _CHATGPT or base.path.rstrip("/").endswith(("/v1", "/backend-api/codex")))
+
+
+def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    family, kind, protocol, _, _ = address
+    made = socket.socket(family, kind, protocol)
+    with suppress(OSError):  # A sandbox may forbid these options, and the connection works without them.
+        made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _KEEP_ALIVE.items():
+            if hasattr(socket, name):
+                made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return made
 
 
 def _trust() -> ssl.SSLContext:

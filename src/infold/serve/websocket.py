@@ -1,128 +1,133 @@
 """Relays a WebSocket. On the Responses route, each `response.create` frame is folded like a request."""
 
 import asyncio
-from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import aiohttp
 from aiohttp import WSMsgType, web
 from multidict import CIMultiDict
 
-from infold.engine.events import Exchange
+from infold.engine import Engine
+from infold.runtime import limits
+from infold.runtime.lanes import Lanes
+from infold.runtime.worker import Worker
 from infold.serve import upstream
-from infold.serve.relay import Refusal, Relay
-from infold.wire import answer, encodings, jsontext
-from infold.wire.base import string, table
+from infold.serve.refusal import Refusal, refusing
+from infold.serve.sending import NETWORK_ERRORS, Sender, unreachable
+from infold.serve.upstream import Upstreams
+from infold.wire import frames
 from infold.wire.formats import RESPONSES
-from infold.wire.model import Answer
 
 Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
-_FRAME_LIMIT = encodings.LIMITS["openai"]
-_UNSENDABLE_CODES = (0, 1005, 1006, 1015)
+_UNSENDABLE_CODES = (0, 1005, 1006, 1015)  # These report that no code came. They are never sent.
+_INTERNAL_ERROR = 1011
 
 
-class _Refused(Exception):
-    """The upstream's own answer to the handshake. Codex falls back to HTTP by its status."""
+class _HandshakeRefused(Exception):
+    """Carries the upstream's own answer to the handshake. Codex falls back to HTTP by its status."""
 
     def __init__(self, response: web.Response) -> None:
         self.response = response
 
 
-async def relay(way: Relay, folds: bool) -> web.StreamResponse:
-    request, accepted = way.request, CIMultiDict[str]()
+async def relay(
+    request: web.Request, sender: Sender, upstreams: Upstreams, engine: Engine | None, worker: Worker
+) -> web.StreamResponse:
+    """With no `engine`, every frame passes untouched."""
+    accepted_with = CIMultiDict[str]()
 
     async def handshake(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         reply = await send(sent)
         headers = _without_handshake(upstream.end_to_end(reply.headers))
         if reply.status != 101:
-            raise _Refused(web.Response(status=reply.status, headers=headers, body=await reply.read()))
-        accepted.extend(headers)
+            raise _HandshakeRefused(web.Response(status=reply.status, headers=headers, body=await reply.read()))
+        accepted_with.extend(headers)
         return reply
 
-    offered = [name.strip() for name in request.headers.get("Sec-WebSocket-Protocol", "").split(",") if name.strip()]
-    async with way.upstreams.new_session(handshake) as session:
+    async with upstreams.new_session(handshake) as session:
         try:
-            far = await session.ws_connect(
-                way.destination.url(upstream.target_of(request)),
-                headers=_without_handshake(way.destination.headers(request.headers)),
-                protocols=offered,
-                proxy=way.destination.proxy,
-                max_msg_size=_FRAME_LIMIT,
-            )
-        except _Refused as refused:
+            provider = await _connect(session, request, sender)
+        except _HandshakeRefused as refused:
             return refused.response
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise way.unreachable(error) from None
-        near = web.WebSocketResponse(
-            protocols=[far.protocol] if far.protocol else (), max_msg_size=_FRAME_LIMIT, compress=False
+        protocols = [provider.protocol] if provider.protocol else []
+        client = web.WebSocketResponse(protocols=protocols, max_msg_size=limits.LARGEST, compress=False)
+        client.headers.extend(accepted_with)
+        async with provider:
+            await client.prepare(request)
+            lanes = Lanes(engine, request.path, worker) if engine else None
+            await _Pumps(client, provider, lanes).run()
+    return client
+
+
+async def _connect(
+    session: aiohttp.ClientSession, request: web.Request, sender: Sender
+) -> aiohttp.ClientWebSocketResponse:
+    offered = request.headers.get("Sec-WebSocket-Protocol", "").split(",")
+    try:
+        return await session.ws_connect(
+            sender.destination.url(sender.target),
+            headers=_without_handshake(sender.headers),
+            protocols=[name.strip() for name in offered if name.strip()],
+            proxy=sender.destination.proxy,
+            max_msg_size=limits.LARGEST,
         )
-        near.headers.extend(accepted)
-        async with far:
-            await near.prepare(request)
-            await _Conversation(way, near, far, folds).run()
-    return near
+    except (*NETWORK_ERRORS, ValueError) as error:
+        raise unreachable(sender.destination, error) from None
 
 
-class _Conversation:
-    def __init__(self, way: Relay, near: Socket, far: Socket, folds: bool) -> None:
-        self._way, self._near, self._far, self._folds = way, near, far, folds
-        self._open: defaultdict[str, deque[tuple[Exchange, Answer]]] = defaultdict(deque)  # By stream id.
+class _Pumps:
+    """Moves frames both ways until either side closes."""
+
+    def __init__(self, client: Socket, provider: Socket, lanes: Lanes | None) -> None:
+        self._client = client
+        self._provider = provider
+        self._lanes = lanes
 
     async def run(self) -> None:
-        pumps = [asyncio.create_task(self._pump(*ends)) for ends in ((self._near, self._far), (self._far, self._near))]
+        pumps = [
+            asyncio.create_task(_pump(self._client, self._provider, self._from_client)),
+            asyncio.create_task(_pump(self._provider, self._client, self._from_provider)),
+        ]
         try:
             await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for pump in pumps:
                 pump.cancel()
-            for waiting in self._open.values():
-                while waiting:
-                    self._finish(*waiting.popleft())
+            if self._lanes:
+                self._lanes.close()
 
-    async def _pump(self, source: Socket, sink: Socket) -> None:
-        with suppress(aiohttp.ClientError, OSError):
-            while (frame := await source.receive()).type in (WSMsgType.TEXT, WSMsgType.BINARY):
-                data = frame.data.encode() if frame.type is WSMsgType.TEXT else frame.data
-                if self._folds and source is self._far:
-                    self._hear(data)
-                elif self._folds and b"response.create" in data and (data := await self._fold(data)) is None:
-                    continue
-                await sink.send_frame(data, frame.type)
-            said = frame.type is WSMsgType.CLOSE and frame.data not in _UNSENDABLE_CODES
-            await sink.close(
-                code=frame.data if said else 1011, message=str(frame.extra or "").encode() if said else b""
-            )
-
-    async def _fold(self, frame: bytes) -> bytes | None:
-        way = self._way
+    async def _from_client(self, frame: bytes, kind: WSMsgType) -> None:
         try:
-            frame, exchange = await way.prepare(RESPONSES, "generate", frame, "")
+            if self._lanes:
+                with refusing():
+                    frame = await self._lanes.from_client(frame)
         except Refusal as refusal:
-            error = {"type": "error", "status": refusal.status, **RESPONSES.error(refusal.status, refusal.message)}
-            await self._near.send_json(error)
-            return None
-        if exchange:
-            self._open[string(exchange.request.fields.get("stream_id"))].append((exchange, Answer(200)))
-            way.worker.books.sent(way.engine, exchange)
-        return frame
+            error = frames.error(refusal.status, RESPONSES.error(refusal.status, refusal.message))
+            await self._client.send_frame(error, WSMsgType.TEXT)
+        else:
+            await self._provider.send_frame(frame, kind)
 
-    def _hear(self, frame: bytes) -> None:
-        if not answer.is_telling(frame):
-            return
-        with self._way.engine.faults.contained("ledger"):
-            event = table(jsontext.loads(frame))
-            if waiting := self._open.get(string(event.get("stream_id"))):
-                heard = waiting[0][1]
-                answer.hear(RESPONSES, event, heard)
-                if event.get("type") == "error":
-                    heard.status = event["status"] if type(event.get("status")) is int else 500
-                if event.get("type") in _LAST_EVENTS:
-                    self._finish(*waiting.popleft())
+    async def _from_provider(self, frame: bytes, kind: WSMsgType) -> None:
+        second_try = await self._lanes.from_provider(frame) if self._lanes else None
+        if second_try:
+            await self._provider.send_frame(second_try, WSMsgType.TEXT)
+        else:
+            await self._client.send_frame(frame, kind)
 
-    def _finish(self, exchange: Exchange, heard: Answer) -> None:
-        self._way.worker.books.answered(self._way.engine, exchange, lambda: heard)
+
+async def _pump(source: Socket, sink: Socket, handle: Callable[[bytes, WSMsgType], Awaitable[None]]) -> None:
+    with suppress(*NETWORK_ERRORS):
+        message = await source.receive()
+        while message.type in (WSMsgType.TEXT, WSMsgType.BINARY):
+            frame = message.data.encode() if message.type is WSMsgType.TEXT else message.data
+            await handle(frame, message.type)
+            message = await source.receive()
+        if message.type is WSMsgType.CLOSE and message.data not in _UNSENDABLE_CODES:
+            await sink.close(code=message.data, message=str(message.extra or "").encode())
+        else:
+            await sink.close(code=_INTERNAL_ERROR)
 
 
 def _without_handshake(headers: CIMultiDict[str]) -> CIMultiDict[str]:

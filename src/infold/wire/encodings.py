@@ -7,11 +7,7 @@ from collections.abc import Iterator
 
 import zstandard
 
-from infold.wire.base import Provider
-
 MB = 1 << 20
-# Above each provider's own limit, so that infold never refuses what the provider would take.
-LIMITS: dict[Provider, int] = {"anthropic": 64 * MB, "gemini": 128 * MB, "openai": 576 * MB}
 _ALLOWED = 32 * MB  # Any body may expand to this.
 _RATIO = 100  # How far a body may expand beyond that. Only media make a real one so large, and they hardly compress.
 _TRUSTED = 4 * MB  # What expands further is measured first, and expanded again only if it is within its limit.

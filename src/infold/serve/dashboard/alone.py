@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 from infold.serve.dashboard.door import PATH, Door
 from infold.serve.guard import Guard
 from infold.serve.proxy import listening_site
-from infold.serve.relay import Refusal
+from infold.serve.refusal import Refusal
 from infold.settings import Settings
 
 

@@ -12,11 +12,19 @@ from infold import library
 
 OPENING = """
 import concurrent.futures.thread, gc, multiprocessing, sys, threading, time
-from infold.integrations import passage
+from infold import library
+from infold.integrations import host
+from infold.runtime import flight
 from infold.wire import formats
+from infold.wire.model import Answer
 
-def begin():
-    return passage.begin(formats.MESSAGES, "generate", sys.argv[1].encode(), "/v1/messages", "")
+class begin:
+    def __init__(self):
+        outgoing = flight.prepare(library.engine(), flight.Incoming(formats.MESSAGES, "generate", sys.argv[1].encode()))
+        self.flight = flight.Flight(library.engine(), outgoing.exchange, host.books())
+
+    def end(self):
+        self.flight.land(lambda: Answer(200))
 """
 
 

@@ -1,0 +1,101 @@
+"""Every request that is not for infold itself: finds its upstream, and passes the response back as it comes."""
+
+from collections.abc import Awaitable, Callable, Collection
+
+from aiohttp import web
+
+from infold.engine import Engine
+from infold.runtime import limits
+from infold.runtime.call import ModelCall
+from infold.runtime.flight import Incoming
+from infold.runtime.worker import Worker
+from infold.serve import bodies, guard, upstream, websocket
+from infold.serve.keepwarm import KeepWarm
+from infold.serve.refusal import Refusal, refusing
+from infold.serve.sending import NETWORK_ERRORS, Reply, Sender, unreachable
+from infold.serve.tenants import Tenants
+from infold.serve.upstream import Upstreams
+from infold.wire import formats
+from infold.wire.base import Purpose, Wire
+
+
+class Forwarder:
+    def __init__(self, tenants: Tenants, upstreams: Upstreams, worker: Worker, keep_warm: KeepWarm) -> None:
+        self._tenants = tenants
+        self._upstreams = upstreams
+        self._worker = worker
+        self._keep_warm = keep_warm
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        if guard.is_own(request.path):
+            raise Refusal(404, "infold has no such route")
+        engine = self._tenants.engine_for(request)
+        route = formats.by_path(request.path)
+        sender = self._sender(request, route[0] if route else None)
+
+        if route and upstream.is_signed(request):
+            route = None
+            engine.faults.warn_once(
+                "a request signed with AWS SigV4 passes untouched, since any change would break its signature. "
+                "Use a Bedrock API key, or `infold wrap claude --via hook`"
+            )
+        if request.headers.get("Upgrade", "").lower() == "websocket":
+            folds = route is not None and route[0] is formats.RESPONSES
+            return await websocket.relay(request, sender, self._upstreams, engine if folds else None, self._worker)
+        if route and request.method == "POST":
+            return await self._folded(request, engine, sender, *route)
+        return await _untouched(request, sender)
+
+    def _sender(self, request: web.Request, wire: Wire | None) -> Sender:
+        provider = wire.provider if wire else upstream.provider_of(request)
+        destination = self._upstreams.choose(request, provider)
+        headers = destination.headers(request.headers)
+        return Sender(self._upstreams.session, destination, request.method, upstream.target_of(request), headers)
+
+    async def _folded(
+        self, request: web.Request, engine: Engine, sender: Sender, wire: Wire, purpose: Purpose
+    ) -> web.StreamResponse:
+        with refusing():
+            body = await bodies.receive(request, limits.inbound(wire, engine.settings))
+            incoming = Incoming(wire, purpose, body, request.path, sender.headers.get("Content-Encoding", ""))
+            call = ModelCall(engine, incoming, sender, self._worker)
+            await call.prepare()
+
+        self._keep_warm.resumed(engine, call.exchange)
+        try:
+            with refusing():
+                reply = await call.begin()
+            return await _pass_on(request, reply, call.read, call.stale_headers)
+        except NETWORK_ERRORS as error:  # A watched response was cut before the client had any of it.
+            raise unreachable(sender.destination, error) from None
+        finally:
+            await call.close()
+            if call.exchange and call.reply and call.reply.status < 300:
+                self._keep_warm.paused(engine, call.exchange, sender)
+
+
+async def _untouched(request: web.Request, sender: Sender) -> web.StreamResponse:
+    reply = await sender.send_unread(request.content if request.body_exists else None)
+    try:
+        return await _pass_on(request, reply, reply.read)
+    finally:
+        await reply.close()
+
+
+async def _pass_on(
+    request: web.Request, reply: Reply, read: Callable[[], Awaitable[bytes]], stale_headers: Collection[str] = ()
+) -> web.StreamResponse:
+    headers = upstream.end_to_end(reply.response.headers)
+    for name in stale_headers:
+        headers.popall(name, None)
+    response = web.StreamResponse(status=reply.status, reason=reply.response.reason, headers=headers)
+    try:
+        await response.prepare(request)
+        while piece := await read():
+            await response.write(piece)
+        await response.write_eof()
+    except NETWORK_ERRORS:
+        # A cut stream must look cut: ending it properly would pass half an answer off as a whole one.
+        if request.transport:
+            request.transport.close()
+    return response
