@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from infold.errors import InfoldError as InfoldError
     from infold.errors import UnfoldError as UnfoldError
     from infold.integrations.clients import attach as attach
+    from infold.integrations.transport import transport as transport
     from infold.library import Compressed as Compressed
     from infold.library import compress as compress
     from infold.library import fold as fold
@@ -30,6 +31,7 @@ _HOMES = {
     "compress": "library",
     "fold": "library",
     "handle_unfold": "library",
+    "transport": "integrations.transport",
     "unfold": "library",
     "unfold_tool": "library",
 }

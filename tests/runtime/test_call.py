@@ -14,7 +14,6 @@ from support.dialects import MESSAGES
 import infold
 from infold.engine import Engine
 from infold.integrations import host, sessions
-from infold.integrations.transport import transport
 from infold.runtime import watching
 from infold.wire import formats
 
@@ -49,14 +48,14 @@ def post(way, rig):
 
     @asynccontextmanager
     async def through_httpx(body):
-        client = httpx2.AsyncClient(transport=transport(httpx2.AsyncHTTPTransport()), timeout=60)
+        client = httpx2.AsyncClient(transport=infold.transport(httpx2.AsyncHTTPTransport()), timeout=60)
         async with client, client.stream("POST", url, json=body) as response:
             pieces = response.aiter_bytes()
             yield Got(response.status_code, response.headers, lambda: anext(pieces, b""))
 
     @asynccontextmanager
     async def through_blocking_httpx(body):
-        with httpx2.Client(transport=transport(httpx2.HTTPTransport()), timeout=60) as client:
+        with httpx2.Client(transport=infold.transport(httpx2.HTTPTransport()), timeout=60) as client:
             response = await asyncio.to_thread(client.send, client.build_request("POST", url, json=body), stream=True)
             pieces = response.iter_bytes()
             yield Got(response.status_code, response.headers, lambda: asyncio.to_thread(next, pieces, b""))
@@ -190,6 +189,6 @@ async def test_a_later_failure_is_the_watchers_to_tell(post, provider, statuses,
 
 def test_the_public_transport_names_a_mistake_and_wraps_once():
     with pytest.raises(TypeError, match="not Client"):
-        transport(httpx2.Client())
-    once = transport(httpx2.HTTPTransport())
-    assert transport(once) is once and infold.attach(httpx2.Client(transport=once))._transport is once
+        infold.transport(httpx2.Client())
+    once = infold.transport(httpx2.HTTPTransport())
+    assert infold.transport(once) is once and infold.attach(httpx2.Client(transport=once))._transport is once
