@@ -1,7 +1,7 @@
 import random
-import re
 
 import pytest
+from support import reader
 
 from infold import markers
 from infold.folders import router
@@ -9,12 +9,7 @@ from infold.folders.protocol import Allowance, Context, Shown
 from infold.wire.model import Call
 
 LINES = [f"    total_{n} = compute(values[{n}], scale={n * 7})" for n in range(120)]
-READ = Call("1", "Read", {"file_path": "/repo/src/app.py"})
-REFERENCE = re.compile(
-    r"\[infold(?: \w+)?: same as (?P<text>text )?lines? (?P<first>\d+)(?:-(?P<last>\d+))? "
-    r"(?:above(?:, over and over for (?P<total>\d+) lines)?|there|of the previous Read (?P<name>\w+))"
-    r"(?:, here (?P<number>\d+)-\d+|(?P<bare>, without their prefixes))?\]"
-)
+READ = Call("", "Read", {"file_path": "/repo/src/app.py"})
 
 
 def plain(lines):
@@ -33,42 +28,29 @@ def seen(text, call=READ, key="k", **more):
     return Shown(key, call, text, text, **more)
 
 
-def decode(view, earlier):
-    """Follows each marker as a reader would, from its words and the earlier views alone."""
-    lines, source = [], None
-    for line in view.split("\n"):
-        if not (says := REFERENCE.fullmatch(line)):
-            lines.append(line)
-            continue
-        source = earlier[says["name"]] if says["name"] else source if " there" in line else view
-        first, last, there = int(says["first"]), int(says["last"] or says["first"]), source.split("\n")
-        by_number = {int(one.split("\t")[0]): one for one in there if re.match(r" *\d+\t", one)}
-        run = there[first - 1 : last] if says["text"] else [by_number[n] for n in range(first, last + 1)]
-        assert "[infold" not in "".join(run)
-        if says["total"]:
-            run = (run * int(says["total"]))[: int(says["total"])]
-        if says["number"] or says["bare"]:
-            run = [re.sub(r"^ *\d+\t", "", one) for one in run]
-        lines += numbered(run, int(says["number"])).split("\n")[:-1] if says["number"] else run
-    return "\n".join(lines)
-
-
 @pytest.mark.parametrize("seed", range(40))
-def test_any_series_of_edits_and_reads_decodes_from_the_markers(seed):
+def test_each_reference_resolves_to_exactly_the_text_that_it_replaced(seed):
+    """Few names and much copied code, so that a careless reference would fit several places."""
     rng = random.Random(seed)
-    lines, shown, views = list(LINES), [], {}
-    for turn in range(8):
+    lines, shown, earlier = list(LINES), [], []
+    for turn in range(10):
         at, copied = rng.randrange(len(lines)), rng.randrange(len(lines))
         new = rng.choice([[f"    changed({turn})"], lines[copied : copied + 12] * rng.randint(1, 3), ["", "}\r"]])
         lines[at : at + rng.randrange(4)] = new
         start = rng.randrange(40)
-        text = rng.choice([plain(lines[start:]), numbered(lines[start:], start + 1)])
-        call = Call(str(turn), "Read", {"file_path": f"f{turn}"})
+        wanted = rng.choice([lines[start:], lines[start : start + 25], ["nothing to show"]])
+        is_numbered = rng.random() < 0.5
+        text = numbered(wanted, start + 1) if is_numbered else plain(wanted)
+        call = Call(str(turn), "Read", {"file_path": rng.choice("ab")})
+
         view = fold(text, shown, call).text
-        assert decode(view, views) == text
-        assert not turn or len(view) < len(text)
-        views[f"f{turn}"] = view
+        understood = reader.read(view, earlier)
+        assert [line for _, line in understood] == wanted
+        if is_numbered:
+            assert [number for number, _ in understood] == list(range(start + 1, start + 1 + len(wanted)))
+        earlier.append((f"Read {call.arguments['file_path']}", view))
         shown.append(Shown(str(turn), call, text, view))
+    assert any("same as" in view for _, view in earlier)
 
 
 def test_a_reread_after_an_edit_shows_just_what_changed():
@@ -84,19 +66,26 @@ def test_a_reread_after_an_edit_shows_just_what_changed():
     assert (folded.refers, folded.omits) == (("k",), False)
 
 
-def test_unfolding_is_mentioned_only_when_it_is_on_offer():
+def test_the_lines_to_unfold_are_given_where_the_files_numbers_differ():
     text = "Exit code 1\n" + numbered(LINES)
     assert "unfold" not in fold(text, [seen(text)]).text
     assert fold(text, [seen(text)], allowance=Allowance()).text.endswith("; or unfold lines 2-121]\n")
 
 
 @pytest.mark.parametrize("form", ["{:6}→{}", "{}\t{}", "{}:{}", "{}: {}", "{:05}| {}", "src/app.py-{}-{}"])
-def test_any_prefix_is_seen_through_and_the_first_line_stays_to_find_the_place_by(form):
-    text = numbered(LINES, 95, form)
+def test_any_prefix_is_seen_through(form):
     header = "<content>\n" if ": " in form else "top\n"
-    top, first, reference = fold(header + text, [seen(plain(LINES))]).text.splitlines()
-    assert (top, first) == (header.strip(), text.splitlines()[0])
-    assert "same as text lines 2-120 of the previous Read src/app.py, here 96-214" in reference
+    top, reference = fold(header + numbered(LINES, 95, form), [seen(plain(LINES))]).text.splitlines()
+    assert top == header.strip()
+    place = "120 lines “total_0 = compute…” to “total_119 = compute…”"
+    assert f"same as {place} of the previous Read src/app.py, here 95-214" in reference
+
+
+def test_lines_whose_numbers_were_thinned_are_still_known_by_them():
+    text = numbered(LINES)
+    first = Shown("k", READ, text, fold(text, []).text)
+    again = fold(numbered(LINES[32:57], 33), [first]).text
+    assert again.endswith(": same as lines 33-57 of the previous Read src/app.py]\n")
 
 
 def test_a_diff_refers_to_what_the_agent_wrote():
@@ -104,7 +93,7 @@ def test_a_diff_refers_to_what_the_agent_wrote():
     diff = "diff --git a/app.py b/app.py\n@@ -1 +1,120 @@\n-old\n" + plain(f"+{line}" for line in LINES)
     view = fold(diff, [seen(plain(LINES), write, is_argument=True)], Call("3", "Bash", {"command": "git diff"})).text
     assert "\n-old\n" in view
-    assert view.endswith("of your input to the previous Write app.py, here each after '+']\n")
+    assert view.endswith("of your input to Write app.py, here each after '+']\n")
 
 
 def test_other_indentation_is_not_a_repeat():
@@ -121,12 +110,31 @@ def test_text_that_is_not_in_view_is_never_referred_to():
 
 
 def test_of_several_reads_of_one_file_the_marker_says_which():
-    other = Call("2", READ.name, READ.arguments)
-    shown = [seen(numbered(LINES[:60])), seen(numbered(LINES[60:], 61), other, "j")]
-    folded = fold(numbered(LINES), shown)
-    assert "lines 1-60 of the first Read src/app.py]" in folded.text
+    first, second = numbered(LINES[:60]), numbered(LINES[60:], 61)
+    shown = [Shown("k", READ, first, fold(first, []).text), seen(second, Call("2", READ.name, READ.arguments), "j")]
+    folded = fold(numbered(LINES), shown, Call("3", READ.name, READ.arguments))
+    assert f"lines 1-60 of Read src/app.py ({markers.id_of(first)})]" in folded.text
     assert "lines 61-120 of the previous Read src/app.py]" in folded.text
     assert folded.refers == ("k", "j")
+
+
+@pytest.mark.parametrize("ids", [("1", "2", "3"), ("", "", ""), ("call_0",) * 3])
+def test_a_short_run_in_between_is_the_previous_one(ids):
+    failing, passing, again = (Call(id, "Bash", {"command": "make check"}) for id in ids)
+    view = fold(plain(LINES), [seen(plain(LINES), failing), seen("ok", passing, "j")], again).text
+    assert view.endswith("to “total_119 = compute…” of the earlier `make check`]\n")
+
+
+def test_numbers_that_two_files_of_one_result_share_name_no_place():
+    both = Call("2", "Bash", {"command": "nl a.py; nl b.py"})
+    view = fold(plain(LINES[60:]), [seen(numbered(LINES[:60]) + numbered(LINES[60:]), both)]).text
+    assert "same as 60 lines “total_60 = compute…” to" in view
+
+
+def test_what_an_edit_echoes_refers_to_that_edit():
+    edit = Call("2", "Edit", {"file_path": "app.py", "new_string": plain(LINES)})
+    view = fold(numbered(LINES), [seen(plain(LINES), edit, is_argument=True)], edit).text
+    assert "of your input to this call" in view
 
 
 def test_a_new_hit_stays_under_its_path():
@@ -165,9 +173,9 @@ def test_many_screens_in_one_result_keep_a_line_that_only_one_had(seed, allowanc
 @pytest.mark.parametrize("stamp", ["2026-03-01 09:15:02", "09:15:02"])
 def test_a_year_or_an_hour_is_not_taken_for_a_line_number(stamp):
     line = f"{stamp} " + " ".join(f"word{n}" for n in range(80))
-    assert "same as text line 2 of" in fold(plain([line, "new"]), [seen(plain(["old", line]))]).text
+    assert f"same as line “{stamp[:8]}" in fold(plain([line, "new"]), [seen(plain(["old", line]))]).text
 
 
-def test_a_place_in_a_view_with_gaps_does_not_read_as_the_originals_numbers():
+def test_a_place_in_a_view_with_gaps_needs_no_counting():
     view = plain(["[infold lines 1-70]", *LINES[:30]])
-    assert "same as the 2nd line shown and the next 29 of" in fold(plain(LINES[:30]), [seen(view)]).text
+    assert "30 lines “total_0 = compute…” to “total_29 = compute…” of" in fold(plain(LINES[:30]), [seen(view)]).text

@@ -6,6 +6,7 @@ and the second is used only if it beats the first by more than a fetch is expect
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from infold import markers, tokens
 from infold.calls import reads, wrappers
@@ -27,7 +28,7 @@ from infold.folders.kinds.search import SearchFolder
 from infold.folders.kinds.terminal import TerminalFolder
 from infold.folders.kinds.trees import TreeFolder
 from infold.folders.protocol import Context, Folded, Folder, Shown
-from infold.folders.repeats import repeats
+from infold.folders.repeats import headers, repeats
 from infold.folders.unfold.unfolding import PAGE_TOKENS
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
@@ -62,8 +63,6 @@ def built_in() -> list[Folder]:
 
 
 def fold(original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder]) -> Folded:
-    if len(original) < MIN_SIZE:
-        return Folded(original, reason="too small")
     if len(original) > MAX_SIZE:
         return Folded(original, reason=f"larger than {MAX_SIZE:,} characters")
     if markers.ids_in(original):
@@ -72,28 +71,54 @@ def fold(original: str, context: Context, shown: Sequence[Shown], folders: Seque
     if care == "exempt":
         return Folded(original, reason=f"exempt: {why}")
 
+    folded = _of_output(original, context, shown, folders)
+    unwrapped = None if folded.omits else headers.unwrapped(original, context.call)
+    if unwrapped is None:
+        return _with_wrappers(headers.shortened(folded.text, original, context.call), folded)
+    # Its lines are not the original's, which a marker would have to count, so this view omits nothing.
+    folded = _of_output(unwrapped, replace(context, allowance=None), shown, folders)
+    return _with_wrappers(folded.text, replace(folded, text=original))
+
+
+def _with_wrappers(text: str, folded: Folded) -> Folded:
+    """`text` is the view with its client's wrappers shortened, if they could be."""
+    if text == folded.text:
+        return folded
+    names = (*folded.folders, headers.NAME)
+    return replace(folded, text=text, folders=names, reason=_reason(folded.omits, names))
+
+
+def _reason(omits: bool, names: Sequence[str]) -> str:
+    return f"{'omitted' if omits else 'lossless'}: {', '.join(names)}"
+
+
+def _of_output(original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder]) -> Folded:
+    if len(original) < MIN_SIZE:
+        return Folded(original, reason="too small")
+    care, why = reads.care_of(context.call, len(original))
     drafter = Drafter(context, folders, care)
     whole, brief = drafter.drafts(wrappers.split(original))
     notes = (f"kept exact: {why}", *drafter.notes) if why else tuple(drafter.notes)
-    text, refers = repeats.refer(whole.parts, context, shown)
+    referred = repeats.refer(whole.parts, original, context, shown)
+    text = referred.text
     if text == original and brief is None:
         return Folded(original, reason=f"exact: {why}" if why else "no smaller view", notes=notes)
 
     draft, size, full_size = whole, tokens.count(text), tokens.count(original)
     if brief is not None and context.allowance is not None:
-        brief_text, brief_refers = repeats.refer(brief.parts, context, shown)
-        saving = size - tokens.count(brief_text)
+        shorter = repeats.refer(brief.parts, original, context, shown)
+        saving = size - tokens.count(shorter.text)
         fetched = min(full_size, PAGE_TOKENS)  # A larger original comes back a page at a time.
         price = round(context.allowance.tokens + context.allowance.share * fetched)
         notes += (f"omitting saves {saving} tokens, and a fetch is expected to cost {price}",)
         if saving > price:
-            draft, text, refers, size = brief, brief_text, brief_refers, size - saving
-    names = draft.folders + ("repeats",) * (text != draft.text)
+            draft, referred, text, size = brief, shorter, shorter.text, size - saving
+    names = draft.folders + referred.folders
     if len(text) > _UNMARKED and not markers.ids_in(text):
         head = len(draft.parts[0].text) if draft.parts[0].is_wrapper else 0
         notice = markers.marker(context.id, "compacted, nothing omitted") + "\n"
         text, size = text[:head] + notice + text[head:], size + tokens.count(notice)
     if full_size - size < max(_MIN_SAVING, _MIN_SHARE * full_size):
         return Folded(original, reason="no view is clearly smaller", notes=notes)
-    reason = f"{'omitted' if draft is brief else 'lossless'}: {', '.join(names)}"
-    return Folded(text, draft is brief, names, refers, reason, notes)
+    omits = draft is brief
+    return Folded(text, omits, names, referred.keys, _reason(omits, names), notes)

@@ -1,1 +1,1 @@
-"""References to text that the model can already see."""
+"""Lossless savings on what repeats: text that the model can already see, line numbers, and clients' headers."""

@@ -1,4 +1,7 @@
-"""Finds the runs of lines that a text shares with earlier text, or with itself. It compares hashes of line bodies."""
+"""Finds the runs of lines that a text shares with earlier text, or with itself. It compares hashes of line bodies.
+
+A search starts from an anchor, which is three lines in a row or one long line, and grows both ways from there.
+"""
 
 import sys
 from array import array
@@ -6,20 +9,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from infold.folders.lines import prefixes
-from infold.folders.lines.prefixes import Lines
 from infold.folders.protocol import Shown
-from infold.memo import attached
+from infold.folders.repeats import prefixes
+from infold.folders.repeats.prefixes import Lines
 
 MIN_RUN = 90  # Characters. A shorter run cannot pay for its marker.
 
-_ANCHOR = 36  # Characters in three lines. Fewer, such as "return nil", "}" and "", are too common to search from.
+_ANCHOR_SIZE = 36  # Characters in three lines. Fewer, such as "return nil", "}" and "", are too common to search from.
 _LONG_LINE = 70  # A line that is an anchor by itself.
 _MAX_SOURCES = 16  # Those with the most in common. This keeps the work linear in a long conversation.
-_BARRIER = 1  # The hash given to a wrapper or a marker. Those in earlier text get another, so no run crosses one.
+# Wrappers and markers get one hash in new text and another in earlier text, so that no run crosses one.
+_BARRIER_HERE = 1
+_BARRIER_THERE = -1
 
-Anchors = list[tuple[int, int]]  # A hash, and the line where it starts.
+Anchor = tuple[int, int]  # A hash, and the line where it starts.
 
 
 class Run(NamedTuple):
@@ -29,11 +34,17 @@ class Run(NamedTuple):
     first: int  # Where it starts in the source.
     period: int = 0  # If not zero, it is this many of the source's lines, over and over.
 
+    @property
+    def source_length(self) -> int:
+        return self.period or self.stop - self.start
+
     def after(self, start: int) -> "Run":
+        """What is left of it from that line on."""
         skipped = max(0, start - self.start)
         if self.period:
-            return self._replace(start=self.start + skipped + -skipped % self.period)
-        return Run(self.start + skipped, self.stop, self.source, self.first + skipped) if skipped else self
+            to_next_round = -skipped % self.period
+            return self._replace(start=self.start + skipped + to_next_round)
+        return self._replace(start=self.start + skipped, first=self.first + skipped)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,95 +56,136 @@ class _Index:
     anchors: dict[int, int]  # Where each first occurs.
 
 
-def runs_in(lines: Lines, fixed: set[int], shown: Sequence[Shown]) -> Iterator[Run]:
-    """Runs that do not overlap, in order. None includes a line in `fixed`."""
-    index, anchors = _as_new(lines, fixed)
+_INDEXES: WeakKeyDictionary[Shown, _Index] = WeakKeyDictionary()  # Each lives as long as its text is in a request.
+
+
+def runs_in(lines: Lines, wrapper_lines: set[int], shown: Sequence[Shown]) -> Iterator[Run]:
+    """Runs that do not overlap, in order. None includes a wrapper."""
+    index, anchors = _index_of_new(lines, wrapper_lines)
     runs = [run for source in _sources(index, shown) for run in _shared(index, anchors, lines, source)]
-    if len(index.anchors) < len(anchors):
+    repeats_itself = len(index.anchors) < len(anchors)
+    if repeats_itself:
         runs = list(_cover(runs))
         runs += list(_repeated(index, anchors, lines, runs))
     return _cover(runs)
 
 
-def _as_new(lines: Lines, fixed: set[int]) -> tuple[_Index, Anchors]:
-    index, anchors = _index(lines)
-    bodies, near = array("q", index.bodies), {at - back for at in fixed for back in range(3)}
-    for at in fixed.union(lines.unquotable):
-        bodies[at] = _BARRIER
-    anchors = [anchor for anchor in anchors if anchor[1] not in near or anchor[0] == bodies[anchor[1]]]
-    return _Index(bodies, index.raws, dict(reversed(anchors))), anchors
+def _index_of_new(lines: Lines, wrapper_lines: set[int]) -> tuple[_Index, list[Anchor]]:
+    return _indexed(lines, wrapper_lines.union(lines.unquotable), _BARRIER_HERE)
 
 
-@attached
-def _index(lines: Lines) -> tuple[_Index, Anchors]:
-    """As earlier text, which a new result soon is."""
-    hashes, sizes = list(map(hash, lines.bodies)), list(map(len, lines.bodies))
-    for at in lines.unquotable:
-        hashes[at], sizes[at] = -_BARRIER, -sys.maxsize
-    triples = map(hash, zip(hashes, hashes[1:], hashes[2:], strict=False))
-    anchors = [
-        (triple, at)
-        for triple, at, i, j, k in zip(triples, range(len(sizes)), sizes, sizes[1:], sizes[2:], strict=False)
-        if i + j + k >= _ANCHOR or (i > 1 and hashes[at] == hashes[at + 1] == hashes[at + 2])
-    ]
-    if long := [(hashes[at], at) for at, size in enumerate(sizes) if size >= _LONG_LINE]:
-        anchors = sorted(anchors + long, key=itemgetter(1))
-    return _Index(array("q", hashes), array("q", map(hash, lines.raws)), dict(reversed(anchors))), anchors
+def _index_of_earlier(source: Shown) -> _Index:
+    index = _INDEXES.get(source)
+    if index is None:
+        lines = prefixes.split(source.view)
+        index, _ = _indexed(lines, set(lines.unquotable), _BARRIER_THERE)
+        _INDEXES[source] = index
+    return index
 
 
-@attached
-def _index_of(source: Shown) -> _Index:
-    return _index(prefixes.split(source.view))[0]
+def _indexed(lines: Lines, barriers: set[int], barrier_hash: int) -> tuple[_Index, list[Anchor]]:
+    hashes = list(map(hash, lines.bodies))
+    sizes = list(map(len, lines.bodies))
+    for at in barriers:
+        hashes[at] = barrier_hash
+        sizes[at] = -sys.maxsize  # No three lines that include it are large enough.
+    anchors = _anchors(hashes, sizes)
+    first_places = dict(reversed(anchors))
+    return _Index(array("q", hashes), array("q", map(hash, lines.raws)), first_places), anchors
+
+
+def _anchors(hashes: list[int], sizes: list[int]) -> list[Anchor]:
+    anchors = [(hashes[at], at) for at, size in enumerate(sizes) if size >= _LONG_LINE]
+    for at, triple in enumerate(zip(hashes, hashes[1:], hashes[2:], strict=False)):
+        is_large = sizes[at] + sizes[at + 1] + sizes[at + 2] >= _ANCHOR_SIZE
+        if is_large or (sizes[at] > 1 and triple[0] == triple[1] == triple[2]):
+            anchors.append((hash(triple), at))
+    return sorted(anchors, key=itemgetter(1))
 
 
 def _sources(index: _Index, shown: Sequence[Shown]) -> list[Shown]:
     """Newest first, which wins a tie."""
     mine = set(index.anchors)
-    common = [(len(_index_of(source).anchors.keys() & mine), at) for at, source in enumerate(shown)] if mine else []
-    best = sorted((pair for pair in common if pair[0]), reverse=True)[:_MAX_SOURCES]
-    return [shown[at] for at in sorted((at for _, at in best), reverse=True)]
+    if not mine:
+        return []
+    scored = []
+    for at, source in enumerate(shown):
+        if len(source.view) >= MIN_RUN:
+            in_common = len(_index_of_earlier(source).anchors.keys() & mine)
+            if in_common:
+                scored.append((in_common, at))
+    best = [at for _, at in sorted(scored, reverse=True)[:_MAX_SOURCES]]
+    return [shown[at] for at in sorted(best, reverse=True)]
 
 
-def _shared(index: _Index, anchors: Anchors, lines: Lines, source: Shown) -> Iterator[Run]:
-    theirs = _index_of(source)
-    here, there, stop = index.bodies, theirs.bodies, 0
-    steps = 4 * len(here)  # Runs may reach back over each other, but only so far in all.
-    for at, shift in [(at, theirs.anchors[key] - at) for key, at in anchors if key in theirs.anchors]:
-        if at + 1 < stop:
+def _shared(index: _Index, anchors: list[Anchor], lines: Lines, source: Shown) -> Iterator[Run]:
+    theirs = _index_of_earlier(source)
+    here, there = index.bodies, theirs.bodies
+    steps_back = 4 * len(here)  # Runs may reach back over each other, but only so far in all.
+    stop = 0
+    for key, at in anchors:
+        if key not in theirs.anchors or at + 1 < stop:
             continue
-        start, floor, stop, end = at, max(0, -shift, at - steps), at + 1, min(len(here), len(there) - shift)
+        shift = theirs.anchors[key] - at
+
+        start = at
+        floor = max(0, -shift, at - steps_back)
         while start > floor and here[start - 1] == there[start - 1 + shift]:
             start -= 1
+        steps_back -= at - start
+
+        stop = at + 1
+        end = min(len(here), len(there) - shift)
         while stop < end and here[stop] == there[stop + shift]:
             stop += 1
-        steps -= at - start
         yield from _describable(Run(start, stop, source, start + shift), lines, index, theirs)
 
 
-def _repeated(index: _Index, anchors: Anchors, lines: Lines, shared: list[Run]) -> Iterator[Run]:
+def _repeated(index: _Index, anchors: list[Anchor], lines: Lines, shared: list[Run]) -> Iterator[Run]:
     """Runs that occur earlier in the same text, among the lines that stay in view."""
-    here, raws, visible, stop = index.bodies, index.raws, [hash != _BARRIER for hash in index.bodies], 0
+    visible = [body != _BARRIER_HERE for body in index.bodies]
     for run in shared:
-        visible[run.start : run.stop] = [False] * (run.stop - run.start)
-    for start, first in [(at, index.anchors[key]) for key, at in anchors if index.anchors[key] < at]:
-        if start < stop or not visible[first]:
+        _hide(visible, run)
+
+    stop = 0
+    for key, start in anchors:
+        first = index.anchors[key]
+        if first == start or start < stop or not visible[first]:
             continue
-        count = 1
-        while first + count < start and start + count < len(here) and visible[first + count]:
-            if here[first + count] != here[start + count]:
-                break
-            count += 1
-        stop = start
-        while stop < len(here) and raws[stop] == raws[first + (stop - start) % count] and here[stop] != _BARRIER:
-            stop += 1
-        if stop >= start + 2 * count:
-            found = [Run(start, stop, None, first, count)] * (lines.size(start, stop) >= MIN_RUN)
-        else:
+        count = _common_length(index, visible, first, start)
+        stop = _end_of_rounds(index, first, count, start)
+        if stop < start + 2 * count:
             stop = start + count
             found = list(_describable(Run(start, stop, None, first), lines, index, index))
+        elif lines.size(start, stop) >= MIN_RUN:
+            found = [Run(start, stop, None, first, count)]
+        else:
+            found = []
         for run in found:
-            visible[run.start : run.stop] = [False] * (run.stop - run.start)
+            _hide(visible, run)
             yield run
+
+
+def _hide(visible: list[bool], run: Run) -> None:
+    visible[run.start : run.stop] = [False] * (run.stop - run.start)
+
+
+def _common_length(index: _Index, visible: list[bool], first: int, start: int) -> int:
+    """How many lines from `start` equal those in view from `first`, before the two would overlap."""
+    most = min(start - first, len(visible) - start)
+    count = 1
+    while count < most and visible[first + count] and index.bodies[first + count] == index.bodies[start + count]:
+        count += 1
+    return count
+
+
+def _end_of_rounds(index: _Index, first: int, count: int, start: int) -> int:
+    """How far from `start` the `count` lines at `first` come over and over, prefixes and all."""
+    for at in range(start, len(index.raws)):
+        expected = index.raws[first + (at - start) % count]
+        if index.raws[at] != expected or index.bodies[at] == _BARRIER_HERE:
+            return at
+    return len(index.raws)
 
 
 def _describable(run: Run, lines: Lines, mine: _Index, theirs: _Index) -> Iterator[Run]:
@@ -141,26 +193,29 @@ def _describable(run: Run, lines: Lines, mine: _Index, theirs: _Index) -> Iterat
     if lines.size(run.start, run.stop) < MIN_RUN:
         return
     shift = run.first - run.start
-    breaks = [at for at in range(run.start, run.stop) if mine.raws[at] != theirs.raws[at + shift]]
-    same = zip([run.start, *(at + 1 for at in breaks)], [*breaks, run.stop], strict=True)
-    for start, stop in [
-        *(pair for pair in same if pair[0] < pair[1]),
-        *(lines.series(run.start, run.stop) if breaks else ()),
-    ]:
-        if lines.size(start, stop) >= MIN_RUN:
+    differing = [at for at in range(run.start, run.stop) if mine.raws[at] != theirs.raws[at + shift]]
+    starts = [run.start, *(at + 1 for at in differing)]
+    stretches = list(zip(starts, [*differing, run.stop], strict=True))
+    if differing:
+        stretches += lines.series(run.start, run.stop)
+    for start, stop in stretches:
+        if start < stop and lines.size(start, stop) >= MIN_RUN:
             yield Run(start, stop, run.source, start + shift)
 
 
 def _cover(runs: list[Run]) -> Iterator[Run]:
     """Left to right, always the run that reaches furthest: the fewest markers that cover the most."""
-    runs.sort(key=lambda run: run.start)
-    at = waiting = 0
+    runs = sorted(runs, key=lambda run: run.start)
+    covered = 0
+    waiting = 0  # The first run that has not been looked at.
     while waiting < len(runs):
         best = runs[waiting]
-        at = max(at, best.start)
-        while waiting < len(runs) and runs[waiting].start <= at:
-            best = runs[waiting] if runs[waiting].stop > best.stop else best
+        covered = max(covered, best.start)
+        while waiting < len(runs) and runs[waiting].start <= covered:
+            if runs[waiting].stop > best.stop:
+                best = runs[waiting]
             waiting += 1
-        if (best := best.after(at)).start < best.stop:
+        best = best.after(covered)
+        if best.start < best.stop:
             yield best
-            at = best.stop
+            covered = best.stop

@@ -1,129 +1,235 @@
-"""A run of lines that the model can already see becomes a marker that says where.
+"""A run of lines that the model can already see becomes a reference: a marker that says where.
 
 Lines are compared without their prefix (a line number, a search hit's path, a diff's sign), and the marker says how
 the prefixes differ. Only a view's own lines can be referred to, so never another reference or omitted text.
 """
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from infold import markers, tokens
-from infold.calls import reads
+from infold.calls import gutters
 from infold.calls.wrappers import Part
-from infold.folders.lines import prefixes
-from infold.folders.lines.prefixes import Lines
 from infold.folders.protocol import Context, Shown
-from infold.folders.repeats import matching
+from infold.folders.repeats import labels, matching, numbers, prefixes
+from infold.folders.repeats.labels import Label
 from infold.folders.repeats.matching import Run
-from infold.memo import attached
-from infold.wire.model import Call
+from infold.folders.repeats.places import Finder, Place
+from infold.folders.repeats.prefixes import Lines
+
+NAME = "repeats"
 
 _MIN_SAVING = 10  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
+_ONLY_A_NUMBER = re.compile(r" *\d+\D{1,2}")
+_MAX_RETREATS = 4
 _SURELY_DEARER = 1000  # Characters of a run that are enough to count.
-_MAX_LABEL = 64
 
 
-def refer(parts: Sequence[Part], context: Context, shown: Sequence[Shown]) -> tuple[str, tuple[str, ...]]:
-    """The parts joined, with repeats replaced, and the key of each `Shown` that is referred to."""
-    text = "".join(part.text for part in parts)
-    lines = prefixes.split(text)
-    numbers, fixed = _line_numbers(parts)
-    writer = _Writer(lines, numbers, context, shown)
-    for run in matching.runs_in(lines, fixed, shown):
+@dataclass(frozen=True, slots=True)
+class Referred:
+    text: str
+    keys: tuple[str, ...]  # Of each `Shown` that the text points to.
+    folders: tuple[str, ...]  # What was done to it.
+
+
+def refer(parts: Sequence[Part], original: str, context: Context, shown: Sequence[Shown]) -> Referred:
+    """Joins the parts of a draft, replaces its repeats, and thins the line numbers of what is left."""
+    draft = "".join(part.text for part in parts)
+    lines = prefixes.split(draft)
+    gutter = gutters.gutter_of(context.call, original)
+    original_numbers, wrapper_lines = _layout(parts)
+
+    writer = _Writer(lines, original_numbers, context, shown, will_be_thinned=gutter is not None)
+    for run in matching.runs_in(lines, wrapper_lines, shown):
         writer.add(run)
-    return writer.text(), tuple(writer.keys)
+    text = writer.text() if writer.has_references else draft
+    folders = [NAME] if writer.has_references else []
+
+    thinned = numbers.thinned(text, original, gutter, context.id) if gutter else text
+    if thinned != text:
+        folders.append(numbers.NAME)
+    return Referred(thinned, tuple(writer.keys), tuple(folders))
 
 
-def _line_numbers(parts: Sequence[Part]) -> tuple[list[int], set[int]]:
+def _layout(parts: Sequence[Part]) -> tuple[list[int], set[int]]:
     """Each line's number in the original, or 0 if it has none, and the lines that hold a wrapper."""
-    numbers: list[int] = []
-    fixed: set[int] = set()
+    original_numbers: list[int] = []
+    wrapper_lines: set[int] = set()
     for part in parts:
-        at, count = len(numbers), part.text.count("\n")
+        start = len(original_numbers)
+        feeds = part.text.count("\n")
         if part.is_wrapper:
-            fixed.update(range(at, at + count + (not part.text.endswith("\n"))))
-        numbers += range(part.first_line, part.first_line + count) if part.first_line else [0] * count
+            touched = feeds if part.text.endswith("\n") else feeds + 1
+            wrapper_lines.update(range(start, start + touched))
+        if part.first_line:
+            original_numbers += range(part.first_line, part.first_line + feeds)
+        else:
+            original_numbers += [0] * feeds
+
     last = parts[-1]
-    return [*numbers, last.first_line and last.first_line + last.text.count("\n")], fixed
+    original_numbers.append(last.first_line + last.text.count("\n") if last.first_line else 0)
+    return original_numbers, wrapper_lines
 
 
 class _Writer:
-    """Builds the view. Each reference is decoded and compared before it is used, so hashes are never trusted."""
+    """Builds the view from left to right. Each reference is decoded and compared first, so no hash is trusted."""
 
-    def __init__(self, lines: Lines, numbers: list[int], context: Context, shown: Sequence[Shown]) -> None:
-        self._lines, self._numbers, self._context, self._shown = lines, numbers, context, shown
-        self._split: dict[Shown | None, Lines] = {None: lines}
-        self._labels: dict[Shown, str] = {}
+    def __init__(
+        self, lines: Lines, original_numbers: list[int], context: Context, shown: Sequence[Shown], will_be_thinned: bool
+    ) -> None:
+        self._lines = lines
+        self._original_numbers = original_numbers
+        self._context = context
+        self._shown = shown
+        self._counted = lines.bodies if will_be_thinned else lines.raws  # What a run would cost if it stayed.
+
+        self._above = Finder(lines)
+        self._settled = 0  # The lines before this one are known to be in view or not.
+        self._sources: dict[Shown, tuple[Label, Finder]] = {}
+        self._last_source: Shown | None = None
+
         self._written: list[str] = []
+        self._unwritten = 0  # The first line that is neither written nor replaced.
         self._hidden = bytearray(len(lines.raws))
-        self._places = [0] * len(lines.raws)  # Where each line that stays in view is, in the view.
-        self._at = 0
-        self._last: Shown | None = None
         self.keys: dict[str, None] = {}
 
+    @property
+    def has_references(self) -> bool:
+        return bool(self._written)
+
     def text(self) -> str:
-        return "\n".join(self._written + self._lines.raws[self._at :])
+        return "\n".join(self._written + self._lines.raws[self._unwritten :])
 
     def add(self, run: Run) -> None:
-        if run.source is not None and run.source not in self._split:
-            self._split[run.source] = prefixes.split(run.source.view)
-        here, there = self._lines, self._split[run.source]
-        if run.start > self._at and not run.period and not there.is_numbered(run.first):
-            run = run.after(here.after_landmark(run.start, run.stop))  # A model can find a line, but not count to one.
-        if not run.period:
-            run = run._replace(stop=here.before_heading(run.start, run.stop))
-        start, stop, count = run.start, run.stop, run.period or run.stop - run.start
-        if here.size(start, stop) < matching.MIN_RUN:
+        self._settle(run.start)
+        if run.source is None and any(self._hidden[run.first : run.first + run.source_length]):
             return
-        if run.source is None and any(self._hidden[run.first : run.first + count]):
+        if run.period:
+            self._add_period(run)
             return
-        if (difference := here.difference(start, stop, there, run.first, count)) is None:
+
+        passage = self._describe(run)
+        if passage is None:
             return
-        says = self._says(run, count, difference)
-        marker = f"[infold: {says}]" if self._written else markers.marker(self._context.id, says)  # An id is dear.
-        if tokens.count("\n".join(here.raws[start:stop])[:_SURELY_DEARER]) < tokens.count(marker) + _MIN_SAVING:
+        run, place = passage
+        difference = _difference(run, self._lines, self._finder(run.source).lines)
+        if difference is not None:
+            self._replace(run, f"same as {place.words} {self._where(run.source)}{difference}")
+
+    def _describe(self, run: Run) -> tuple[Run, Place] | None:
+        """As much of the run as words can lead to. A place that ends early may part a heading from its lines."""
+        shift = run.start - run.first
+        stop = self._lines.before_heading(run.start, run.stop)
+        for _ in range(_MAX_RETREATS):
+            if self._lines.size(run.start, stop) < matching.MIN_RUN:
+                break
+            finder = self._finder(run.source)
+            place = finder.by_numbers(run.first, stop - shift) or finder.by_quotes(run.first, stop - shift)
+            if place is None:
+                break
+            described = Run(place.start + shift, place.stop + shift, run.source, place.start)
+            stop = self._lines.before_heading(described.start, described.stop)
+            if stop == described.stop:
+                return described, place
+        return None
+
+    def _add_period(self, run: Run) -> None:
+        """Lines that come over and over. One round must stand just above the marker, where it needs no finding."""
+        if run.first + run.period != run.start:
+            run = Run(run.start + run.period, run.stop, None, run.start, run.period)
+            self._settle(run.start)
+        if _difference(run, self._lines, self._lines) != "":
             return
-        self._places[self._at : start] = range(len(self._written), len(self._written) + start - self._at)
-        self._written += [*here.raws[self._at : start], marker]
-        self._hidden[start:stop] = b"\1" * (stop - start)
-        self._at, self._last = stop, run.source
+        if run.period == 1:
+            words = "the line just above"
+        else:
+            opening = self._above.opening(run.first, run.start)
+            words = f"the {run.period} lines just above" + (f", from {opening}" if opening else "")
+        self._replace(run, f"same as {words}, over and over for {run.stop - run.start} lines")
+
+    def _replace(self, run: Run, says: str) -> None:
+        marker = self._marker(run, says)
+        cost = tokens.count("\n".join(self._counted[run.start : run.stop])[:_SURELY_DEARER])
+        if cost < tokens.count(marker) + _MIN_SAVING:
+            return
+        self._settle(run.start)
+        self._written += [*self._lines.raws[self._unwritten : run.start], marker]
+        self._hidden[run.start : run.stop] = b"\1" * (run.stop - run.start)
+        self._unwritten = self._settled = run.stop
+        self._last_source = run.source
         if run.source is not None:
             self.keys[run.source.key] = None
 
-    def _says(self, run: Run, count: int, difference: str) -> str:
-        place = run.first
-        if run.source is None:
-            place = self._places[place] if place < self._at else len(self._written) + place - self._at
-        there = self._split[run.source]
-        where = there.numbers(run.first, count) or there.places(place, count)
-        if run.source is None:
-            says = f"same as {where} above" + (f", over and over for {run.stop - run.start} lines" * bool(run.period))
-        else:
-            says = f"same as {where} {'there' if run.source is self._last else f'of {self._label(run.source)}'}"
-        first, last = self._numbers[run.start], self._numbers[run.stop - 1]
-        can_unfold = self._context.allowance is not None and first and last and not self._written  # Once is enough.
-        return says + difference + (f"; or unfold {markers.span(first, last)}" if can_unfold else "")
+    def _marker(self, run: Run, says: str) -> str:
+        """Only the first has the id, which costs about ten tokens.
 
-    def _label(self, source: Shown) -> str:
-        """Names a call as a model would, since it does not reliably see call ids."""
-        if source not in self._labels:
-            name = _name(source.call)
-            peers = (one for one in self._shown if one.call.name == source.call.name)
-            alike = [one.call for one in peers if one.is_argument == source.is_argument and _name(one.call) == name]
-            calls = list(map(id, alike))
-            which = "the previous" if calls[-1] == id(source.call) else "an earlier"
-            label = f"{'the first' if calls[0] == id(source.call) != calls[-1] else which} {name}"
-            self._labels[source] = f"your input to {label}" if source.is_argument else label
-        return self._labels[source]
+        Unfold counts the result's lines. Where the file's numbers differ, the marker says which to pass.
+        """
+        if self.has_references:
+            return f"[infold: {says}]"
+        first, last = self._original_numbers[run.start], self._original_numbers[run.stop - 1]
+        is_numbered_otherwise = self._lines.number(run.start) not in (None, first)
+        if self._context.allowance is not None and first and last and is_numbered_otherwise:
+            says += f"; or unfold {markers.span(first, last)}"
+        return markers.marker(self._context.id, says)
+
+    def _settle(self, stop: int) -> None:
+        if stop > self._settled:
+            self._above.show(self._settled, stop)
+            self._settled = stop
+
+    def _where(self, source: Shown | None) -> str:
+        if source is None:
+            return "above"
+        if source is self._last_source:
+            return "there"
+        label, _ = self._sources[source]
+        return f"of {label.text}"
+
+    def _finder(self, source: Shown | None) -> Finder:
+        if source is None:
+            return self._above
+        if source not in self._sources:
+            label = labels.label_of(source, self._context.call, self._shown)
+            lines = prefixes.split(source.view)
+            finder = Finder(lines, [rival.view for rival in label.rivals])
+            finder.show(0, len(lines.raws))
+            self._sources[source] = label, finder
+        return self._sources[source][1]
 
 
-@attached
-def _name(call: Call) -> str:
-    files = reads.files_read(call) or reads.files_changed(call)
-    command = reads.command_of(call)
-    if command is not None:
-        words = " ".join(command[:1000].split())
-        if len(words) > _MAX_LABEL:
-            words = f"{words[: _MAX_LABEL // 2]}…{' '.join(command[-_MAX_LABEL // 2 :].split())}"
-        return f"`{words}`"
-    about = "/".join(files[0].replace("\\", "/").split("/")[-2:]) if files else next(call.strings(), "")
-    return " ".join(f"{call.name[:_MAX_LABEL] or 'call'} {about[:_MAX_LABEL]}".split())
+def _difference(run: Run, here: Lines, there: Lines) -> str | None:
+    """What a reader must do to the lines there to get those here. None if no simple rule would give them."""
+    wanted = here.raws[run.start : run.stop]
+    source = slice(run.first, run.first + run.source_length)
+    rounds = len(wanted) // run.source_length + 1
+    if wanted == (there.raws[source] * rounds)[: len(wanted)]:
+        return ""
+
+    prefix = here.prefix(run.start)
+    decoded = []
+    for body in there.bodies[source]:
+        decoded.append(prefix + body)
+        prefix = prefixes.following(prefix)
+    if decoded != wanted:
+        return None
+    return _new_prefixes(run, here, there)
+
+
+def _new_prefixes(run: Run, here: Lines, there: Lines) -> str:
+    prefix = here.prefix(run.start)
+    number = here.number(run.start)
+    has_only_numbers_there = _ONLY_A_NUMBER.fullmatch(there.prefix(run.first)) is not None
+    if not prefix:
+        return "" if has_only_numbers_there else ", without their prefixes"
+    if number is None:
+        return f", here each after {prefix!r}"
+
+    span = f"{number}-{number + run.source_length - 1}"
+    path = prefix.rstrip("-:").rstrip("0123456789")[:-1] if prefix.endswith(("-", ":")) else ""
+    if path:
+        return f", here {span} in {path}"
+    numbers_there = [there.number(at) for at in range(run.first, run.first + run.source_length)]
+    is_only_restyled = numbers_there == list(range(number, number + run.source_length))
+    return "" if is_only_restyled and has_only_numbers_there else f", here {span}"
