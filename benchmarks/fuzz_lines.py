@@ -13,7 +13,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["infold"]):
-    from infold.folders import router
+    from infold.folders import renderer, router, verifier
     from infold.folders.kinds import terminal
     from infold.folders.protocol import Context, Declined, Hint, Section
 
@@ -46,11 +46,12 @@ def check(data: bytes) -> None:
     section = Section(text, Context("0" * 14), may_omit=True, hint=Hint((0.5, 1, 3)[len(data) % 3]))
     for folder in FOLDERS:
         with suppress(Declined):
-            for view in folder.fold(section):
+            for layout in folder.fold(section):
+                view = renderer.render(layout, section)
                 if view.restores:
                     view.restores()  # False is an answer: the router then drops the view.
                 else:
-                    assert "[infold " in view.text or view.text == text
+                    assert verifier.fault(view, section, layout, folder.name) == ""
     assert time.process_time() - start < 2
 
 

@@ -17,6 +17,7 @@ import atheris
 
 with atheris.instrument_imports(include=["infold"]):
     from infold.errors import UnfoldError
+    from infold.folders import renderer
     from infold.folders.kinds import blobs, html, prose
     from infold.folders.kinds.data import decoding, table, xml, yaml
     from infold.folders.kinds.data.json import JsonFolder
@@ -70,7 +71,9 @@ def check_folder(folder, text: str) -> None:
     context = Context("0" * 14, request="error a7 连接", allowance=Allowance())
     for detail in (0.01, 1.0):
         with suppress(Declined):
-            for view in folder.fold(Section(text, context, may_omit=True, hint=Hint(detail))):
+            section = Section(text, context, may_omit=True, hint=Hint(detail))
+            for layout in folder.fold(section):
+                view = renderer.render(layout, section)
                 if view.restores and not view.restores():
                     with suppress(ValueError, RecursionError):
                         json.loads(text)

@@ -44,6 +44,11 @@ def gap(id: str, first: int, last: int, what: str = "") -> str:
     return marker(id, f"unfold {span(first, last)}" + (f" for {what}" if what else ""))
 
 
+def short_gap(first: int, last: int, what: str = "") -> str:
+    """A gap below a marker that has given the id, which would be most of each gap's tokens."""
+    return f"[infold {span(first, last)}: {what}]" if what else f"[infold {span(first, last)}]"
+
+
 def unfolded(id: str, what: str) -> str:
     """The first line of what the unfold tool returns."""
     return marker(id, f"unfolded {what}")

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.line_outputs import FOLDERS, ID, SAMPLES, brief, lines, section, views
+from support.line_outputs import ID, SAMPLES, brief, lines, section, views
 
 import infold
 from infold import tokens
 from infold.folders import router
 from infold.folders.kinds import paths, polling, search
-from infold.folders.lines import runs, selection
+from infold.folders.lines import selection, starts
 from infold.folders.protocol import Allowance, Context, Declined
 
 LINE_FOLDERS = sorted({name for name, _ in SAMPLES.values()})
@@ -104,8 +104,8 @@ def test_grouped_paths_decode(rows, end):
 @given(st.lists(st.tuples(st.lists(words, min_size=1, max_size=4), st.integers(1, 9)), min_size=1), st.integers(1, 99))
 def test_shared_starts_decode(blocks, first):
     rows = [f"2026-03-01 09:00:00 worker of the shop {row}" for block, times in blocks * 2 for row in block * times]
-    if view := runs.shorten(section(lines(rows), first_line=first), rows):
-        assert runs.decode(view.text) == lines(rows)
+    if view := starts.shorten(section(lines(rows), first_line=first), rows):
+        assert starts.decode(f"heading\n{view.body}") == lines(rows)
 
 
 @given(
@@ -131,7 +131,7 @@ def test_one_huge_line_among_others_is_no_trouble(piece):
     for kind in ("pytest", "hits", "find", "ls -lR", "tree", "log", "gcc", "diff", "git log", "watch", "progress"):
         name, text = SAMPLES[kind]
         with contextlib.suppress(Declined):
-            for view in FOLDERS[name].fold(section(plant(text, piece * (100_000 // len(piece)), 0.2))):
+            for view in views(name, plant(text, piece * (100_000 // len(piece)), 0.2)):
                 assert view.text
 
 

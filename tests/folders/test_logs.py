@@ -3,6 +3,7 @@ import json
 import pytest
 from support.line_outputs import ID, LOG, NAMES, RUNS, SAMPLES, brief, clock, lines, section, views
 
+from infold.folders import renderer
 from infold.folders.kinds import terminal
 from infold.folders.lines import selection, signals
 from infold.folders.protocol import Declined
@@ -132,7 +133,8 @@ def test_terms_skip_common_words_and_pair_cjk():
 
 def test_a_marker_never_costs_more_than_it_hides():
     text = lines(["keep", "a\rb", "keep", *NAMES, "keep"])
-    view = selection.select(section(text, first_line=5), [0, 2, 103])
+    given = section(text, first_line=5)
+    view = renderer.render(selection.select(given, [0, 2, 103]), given)
     assert view.text == f"keep\na\rb\nkeep\n[infold {ID}: unfold lines 8-107]\nkeep\n"
 
 

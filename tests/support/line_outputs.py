@@ -1,6 +1,6 @@
 """Routine output in the formats that the line folders read, each with the name of the folder that should take it."""
 
-from infold.folders import router
+from infold.folders import renderer, router, verifier
 from infold.folders.protocol import Context, Hint, Section
 from infold.wire.model import Call
 
@@ -17,7 +17,13 @@ def section(text, *, omit=True, request="", command="./run", detail=1.0, first_l
 
 
 def views(name, text, **more):
-    return list(FOLDERS[name].fold(section(text, **more)))
+    """Each view that the folder offers, which the verifier must accept."""
+    given = section(text, **more)
+    rendered = []
+    for layout in FOLDERS[name].fold(given):
+        rendered.append(renderer.render(layout, given))
+        assert verifier.fault(rendered[-1], given, layout, name) == ""
+    return rendered
 
 
 def brief(name, text, **more):

@@ -1,7 +1,7 @@
 """Shared by the tests of the folders for structured content."""
 
 from infold import markers
-from infold.folders import router
+from infold.folders import renderer, router
 from infold.folders.protocol import Allowance, Context, Declined, Hint, Section
 from infold.wire.model import Call
 
@@ -20,8 +20,9 @@ def fold(text, *args, **kwargs):
 
 def views(folder, text, *, omit=True):
     """Every view that one folder offers."""
+    section = Section(text, context_of(text, omit=omit), may_omit=omit)
     try:
-        return list(folder.fold(Section(text, context_of(text, omit=omit), may_omit=omit)))
+        return [renderer.render(layout, section) for layout in folder.fold(section)]
     except Declined:
         return []
 

@@ -7,6 +7,7 @@ from typing import Any
 from infold.engine.events import Observer
 from infold.engine.faults import Faults
 from infold.folders import router
+from infold.folders.layouts import Layout
 from infold.folders.protocol import Declined, Folder, Section, View
 
 
@@ -34,7 +35,7 @@ class _Contained:
         self.name = str(getattr(folder, "name", type(folder).__name__))
         self._folder, self._faults = folder, faults
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[View | Layout]:
         declined = Declined("it failed")
         with self._faults.contained(f"extension {self.name}"):
             try:

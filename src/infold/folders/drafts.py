@@ -1,27 +1,28 @@
-"""Asks the folders for each section's views, and believes none of them unchecked."""
+"""Asks the folders for each section's views, has them rendered and verified, and joins them into drafts of a result."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from infold import markers, tokens
 from infold.calls import reads, wrappers
 from infold.calls.wrappers import Part
-from infold.folders import sections
-from infold.folders.lines import prefixes, source, sparse
+from infold.folders import renderer, sections, verifier
+from infold.folders.layouts import Whole
+from infold.folders.lines import prefixes, source
 from infold.folders.protocol import Context, Declined, Folder, Section, View
 
 _MIN_SECTION = 200  # Characters.
 _MIN_SAVING = 8  # Tokens, for a section's lossless view.
 _MIN_OMITTED = 80  # Tokens, for one section. The router judges the sum.
 _CLEANER = "terminal"  # This folder's view is not an end: it is what the others are given.
-_DIFF_FOLDERS = ("diff", "commits")  # Only these know which files in a diff are generated.
-_GAP = re.compile(r"\[infold \w+: unfold lines? (\d+)(?:-(\d+))?(?: for .*)?\]")
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
+    """A candidate for the view of a result, or of some of its parts."""
+
     parts: tuple[Part, ...]
     folders: tuple[str, ...] = ()
 
@@ -30,79 +31,103 @@ class Draft:
         return "".join(part.text for part in self.parts)
 
 
-Drafts = tuple[Draft, Draft | None]  # The best lossless one, and a smaller one that omits, if there is one.
+class Drafts(NamedTuple):
+    lossless: Draft
+    omitting: Draft | None = None  # Only if it is smaller.
+
+
+class _Offer(NamedTuple):
+    """One folder's views of one section, which passed the verifier and are smaller than it."""
+
+    lossless: View | None = None
+    omitting: View | None = None
 
 
 class Drafter:
     def __init__(self, context: Context, folders: Sequence[Folder], care: reads.Care, is_nested: bool = False) -> None:
-        self._context, self._care, self._is_nested = context, care, is_nested
+        self._context = context
+        self._care = care
+        self._is_nested = is_nested
         self._cleaners = [folder for folder in folders if folder.name == _CLEANER]
         self._folders = [folder for folder in folders if folder.name != _CLEANER]
-        self.notes: list[str] = []
+        self.notes: list[str] = []  # For `infold fold --explain`.
 
     def drafts(self, parts: Sequence[Part]) -> Drafts:
         if self._care == "exact":
-            return Draft(tuple(parts)), None
-        return _joined([drafts for part in parts for drafts in self._of_part(part)])
+            return Drafts(Draft(tuple(parts)))
+        pieces = [drafts for part in parts for drafts in self._of_part(part)]
+        lossless = _joined([piece.lossless for piece in pieces])
+        if not any(piece.omitting for piece in pieces):
+            return Drafts(lossless)
+        return Drafts(lossless, _joined([piece.omitting or piece.lossless for piece in pieces]))
 
     def _of_part(self, part: Part) -> Iterator[Drafts]:
+        call = self._context.call
         if part.is_wrapper or len(part.text) < _MIN_SECTION:
-            yield Draft((part,)), None
-            return
-        cleaned: tuple[str, ...] = ()
-        if self._care == "mixed":
-            pieces = list(sections.around_hits(part.text, reads.search_patterns(self._context.call)))
-        elif reads.may_print(self._context.call, part.text):
-            self.notes.append(f"{_lines(part)}: kept exact, since it may be a file that the command was given")
-            pieces = [(part.text, False)]
-        elif reads.numbers_its_lines(self._context.call) and (bare := prefixes.without_numbers(part.text)):
+            yield Drafts(Draft((part,)))
+        elif self._care == "mixed":
+            yield from self._of_pieces(list(sections.around_hits(part.text, reads.search_patterns(call))), part)
+        elif reads.may_print(call, part.text):
+            self._note(part, "kept exact, since it may be a file that the command was given")
+            yield Drafts(Draft((part,)))
+        elif reads.numbers_its_lines(call) and (bare := prefixes.without_numbers(part.text)):
             yield self._of_numbered(part, bare)
-            return
         else:
-            text, cleaned = self._cleaned(part)
-            pieces = [(piece, True) for piece in sections.split(text, reads.command_of(self._context.call) or "")]
+            text, cleaners = self._cleaned(part)
+            pieces = sections.split(text, reads.command_of(call) or "")
+            yield from self._of_pieces([(piece, True) for piece in pieces], part, cleaners)
+
+    def _of_pieces(
+        self, pieces: list[tuple[str, bool]], part: Part, cleaners: tuple[str, ...] = ()
+    ) -> Iterator[Drafts]:
+        """Each piece is a text, and whether it may be folded."""
         line = part.first_line
         for text, may_fold in pieces:
-            piece = Draft((Part(text, line),), cleaned)
-            yield self._of_section(piece) if may_fold and len(text) >= _MIN_SECTION else (piece, None)
+            plain = Draft((Part(text, line),), cleaners)
+            if may_fold and len(text) >= _MIN_SECTION:
+                yield self._of_section(plain)
+            else:
+                yield Drafts(plain)
             line += text.count("\n")
 
     def _of_numbered(self, part: Part, bare: str) -> Drafts:
         """A log or data file from a read tool. Folders do not expect line numbers, and to drop them is to omit."""
         plain = Draft((part,))
         if self._context.allowance is None:
-            return plain, None
-        _, brief = self._of_section(Draft((Part(bare, part.first_line),)))
-        notice = Part(markers.marker(self._context.id, "shown without line numbers") + "\n", 0)
-        return plain, Draft((notice, *brief.parts), brief.folders) if brief else None
+            return Drafts(plain)
+        omitting = self._of_section(Draft((Part(bare, part.first_line),))).omitting
+        if omitting is None:
+            return Drafts(plain)
+        notice = Part(renderer.notice(self._context.id, "shown without line numbers"), 0)
+        return Drafts(plain, Draft((notice, *omitting.parts), omitting.folders))
 
     def _of_envelope(self, plain: Draft, head: str, inner: str, tail: str) -> Drafts:
         """A command's output inside one line of JSON. The other fields stay, and the output is folded by its kind."""
-        id, line = self._context.id, plain.parts[0].first_line
-        opening = Part(f"{head}{markers.marker(id, 'this string follows, unescaped')}\n", 0, True)
+        id = self._context.id
+        line = plain.parts[0].first_line
         drafter = Drafter(self._context, [*self._cleaners, *self._folders], self._care, is_nested=True)
-        whole, brief = drafter.drafts(wrappers.split(inner))
+        lossless, omitting = drafter.drafts(wrappers.split(inner))
         self.notes += [f"inside line {line}, {note}" for note in drafter.notes]
+        opening = Part(head + renderer.notice(id, "this string follows, unescaped"), 0, is_wrapper=True)
+        closing = Part(tail, 0, is_wrapper=True)
 
         def enclosed(draft: Draft) -> Draft:
-            ranges = rf"(\[infold {id}: [^]\n]*?unfold )(lines? [\d-]+)|(\(\+\d+, unfold )(lines? [\d-]+)"
-            texts = (re.sub(ranges, rf"\1\3line {line} (its \2\4)", part.text) for part in draft.parts)
-            texts = (text.replace(f"; {sparse.GAPS_SAY}", f"; unfold line {line} for any gap in it") for text in texts)
-            parts = (Part(text, 0, part.is_wrapper) for text, part in zip(texts, draft.parts, strict=True))
-            return Draft((opening, *parts, Part(tail, 0, True)), (*plain.folders, "envelope", *draft.folders))
+            parts = [Part(renderer.inside_string(part.text, id, line), 0, part.is_wrapper) for part in draft.parts]
+            return Draft((opening, *parts, closing), (*plain.folders, "envelope", *draft.folders))
 
-        return enclosed(whole), enclosed(brief) if brief else None
+        return Drafts(enclosed(lossless), enclosed(omitting) if omitting else None)
 
     def _cleaned(self, part: Part) -> tuple[str, tuple[str, ...]]:
+        """The text as a terminal would show it, and the name of the folder that cleaned it, if any did."""
         if "\r" in part.text and "\x1b" not in part.text and source.may_be_quoted(part.text):
             return part.text, ()  # These carriage returns may be the file's own.
         for folder in self._cleaners:
             try:
-                view, _ = self._views(folder, Section(part.text, self._context, part.first_line))
+                view = self._offer(folder, Section(part.text, self._context, part.first_line)).lossless
             except Declined:
                 continue
             if view is not None and view.text.strip():  # Providers refuse an empty result.
-                self.notes.append(f"{_lines(part)}: cleaned by {folder.name}")
+                self._note(part, f"cleaned by {folder.name}")
                 return view.text, (folder.name,)
         return part.text, ()
 
@@ -111,89 +136,85 @@ class Drafter:
         if not self._is_nested and (envelope := wrappers.opened(part.text)):
             return self._of_envelope(plain, *envelope)
         if source.looks_like_source(part.text):
-            self.notes.append(f"{_lines(part)}: kept exact, since it looks like source code")
-            return plain, None
+            self._note(part, "kept exact, since it looks like source code")
+            return Drafts(plain)
+
         allowance = self._context.allowance
         may_omit = allowance is not None and len(part.text) > allowance.tokens
         for folder in self._folders:
             hint = self._context.hint_for(folder.name)
-            section = Section(part.text, self._context, part.first_line, may_omit and hint.detail < math.inf, hint)
+            is_stopped = hint.detail == math.inf
+            section = Section(part.text, self._context, part.first_line, may_omit and not is_stopped, hint)
             try:
-                whole, brief = self._views(folder, section)
+                offer = self._offer(folder, section)
             except Declined as why:
-                self.notes.append(f"{_lines(part)}: {folder.name} declined: {why}")
+                self._note(part, f"{folder.name} declined: {why}")
                 continue
-            self.notes.append(f"{_lines(part)}: taken by {folder.name}")
-            names = (*plain.folders, folder.name)
-            lossless, omitting = (Draft((Part(view.text, 0),), names) if view else None for view in (whole, brief))
-            return lossless or plain, omitting
-        return plain, None
+            if offer.lossless or offer.omitting:
+                self._note(part, f"taken by {folder.name}")
+                return _drafts_of(offer, plain, folder.name)
+            self._note(part, f"{folder.name} has no smaller view")
+            if hint.detail > 1:
+                may_omit = False  # The model has wanted more of this kind, so a later folder must not show less.
+        return Drafts(plain)
 
-    def _views(self, folder: Folder, section: Section) -> tuple[View | None, View | None]:
-        """The folder's first sound lossless view and its first sound omitting one, each only if it is smaller."""
-        whole = brief = None
-        for view in folder.fold(section):
-            if view.fidelity != "lossless" and (brief or not section.may_omit):
+    def _offer(self, folder: Folder, section: Section) -> _Offer:
+        """The folder's first sound lossless view and its first sound omitting one."""
+        lossless = omitting = None
+        for layout in folder.fold(section):
+            view = renderer.render(layout, section)
+            if isinstance(layout, Whole):
+                return _Offer(view, _worthwhile(None, omitting, section).omitting)
+            if view.fidelity != "lossless" and (omitting or not section.may_omit):
                 continue
-            if fault := _fault(view, section, folder):
+            if fault := verifier.fault(view, section, layout, folder.name):
                 self.notes.append(f"{folder.name}: a view was refused, since {fault}")
             elif view.fidelity == "lossless":
-                whole = _ending_like(view, section)
+                lossless = _ending_like(view, section)
                 break
             else:
-                brief = _ending_like(view, section)
-        if not whole and not brief:
-            return None, None
-        size = tokens.count(section.text)
-        if whole and (smaller := tokens.count(whole.text)) <= size - _MIN_SAVING:
-            size = smaller
+                omitting = _ending_like(view, section)
+        return _worthwhile(lossless, omitting, section)
+
+    def _note(self, part: Part, says: str) -> None:
+        last_line = part.first_line + part.text.count("\n", 0, len(part.text) - 1)
+        self.notes.append(f"{markers.span(part.first_line, last_line)}: {says}")
+
+
+def _worthwhile(lossless: View | None, omitting: View | None, section: Section) -> _Offer:
+    """A lossless view must beat the section, and an omitting one must beat both."""
+    if lossless is None and omitting is None:
+        return _Offer()
+    size = tokens.count(section.text)
+    if lossless is not None:
+        lossless_size = tokens.count(lossless.text)
+        if lossless_size <= size - _MIN_SAVING:
+            size = lossless_size
         else:
-            whole = None
-        return whole, brief if brief and tokens.count(brief.text) <= size - _MIN_OMITTED else None
+            lossless = None
+    if omitting is not None and tokens.count(omitting.text) > size - _MIN_OMITTED:
+        omitting = None
+    return _Offer(lossless, omitting)
 
 
-def _joined(pieces: list[Drafts]) -> Drafts:
-    def join(drafts: list[Draft]) -> Draft:
-        names = dict.fromkeys(name for draft in drafts for name in draft.folders)
-        return Draft(tuple(part for draft in drafts for part in draft.parts), tuple(names))
+def _drafts_of(offer: _Offer, plain: Draft, folder: str) -> Drafts:
+    names = (*plain.folders, folder)
+    lossless = plain
+    if offer.lossless and offer.lossless.text != plain.text:
+        lossless = Draft((Part(offer.lossless.text, 0),), names)
+    if offer.omitting is None:
+        return Drafts(lossless)
+    return Drafts(lossless, Draft((Part(offer.omitting.text, 0),), names))
 
-    omits = any(brief for _, brief in pieces)
-    return join([whole for whole, _ in pieces]), join([brief or whole for whole, brief in pieces]) if omits else None
+
+def _joined(drafts: list[Draft]) -> Draft:
+    parts = [part for draft in drafts for part in draft.parts]
+    names = dict.fromkeys(name for draft in drafts for name in draft.folders)
+    return Draft(tuple(parts), tuple(names))
 
 
 def _ending_like(view: View, section: Section) -> View:
     """What follows a section must still start a line."""
-    lacks_end = section.text.endswith("\n") and not view.text.endswith("\n")
-    return replace(view, text=view.text + "\n") if lacks_end else view
-
-
-def _fault(view: View, section: Section, folder: Folder) -> str:
-    if view.fidelity == "lossless":
-        return "" if view.restores is not None and view.restores() else "it does not decode to the original"
-    if section.id not in markers.ids_in(view.text):
-        return "no marker says what it leaves out"
-    if folder.name not in _DIFF_FOLDERS and not sections.changed_lines(section.text) <= set(view.text.split("\n")):
-        return "it leaves out changed lines of a diff"
-    if view.fidelity == "selection" and _misquotes(view.text, section):
-        return "its lines and gaps do not add up to the original"
-    return ""
-
-
-def _misquotes(view: str, section: Section) -> bool:
-    """Judges plain selections of lines. One that regroups records or hits has other markers, and cannot be judged."""
-    lines = section.text.removesuffix("\n").split("\n")
-    at, is_wrong = 0, False
-    for line in view.removesuffix("\n").split("\n"):
-        if gap := _GAP.fullmatch(line):
-            is_wrong |= int(gap[1]) != section.first_line + at
-            at = int(gap[2] or gap[1]) - section.first_line + 1
-        elif "[infold " in line:
-            return False
-        else:
-            is_wrong |= lines[at : at + 1] != [line]
-            at += 1
-    return is_wrong or at != len(lines)
-
-
-def _lines(part: Part) -> str:
-    return markers.span(part.first_line, part.first_line + part.text.count("\n", 0, len(part.text) - 1))
+    if section.text.endswith("\n") and not view.text.endswith("\n"):
+        return replace(view, text=view.text + "\n")
+    return view

@@ -2,18 +2,18 @@
 
 A view never lies. It is one of three things, and says which:
 
-- lossless: it decodes to the original, which the router checks before using it;
+- lossless: it decodes to the original, which the verifier checks before using it;
 - selection: whole lines, records or fields, verbatim, with a marker at each gap that gives an exact count or range;
 - rendering: another form of the text, such as an outline, declared in its marker.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Protocol
 
+from infold.folders.layouts import Fidelity as Fidelity
+from infold.folders.layouts import Layout
 from infold.wire.model import Call
-
-Fidelity = Literal["lossless", "selection", "rendering"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +73,11 @@ class Declined(Exception):
 class Folder(Protocol):
     name: str
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[View | Layout]:
         """Yields views, smallest first, or raises `Declined`. The router stops asking once one is good enough.
+
+        A plug-in yields a `View`. Built-in folders yield layouts, which the renderer turns into views. If a folder
+        yields nothing that can be used, the next one is asked.
 
         Work must be linear in the text, and depend on nothing but `section`. Declining should cost next to nothing.
         """

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from infold import markers, tokens
 from infold.calls import reads, wrappers
+from infold.folders import renderer
 from infold.folders.drafts import Drafter
 from infold.folders.kinds.blobs import BlobFolder
 from infold.folders.kinds.commits import CommitsFolder
@@ -116,7 +117,7 @@ def _of_output(original: str, context: Context, shown: Sequence[Shown], folders:
     names = draft.folders + referred.folders
     if len(text) > _UNMARKED and not markers.ids_in(text):
         head = len(draft.parts[0].text) if draft.parts[0].is_wrapper else 0
-        notice = markers.marker(context.id, "compacted, nothing omitted") + "\n"
+        notice = renderer.notice(context.id, "compacted, nothing omitted")
         text, size = text[:head] + notice + text[head:], size + tokens.count(notice)
     if full_size - size < max(_MIN_SAVING, _MIN_SHARE * full_size):
         return Folded(original, reason="no view is clearly smaller", notes=notes)

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from infold.folders.layouts import Layout, Whole
 from infold.folders.lines import selection
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.lines.splitting import lines_of
+from infold.folders.protocol import Declined, Section
 
 _OPENS = re.compile(r"(?m)^\ufeff?(?:diff -|--- .*+\n\+\+\+ |@@ -\d)")
 _HUNK = re.compile(r"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
@@ -29,13 +31,14 @@ class _File:
 class DiffFolder:
     name = "diff"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         opening = _OPENS.search(section.text, 0, 3000)
         if not opening or not (opening.start() < 200 or section.text.lstrip("\ufeff").startswith(("commit ", "From "))):
             raise Declined("does not start as a diff")
         if not section.may_omit:
+            yield Whole()
             return
-        lines = selection.lines_of(section)
+        lines = lines_of(section)
         hidden: set[int] = set()
         says: dict[int, str] = {}
         for file in _files(lines):
@@ -48,6 +51,7 @@ class DiffFolder:
         if hidden:
             kept = set(range(len(lines))) - hidden
             yield selection.select(section, kept, lambda at, stop: says.get(at, f"{stop - at} unchanged lines"), lines)
+        yield Whole()
 
 
 def _files(lines: list[str]) -> list[_File]:

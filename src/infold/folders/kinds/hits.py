@@ -1,6 +1,7 @@
 """Search output as files with their hits, whichever tool or client printed it."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 _NAME = r"[^\s:\"'`<>|*?=;,{}]"
@@ -70,6 +71,15 @@ def line_of(path: str, row: str, workdir: str = "") -> str:
     number = _NUMBER.match(row)
     line = f"{path}{number[0][-1] if number else ''}{row}"
     return line if ":" in line else workdir + line
+
+
+def parser_for(sample: Sequence[str]) -> Callable[[list[str]], Search] | None:
+    """How to read output with these lines, if it is a search at all."""
+    if sum(map(is_headed, sample)) > len(sample) / 2:
+        return parse_headed
+    if sum(map(has_path, sample)) > len(sample) / 5:
+        return parse
+    return None
 
 
 def parse(lines: list[str]) -> Search:

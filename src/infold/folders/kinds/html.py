@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from html import unescape
 from typing import TYPE_CHECKING
 
-from infold import markers
 from infold.folders.kinds import prose
+from infold.folders.layouts import Layout, Rewriting
 from infold.folders.lines import signals
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.protocol import Declined, Section
 
 if TYPE_CHECKING:
-    from selectolax.lexbor import LexborNode
+    from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _MIN_SIZE = 4000
 _ROOM = (11_000, 16_000)  # Bytes of Markdown. A much longer page is cut down as any long document is.
@@ -35,29 +36,75 @@ _BLOCKS = frozenset(
 _MARKS = {"code": "`", "kbd": "`", "samp": "`", "tt": "`", "del": "~~", "s": "~~", "strike": "~~"}
 _SPACE = re.compile(r"[ \t\r\n\f\xa0]+")
 _KEPT = "\ue000"  # Stands for a space or a line that tidying must not touch, while the page is built.
+_WORD = re.compile(r"[^\W_]+")
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_OWN_WORDS = re.compile(r"\[infold .*\]|^…\d+ more characters|(?<![^\s|\[])1\. ", re.MULTILINE)
+_LABELS = ("Title", "Script", "input")
+# What does not come from the running text: the title, scripts, pictures, links' targets, inputs and formulas.
+_FROM_ELSEWHERE = re.compile(
+    r"^(?:Title|Script): .*|!\[.{0,1000}?\](?=\()|(?<=[] ])\([^)]{0,2000}+\S*+|\[input [^]]{0,200}+|\$[^$]{0,2000}+\$"
+)
 
 
 class HtmlFolder:
     name = "html"
 
-    def fold(self, section: Section) -> Iterator[View]:
-        text = section.text
-        if not section.may_omit or len(text) < _MIN_SIZE * section.hint.detail:
+    def fold(self, section: Section) -> Iterator[Layout]:
+        if not section.may_omit or len(section.text) < _MIN_SIZE * section.hint.detail:
             raise Declined("too small, or may not be omitted")
-        start = _PAGE.search(text, 0, 3000)
-        if not start or text[text.rfind("\n", 0, start.start()) + 1 : start.start()].lstrip("\ufeff \t")[:1] not in "<":
-            raise Declined("no page starts a line near the top")
-        _check_nesting(text)
-        closing = max(text.rfind("</html>"), text.rfind("</HTML>"))
-        end = len(text) if closing < start.start() else closing + len("</html>")
-        page = to_markdown(text[start.start() : end])
-        says = "HTML shown as Markdown, without scripts, styles or menus"
-        room = min(max(len(text) / 4, _ROOM[0]), _ROOM[1]) * section.hint.detail
+        before, html, after = _around_page(section.text)
+        _check_nesting(html)
+        page = to_markdown(html)
+        heading = "HTML shown as Markdown, without scripts, styles or menus"
+        room = min(max(len(html) / 4, _ROOM[0]), _ROOM[1]) * section.hint.detail
         if len(page.encode()) > room * 1.3:
             page = prose.shorten(page, room, signals.asked(section.context))
-            says += ", and in part. Unfold with a query for passages not shown"
-        before = text[: start.start()].lstrip("\ufeff").lstrip()
-        yield View(f"{before}{markers.marker(section.id, says)}\n{page}\n{text[end:].lstrip()}", "rendering")
+            heading += ", and in part. Unfold with a query for passages not shown"
+
+        def reads_back(view: str) -> bool:
+            shown = view.removeprefix(before).removesuffix(after)
+            return len(before + shown + after) == len(view) and _quotes_page(shown, html)
+
+        yield Rewriting(heading, f"{page}\n{after}", "rendering", reads_back, before)
+
+
+def _around_page(text: str) -> tuple[str, str, str]:
+    """What is printed before the page, such as HTTP headers; the page; and what follows it."""
+    opening = _PAGE.search(text, 0, 3000)
+    if opening is None:
+        raise Declined("no page starts near the top")
+    start = opening.start()
+    on_its_line = text[text.rfind("\n", 0, start) + 1 : start].lstrip("\ufeff \t")
+    if on_its_line and not on_its_line.startswith("<"):
+        raise Declined("the page does not start a line")
+    closing = max(text.rfind("</html>"), text.rfind("</HTML>"))
+    stop = closing + len("</html>") if closing > start else len(text)
+    return text[:start].lstrip("\ufeff").lstrip(), text[start:stop], text[stop:].lstrip()
+
+
+def _quotes_page(view: str, html: str) -> bool:
+    """Whether each word of a view is the page's own, and the words of its running text come in the page's order."""
+    everything = unescape(html)
+    running_text = _NOT_A_LETTER.sub("", _parse(html).text())
+    position = 0
+    for row in _OWN_WORDS.sub("", view).split("\n"):
+        out_of_order = " ".join(_FROM_ELSEWHERE.findall(row))
+        if not all(
+            word in everything or word in running_text or word in _LABELS for word in _WORD.findall(out_of_order)
+        ):
+            return False
+        for word in _WORD.findall(_FROM_ELSEWHERE.sub(" ", row)):
+            position = running_text.find(word, position)
+            if position < 0:
+                return False
+            position += len(word)
+    return True
+
+
+def _parse(html: str) -> "LexborHTMLParser":
+    from selectolax.lexbor import LexborHTMLParser
+
+    return LexborHTMLParser(html.encode(errors="replace").decode().replace(_KEPT, ""))
 
 
 def _check_nesting(text: str) -> None:
@@ -72,9 +119,7 @@ def _check_nesting(text: str) -> None:
 
 
 def to_markdown(html: str) -> str:
-    from selectolax.lexbor import LexborHTMLParser
-
-    tree = LexborHTMLParser(html.encode(errors="replace").decode().replace(_KEPT, ""))
+    tree = _parse(html)
     title = tree.css_first("title")
     heading = f"Title: {_SPACE.sub(' ', title.text()).strip()}\n\n" if title else ""
     scripts = [f"Script: {source}" for node in tree.css("script[src]") if (source := node.attributes["src"])]

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from infold.calls import reads
-from infold.folders.lines import linekinds, runs, selection, signals, source
-from infold.folders.lines.digest import digest
+from infold.folders.layouts import Layout
+from infold.folders.lines import linekinds, signals, source, starts, thinning
 from infold.folders.lines.linekinds import Kind
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.lines.splitting import lines_of
+from infold.folders.protocol import Declined, Section
 from infold.wire.model import Call
 
 _STAMPED = re.compile(
@@ -32,14 +33,14 @@ _BUILD = (Kind.PROGRESS, Kind.DIAGNOSTIC, Kind.LEAD)
 class _Output:
     name: str
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         kind, why = kind_of(section.text, section.context.call)
         if kind != self.name:
             raise Declined(why)
-        lines = selection.lines_of(section)
+        lines = lines_of(section)
         if section.may_omit:
-            yield digest(section, lines)
-        if view := runs.shorten(section, lines):
+            yield thinning.thin(section, lines)
+        if view := starts.shorten(section, lines):
             yield view
 
 

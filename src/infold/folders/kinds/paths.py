@@ -7,165 +7,230 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from infold import markers
-from infold.folders.lines import selection, signals
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.layouts import Entry, Group, Layout, Regrouping, Rewriting, whole_line
+from infold.folders.lines import signals
+from infold.folders.lines.splitting import join, lines_of, split
+from infold.folders.protocol import Declined, Section
 
 ALWAYS_SHOWN = 5000  # Characters of names. A listing this small is read to the end.
 _SHARE_SHOWN = 0.05  # Of the names beyond that.
-_PATH = re.compile(r"(?:(\d[\d.,]{0,15}[BKMGTP]?)\t)?((?:[A-Za-z]:)?[\w./\\~@][^\t\r:\"<>|*?=;{}]{0,1000}+)")
-_SAYS = re.compile(r"\[infold \w+: all paths by folder( as name=size)?(?:, under (.*))?\](\r?)")
+_LARGEST_SHOWN = 30
+_PATH = re.compile(
+    r"(?:(?P<size>\d[\d.,]{0,15}[BKMGTP]?)\t)?(?P<path>(?:[A-Za-z]:)?[\w./\\~@][^\t\r:\"<>|*?=;{}]{0,1000}+)"
+)
+_SIZES_SAY = " as name=size"
+_CRLF_SAYS = ", from CRLF lines"
+_HEADING = re.compile(
+    rf"\[infold \w+: all paths by folder(?:{_SIZES_SAY})?(?P<crlf>{_CRLF_SAYS})?(?:, under (?P<root>.*))?\]"
+)
 _GROUP = re.compile(r"([^\t\"]*[/\\]): (.+)")
 _NAMES = re.compile(r'(?:"([^"]+)"|([^ =]+))(?:=(\S+))?')
 _UNITS = "BKMGTP"
 
 
-class Entry(NamedTuple):
+class Listed(NamedTuple):
+    """One file or folder in a listing."""
+
     folder: str  # With its closing slash.
     name: str
+    sources: tuple[int, ...]  # The heading that names its folder, if there is one, and its own line.
     size: str = ""
-
-    def __str__(self) -> str:
-        return (f'"{self.name}"' if " " in self.name else self.name) + (f"={self.size}" if self.size else "")
+    mark: str = ""  # Put after the name: "/" for a folder, "@" for a link.
 
 
 class PathsFolder:
     name = "paths"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         sample = signals.sample(section.text)
-        if sum(_entry(line) is not None for line in sample) <= len(sample) * 0.6:
+        if sum(_parse(line, 0) is not None for line in sample) <= len(sample) * 0.6:
             raise Declined("most lines are not paths")
-        lines = selection.lines_of(section)
-        parsed = [_entry(line) for line in lines]
-        entries = [entry for entry in parsed if entry]
-        if len(entries) < 3:
+        lines = lines_of(section)
+        parsed = [_parse(line, index) for index, line in enumerate(lines)]
+        listed = [item for item in parsed if item]
+        if len(listed) < 3:
             raise Declined("fewer than three paths")
-        if (
-            section.may_omit
-            and sum(len(entry.name) + 1 for entry in entries) > ALWAYS_SHOWN * 1.5 * section.hint.detail
-        ):
-            others = [line for line, entry in zip(lines, parsed, strict=True) if not entry and line.strip()]
-            yield overview(section, entries, others)
-        text = _all(section, lines, parsed)
-        yield View(text, "lossless", lambda: decode(text) == section.text)
+
+        if section.may_omit and size_of_names(listed) > ALWAYS_SHOWN * 1.5 * section.hint.detail:
+            others = [index for index, item in enumerate(parsed) if not item and lines[index].strip()]
+            yield overview(section, listed, [whole_line(lines, index) for index in others])
+        yield _all_paths(section, lines, parsed)
+
+
+def size_of_names(listed: Sequence[Listed]) -> int:
+    return sum(len(item.name) + 1 for item in listed)
 
 
 def common_folder(paths: Sequence[str]) -> str:
     """The folder that holds all the paths, if stating it once is a saving."""
     start = os.path.commonprefix(paths)  # noqa: RUF071
     folder = start[: max(start.rfind("/"), start.rfind("\\")) + 1]
-    return folder if len(folder) > 3 and len(folder) * (len(paths) - 1) > 20 else ""
+    is_saving = len(folder) > 3 and len(folder) * (len(paths) - 1) > 20
+    return folder if is_saving else ""
 
 
-def _entry(line: str) -> Entry | None:
+def _parse(line: str, index: int) -> Listed | None:
     found = _PATH.fullmatch(line.removesuffix("\r"))
     if not found:
         return None
-    path = found[2]
-    cut = max(path.rfind("/", 0, -1), path.rfind("\\", 0, -1)) + 1
-    if " " in path and (
-        " " in path.partition("/")[0].partition("\\")[0] or " /" in path or "/ " in path or "  " in path
-    ):
+    path = found["path"]
+    name_start = max(path.rfind("/", 0, -1), path.rfind("\\", 0, -1)) + 1
+    if not name_start or path.startswith("//") or _is_sentence(path):
         return None
-    return Entry(path[:cut], path[cut:], found[1] or "") if cut and path[:2] != "//" else None
+    return Listed(path[:name_start], path[name_start:], (index,), found["size"] or "")
 
 
-def _all(section: Section, lines: list[str], parsed: list[Entry | None]) -> str:
-    entries = [entry for entry in parsed if entry]
-    root = common_folder([entry.folder for entry in entries])
-    end = "\r" if lines[0].endswith("\r") else ""
-    says = "all paths by folder" + " as name=size" * any(entry.size for entry in entries)
-    rows = [[markers.marker(section.id, says + (f", under {root}" if root else "")) + end]]
+def _is_sentence(path: str) -> bool:
+    """A name may hold a space, but hardly the first folder's, or beside a slash or another space."""
+    if " " not in path:
+        return False
+    first_folder = path.partition("/")[0].partition("\\")[0]
+    return " " in first_folder or " /" in path or "/ " in path or "  " in path
+
+
+def _all_paths(section: Section, lines: list[str], parsed: list[Listed | None]) -> Rewriting:
+    listed = [item for item in parsed if item]
+    root = common_folder([item.folder for item in listed])
+    is_crlf = lines[0].endswith("\r")
+    heading = "all paths by folder"
+    if any(item.size for item in listed):
+        heading += _SIZES_SAY
+    if is_crlf:
+        heading += _CRLF_SAYS
+    if root:
+        heading += f", under {root}"
+
+    rows: list[list[str]] = []
     folder = None
-    for line, entry in zip(lines, parsed, strict=True):
-        if not entry or line.endswith("\r") != bool(end):
+    for line, item in zip(lines, parsed, strict=True):
+        if not item or line.endswith("\r") != is_crlf:
             rows.append([line])
             folder = None
             continue
-        if entry.folder != folder:
-            folder = entry.folder
-            rows.append([f"{folder[len(root) :] or './'}:"])
-        rows[-1].append(str(entry))
-    return selection.join(map(" ".join, rows), section.text)
+        if item.folder != folder:
+            folder = item.folder
+            rows.append([f"{folder.removeprefix(root) or './'}:"])
+        name = f'"{item.name}"' if " " in item.name else item.name
+        rows[-1].append(f"{name}={item.size}" if item.size else name)
+    body = join(map(" ".join, rows), section.text)
+    return Rewriting(heading, body, "lossless", lambda view: decode(view) == section.text)
 
 
 def decode(view: str) -> str:
     """The list that a lossless view stands for."""
-    first, *rest = selection.split(view)
-    says = _SAYS.fullmatch(first)
-    if not says:
+    first, *rows = split(view)
+    heading = _HEADING.fullmatch(first)
+    if not heading:
         return view
-    root, lines = says[2] or "", []
-    for line in rest:
-        if group := _GROUP.fullmatch(line):
-            folder = root if root and group[1] == "./" else root + group[1]
-            for quoted, bare, size in _NAMES.findall(group[2]):
-                lines.append((f"{size}\t" if size else "") + folder + (quoted or bare) + says[3])
-        else:
-            lines.append(line)
-    return selection.join(lines, view)
+    root = heading["root"] or ""
+    ending = "\r" if heading["crlf"] else ""
+    lines = []
+    for row in rows:
+        group = _GROUP.fullmatch(row)
+        if not group:
+            lines.append(row)
+            continue
+        folder = root if root and group[1] == "./" else root + group[1]
+        for quoted, bare, size in _NAMES.findall(group[2]):
+            path = folder + (quoted or bare) + ending
+            lines.append(f"{size}\t{path}" if size else path)
+    return join(lines, view)
 
 
 def magnitude(size: str) -> float:
     """A size such as `512`, `1,5M` or `2.0G` as a number to rank by."""
-    unit = _UNITS.find(size[-1:]) if size else -1
-    digits = size[:-1].replace(",", ".") if unit >= 0 else size.replace(",", "").replace(".", "")
-    return float(digits) * 1024.0 ** max(unit, 0) if re.fullmatch(r"\d+(\.\d+)?", digits) else 0.0
+    if size and size[-1] in _UNITS:
+        digits = size[:-1].replace(",", ".")
+        unit = 1024.0 ** _UNITS.index(size[-1])
+    else:
+        digits = size.replace(",", "").replace(".", "")
+        unit = 1.0
+    return float(digits) * unit if re.fullmatch(r"\d+(\.\d+)?", digits) else 0.0
 
 
 def telling(names: Sequence[str], section: Section) -> list[int]:
     """Indexes of the names that were asked about, or whose extension or pattern is rare."""
-    kinds = [name.rpartition(".")[2] if "." in name[1:] else "" for name in names]
     found = signals.matching(names, signals.asked(section.context), 20)
-    for keys in (signals.skeletons(kinds), signals.skeletons(names)):
+    extensions = [name.rpartition(".")[2] if "." in name[1:] else "" for name in names]
+    for keys in (signals.skeletons(extensions), signals.skeletons(names)):
         counts = Counter(keys)
         rare = [index for index, key in enumerate(keys) if counts[key] <= 2]
-        found += rare if len(rare) <= 20 + len(names) // 50 else []
+        if len(rare) <= 20 + len(names) // 50:
+            found += rare
     return found
 
 
-def overview(section: Section, entries: list[Entry], others: list[str], without: str = "") -> View:
-    """Folders with their counts and some of their names. `others` are lines to show as they are."""
-    size = sum(len(entry.name) + 1 for entry in entries)
-    budget = (ALWAYS_SHOWN + _SHARE_SHOWN * size) * section.hint.detail
-    root = common_folder([entry.folder for entry in entries])
-    homes = _homes(list(dict.fromkeys(entry.folder for entry in entries)), len(root), budget * 2)
-    groups: dict[str, list[int]] = defaultdict(list)
-    for index, entry in enumerate(entries):
-        groups[homes[entry.folder]].append(index)
-    kept = set(telling([entry.name for entry in entries], section))
-    if any(entry.size for entry in entries):
-        kept.update(heapq.nlargest(30, range(len(entries)), key=lambda index: magnitude(entries[index].size)))
-    turns = [
-        (turn * (1 + home.count("/", len(root))), index)
-        for home, group in groups.items()
-        for turn, index in enumerate((index for index in group if entries[index].folder == home), 1)
-    ]
-    for _, index in sorted(turns):  # Folders take turns, shallow ones more often.
-        if (budget := budget - len(entries[index].name) - len(entries[index].size) - 1) < 0:
+def overview(section: Section, listed: list[Listed], others: list[Entry], without: str = "") -> Regrouping:
+    """Folders with their counts and some of their names. `others` are shown after them."""
+    budget = (ALWAYS_SHOWN + _SHARE_SHOWN * size_of_names(listed)) * section.hint.detail
+    root = common_folder([item.folder for item in listed])
+    homes = _homes(list(dict.fromkeys(item.folder for item in listed)), len(root), budget * 2)
+    members: dict[str, list[Listed]] = defaultdict(list)
+    for item in listed:
+        members[homes[item.folder]].append(item)
+
+    kept = {listed[index] for index in telling([item.name + item.mark for item in listed], section)}
+    has_sizes = any(item.size for item in listed)
+    if has_sizes:
+        kept.update(heapq.nlargest(_LARGEST_SHOWN, listed, key=lambda item: magnitude(item.size)))
+    for item in _in_turn(members, root):
+        budget -= len(item.name) + len(item.mark) + len(item.size) + 1
+        if budget < 0:
             break
-        kept.add(index)
-    lines = []
-    for home, group in groups.items():
-        shown = [entries[index] for index in group if index in kept]
-        names = [str(entry._replace(name=entry.folder[len(home) :] + entry.name)) for entry in shown]
-        more = [f"(+{len(group) - len(shown)})"] * (len(shown) < len(group))
-        lines.append(" ".join([f"{home[len(root) :] or './'}:", *names, *more]))
-    says = (
-        f"{len(kept)} of {len(entries)} entries by folder{' as name=size' * any(entry.size for entry in entries)}"
-        f"{without}{f', under {root}' if root else ''}. (+N) counts those not shown in or below a folder;"
-        " unfold with a folder or name as query to see them"
-    )
-    return View(selection.join([markers.marker(section.id, says), *lines, *others], section.text), "rendering")
+        kept.add(item)
+
+    heading = "entries by folder" + (_SIZES_SAY if has_sizes else "") + without
+    if root:
+        heading += f", under {root}"
+    heading += ". (+N) counts those not shown in or below a folder; unfold with a folder or name as query to see them"
+    groups = [_group(home, items, kept, root) for home, items in members.items()]
+    return Regrouping(heading, [*groups, *others], is_counted=True, has_inline_groups=True)
 
 
-def _homes(folders: list[str], start: int, budget: float) -> dict[str, str]:
+def _in_turn(members: dict[str, list[Listed]], root: str) -> list[Listed]:
+    """Folders take turns to show a name, and shallow ones have theirs more often."""
+    turns = []
+    for home, items in members.items():
+        depth = 1 + home.count("/", len(root))
+        own = [item for item in items if item.folder == home]
+        turns += [(turn * depth, item.sources[-1], item) for turn, item in enumerate(own, 1)]
+    return [item for _, _, item in sorted(turns)]
+
+
+def _group(home: str, items: list[Listed], kept: set[Listed], root: str) -> Group:
+    quotes, form = _quoted_folder(home.removeprefix(root))
+    title = Entry(quotes, items[0].sources, f"{form or './'}:")
+    entries = [_entry(item, home) for item in items if item in kept]
+    hidden = [item.sources[-1] for item in items if item not in kept]
+    return Group(title, entries, hidden)
+
+
+def _entry(item: Listed, home: str) -> Entry:
+    folder = item.folder.removeprefix(home)
+    quotes, form = _quoted_folder(folder)
+    quotes += (item.name,)
+    form += "{}" + item.mark
+    if " " in folder + item.name:
+        form = f'"{form}"'
+    if item.size:
+        quotes += (item.size,)
+        form += "={}"
+    return Entry(quotes, item.sources, form)
+
+
+def _quoted_folder(folder: str) -> tuple[tuple[str, ...], str]:
+    """The quotation and its form. The closing slash is not quoted, since the headings of `ls -R` have none."""
+    if not folder:
+        return (), ""
+    return (folder[:-1],), "{}" + folder[-1]
+
+
+def _homes(folders: list[str], root_length: int, budget: float) -> dict[str, str]:
     """The folder under which each is counted: itself, or an ancestor where there are too many to list."""
-    parts = {folder: re.findall(r"[^/\\]*+[/\\]", folder[start:]) for folder in folders}
+    steps = {folder: re.findall(r"[^/\\]*+[/\\]", folder[root_length:]) for folder in folders}
     homes = {folder: folder for folder in folders}
-    depth = min(12, max(map(len, parts.values())))
-    while depth > 1 and sum(len(home) - start + 8 for home in set(homes.values())) > budget:
+    depth = min(12, max(map(len, steps.values())))
+    while depth > 1 and sum(len(home) - root_length + 8 for home in set(homes.values())) > budget:
         depth -= 1
-        homes = {folder: folder[:start] + "".join(each[:depth]) for folder, each in parts.items()}
+        homes = {folder: folder[:root_length] + "".join(each[:depth]) for folder, each in steps.items()}
     return homes

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import mode
 
-from infold import markers
-from infold.folders.lines import selection
-from infold.folders.lines.digest import digest
+from infold.folders.layouts import Layout, Rewriting, Selection
+from infold.folders.lines import selection, thinning
 from infold.folders.lines.linekinds import Kind, kind_of
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.lines.splitting import join, lines_of, split
+from infold.folders.protocol import Declined, Section
 
 _SAYS = "the screen was printed again at each @@ line. Only changes follow it: @N is a line of the screen before"
 _LOOK_AHEAD = 40
@@ -21,7 +21,7 @@ _REPEATED = 0.8  # The share of the earlier text that the last screen must accou
 class PollingFolder:
     name = "polling"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         last = _last_screen(section) if section.may_omit else None
         if last:
             yield last
@@ -32,18 +32,18 @@ class PollingFolder:
                 return
             raise
         if section.may_omit and not last:
-            yield digest(section, lines)
+            yield thinning.thin(section, lines)
         screens = [lines[start:stop] for start, stop in pairwise([*starts, len(lines)])]
-        shown = [*screens[0], markers.marker(section.id, _SAYS)]
+        shown = []
         for before, after in pairwise(screens):
             shown += ["@@", *_changes(before, after)]
-        text = selection.join(shown, section.text)
-        yield View(text, "lossless", lambda: decode(text) == section.text)
+        lead = "\n".join(screens[0]) + "\n"
+        yield Rewriting(_SAYS, join(shown, section.text), "lossless", lambda view: decode(view) == section.text, lead)
 
 
-def _last_screen(section: Section) -> View | None:
+def _last_screen(section: Section) -> Selection | None:
     """The last screen, and each earlier line that is not in it. None if too much changes for it to stand for all."""
-    lines = selection.lines_of(section)
+    lines = lines_of(section)
     counts = Counter(lines)
     votes: Counter[int] = Counter()  # Most lines occur once a screen, so the commonest count is that of the screens.
     for line, count in counts.items():
@@ -79,7 +79,7 @@ def _screens(section: Section) -> tuple[list[str], list[int]]:
     offset = next(at for count, at in recurring if count == usual)
     if any(kind_of(line) is Kind.FRAME for line in opening):
         raise Declined("what comes back is a stack trace")
-    lines = selection.lines_of(section)
+    lines = lines_of(section)
     starts = [0, *(at - offset for at, line in enumerate(lines) if line == opening[offset] and at > offset)]
     screens = [set(lines[start:stop]) for start, stop in pairwise([*starts, len(lines)])]
     same = sum(len(before & after) for before, after in pairwise(screens))
@@ -115,7 +115,7 @@ def _rejoin(before: list[str], old: int, after: list[str], new: int) -> tuple[in
 
 
 def decode(view: str) -> str:
-    lines = selection.split(view)
+    lines = split(view)
     at = next((at for at, line in enumerate(lines) if line.startswith("[infold ") and _SAYS in line), len(lines))
     before = lines[:at]
     restored = list(before)
@@ -132,4 +132,4 @@ def decode(view: str) -> str:
                 after.append(line[1:])
         before = after + before[old:]
         restored += before
-    return selection.join(restored, view)
+    return join(restored, view)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from infold.folders.layouts import Layout
 from infold.folders.lines import selection, signals
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.protocol import Declined, Section
 
 _MIN_SIZE = 12_000  # Bytes, which measure Chinese and English alike. Whoever fetched a shorter text means to read it.
 _ROOM = 7_000
@@ -39,7 +40,7 @@ class Passage:
 class ProseFolder:
     name = "prose"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         text, detail = section.text, section.hint.detail
         if not section.may_omit or len(text) * 3 < _MIN_SIZE or len(text.encode(errors="replace")) < _MIN_SIZE * detail:
             raise Declined("too small, or may not be omitted")

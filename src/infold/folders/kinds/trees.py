@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from infold.folders.kinds import paths
-from infold.folders.lines import selection, signals, sparse
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.layouts import Gap, Layout, Selection
+from infold.folders.lines import selection, signals
+from infold.folders.lines.splitting import lines_of
+from infold.folders.protocol import Declined, Section
 
 _BRANCH = re.compile(
     r"\ufeff?(?:\[INFO\] )?[│| \xa0]{0,300}+(?:[├└][─┬]{1,3}|[+\\`|]-{1,3}|-(?= [^\s:]++\r?$))[ \xa0](?=\S)"
@@ -20,7 +22,7 @@ _SHARE_SHOWN = 0.1
 class TreeFolder:
     name = "tree"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         sample = signals.sample(section.text)
         branches = [line for line in sample if _BRANCH.match(line)]
         if len(branches) <= len(sample) * 0.4 or len(branches) < 3:
@@ -29,12 +31,12 @@ class TreeFolder:
             r"\ufeff?- .*/\r?\n", section.text
         ):
             raise Declined("a list, not a tree of files")
-        lines = selection.lines_of(section)
+        lines = lines_of(section)
         if section.may_omit and len(section.text) > paths.ALWAYS_SHOWN * 1.5 * section.hint.detail:
             yield _prune(section, lines)
 
 
-def _prune(section: Section, lines: list[str]) -> View:
+def _prune(section: Section, lines: list[str]) -> Selection:
     """Shallow nodes come first, and every kept node keeps the way to it. A dependency is shown once."""
     depths = [branch.end() if (branch := _BRANCH.match(line)) else 0 for line in lines]
     names = [line[depth:].rstrip() for line, depth in zip(lines, depths, strict=True)]
@@ -60,7 +62,9 @@ def _prune(section: Section, lines: list[str]) -> View:
         while at >= 0 and at not in kept:
             kept.add(at)
             at = parents[at]
-    return sparse.show(section, lines, sparse.fill(lines, kept), may_hoist=False)
+    kept = selection.with_short_gaps_filled(lines, kept)
+    gaps = [Gap(start, stop) for start, stop in selection.gaps(kept, len(lines))]
+    return Selection(gaps, selection.long_line_cuts(section, lines, kept), is_sparse=True)
 
 
 def _parents(depths: list[int]) -> list[int]:

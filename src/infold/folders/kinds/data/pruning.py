@@ -16,7 +16,7 @@ from infold.folders.kinds.data import columns, fields, values
 from infold.folders.kinds.data.columns import Column
 from infold.folders.kinds.data.notation import ABSENT, Note, Path, Unescaped, Whole
 from infold.folders.kinds.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
-from infold.folders.lines import digest, selection, signals, source
+from infold.folders.lines import selection, signals, source, thinning
 from infold.folders.protocol import Section
 from infold.wire.model import Call
 
@@ -104,7 +104,7 @@ class Pruner:
         if not 20 < len(lines) < selection.MOST_LINES or source.may_be_quoted(f"\n{text}"):
             return None
         if logs.kind_of(text, Call())[0]:
-            shorter = selection.unnumbered(lines, digest.telling_lines(replace(self.section, text=text), lines))
+            shorter = selection.unnumbered(lines, thinning.telling_lines(replace(self.section, text=text), lines))
         else:
             shorter = prose.shorten(text, room, self.terms) if prose.is_prose(lines) else text
         return shorter if len(shorter) < 0.7 * len(text) else None

@@ -1,12 +1,13 @@
 """The folder for tables in text: the header, a summary of each column, and the rows that stand out, verbatim."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from infold import markers
 from infold.folders.kinds.data import columns, grids
 from infold.folders.kinds.data.columns import Column
+from infold.folders.layouts import Layout
 from infold.folders.lines import selection, signals
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.protocol import Declined, Section
 
 _MIN_ROWS = 40
 _MIN_SIZE = 6000  # Without padding. Whoever asks for a shorter list, such as of packages, wants all of it.
@@ -18,7 +19,7 @@ _LAST_ROWS = 3
 class TableFolder:
     name = "table"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         text, detail = section.text, section.hint.detail
         if not section.may_omit or len(text) < _MIN_SIZE * detail or text.count("\n") < _MIN_ROWS:
             raise Declined("too small, or may not be omitted")
@@ -37,6 +38,6 @@ class TableFolder:
         rows = choice.rows | set(range(min(first, total))) | set(range(total - _LAST_ROWS, total))
         hidden = {line for row, span in enumerate(grid.spans) if row not in rows for line in span}
         hidden |= {at + 1 for at in hidden if at + 2 in hidden and grids.is_rule(lines[at + 1])}
-        view = selection.select(section, set(range(len(lines))) - hidden, lines=lines)
+        layout = selection.select(section, set(range(len(lines))) - hidden, lines=lines)
         says = f'some of {total} rows; unfold with query="column:value" for others. Of all {total}: '
-        yield View(f"{markers.marker(section.id, says + columns.summaries(found, total))}\n{view.text}", "selection")
+        yield replace(layout, heading=says + columns.summaries(found, total))

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from infold.folders.lines import dates, linekinds, selection, signals, source, sparse, templates
+from infold.folders.layouts import Gap, Selection
+from infold.folders.lines import dates, linekinds, selection, signals, source, templates
 from infold.folders.lines.diagnostics import Diagnostics
 from infold.folders.lines.linekinds import TIME, Kind
-from infold.folders.protocol import Section, View
+from infold.folders.protocol import Section
 
 _HEAD, _TAIL = 2, 4
 _NEARBY = 2  # Lines on each side of a new error.
@@ -28,7 +29,7 @@ _VERDICTS = (*_COUNTED, Kind.START, Kind.FAILED, Kind.TOTAL)
 _GROUPED = frozenset({Kind.PLAIN, Kind.ERROR})
 
 
-def digest(section: Section, lines: list[str]) -> View:
+def thin(section: Section, lines: list[str]) -> Selection:
     return _Digest(section, lines).view()
 
 
@@ -51,7 +52,7 @@ class _Digest:
         self.shown: dict[str, int] = {}  # Where each text is first shown.
         self.kept: set[int] = set()
 
-    def view(self) -> View:
+    def view(self) -> Selection:
         count = len(self.lines)
         ends = [*range(min(count, _HEAD)), *range(max(0, count - _TAIL), count)]
         self.kept.update(at for at in ends if self.kinds[at] in _GROUPED or at in (0, count - 1))
@@ -66,7 +67,7 @@ class _Digest:
         self._traces()
         diagnostics, notes = Diagnostics(self.lines, self.bodies, self.kinds, self.at, self.detail).choose()
         self.kept |= diagnostics
-        kept = sparse.fill(self.lines, self.kept)
+        kept = selection.with_short_gaps_filled(self.lines, self.kept)
         self.shown = {self.bodies[at]: at for at in sorted(kept, reverse=True)}
         for group in groups:
             if self.at[Kind.FAILED] and self.lines[group[0]].startswith(("    ", ">   ")):
@@ -74,7 +75,10 @@ class _Digest:
             if sum(at not in kept for at in group) > 2 and len(_LETTERS.findall(self.lines[group[0]][:200])) > 1:
                 times = TIME.findall(self.lines[group[-1]][:200])
                 notes.setdefault(group[0], f"×{len(group)}" + (f", last at {times[0]}" if times else ""))
-        return sparse.show(self.section, self.lines, kept, self._describe, notes)
+        gaps = [Gap(start, stop, self._describe(start, stop)) for start, stop in selection.gaps(kept, count)]
+        notes = {index: note for index, note in notes.items() if index in kept and gaps}
+        cuts = selection.long_line_cuts(self.section, self.lines, kept)
+        return Selection(gaps, cuts, notes, is_sparse=True, may_share_starts=True)
 
     def _describe(self, start: int, stop: int) -> str:
         kinds = self.kinds[start:stop]
