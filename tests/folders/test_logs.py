@@ -38,7 +38,7 @@ def test_a_passing_test_that_was_asked_about_stays():
 
 
 def test_each_shape_has_an_example_a_count_and_a_time_span():
-    assert f"{LOG.splitlines()[0]} [×400, last at 09:06:39]" in brief("log", LOG)
+    assert f"{LOG.splitlines()[0]} [1 of 400 similar lines, last at 09:06:39]" in brief("log", LOG)
 
 
 @pytest.mark.parametrize("odd", ["status=500 took=21ms", "status=200 took=9100ms", "status=200 took=4.2s"])

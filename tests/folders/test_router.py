@@ -183,7 +183,7 @@ def test_past_the_stated_size_a_result_passes():
 
 def test_timestamps_are_not_taken_for_hits():
     log = "".join(f"Jan  5 09:0{n % 10}:{n:02} host cron[{n}]: session opened for user {n}\n" for n in range(50))
-    kept = [line.partition(" [×")[0] for line in fold(log).text.splitlines() if not line.startswith("[")]
+    kept = [line.partition(" [1 of")[0] for line in fold(log).text.splitlines() if not line.startswith("[")]
     assert kept
     assert set(kept) <= set(log.splitlines())
 

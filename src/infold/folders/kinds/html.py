@@ -88,10 +88,8 @@ def _quotes_page(view: str, html: str) -> bool:
     running_text = _NOT_A_LETTER.sub("", _parse(html).text())
     position = 0
     for row in _OWN_WORDS.sub("", view).split("\n"):
-        out_of_order = " ".join(_FROM_ELSEWHERE.findall(row))
-        if not all(
-            word in everything or word in running_text or word in _LABELS for word in _WORD.findall(out_of_order)
-        ):
+        from_elsewhere = set(_WORD.findall(" ".join(_FROM_ELSEWHERE.findall(row)))).difference(_LABELS)
+        if not all(word in everything or word in running_text for word in from_elsewhere):
             return False
         for word in _WORD.findall(_FROM_ELSEWHERE.sub(" ", row)):
             position = running_text.find(word, position)

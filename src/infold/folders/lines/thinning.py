@@ -74,7 +74,9 @@ class _Digest:
                 continue  # A failing test's source, which an edit may quote.
             if sum(at not in kept for at in group) > 2 and len(_LETTERS.findall(self.lines[group[0]][:200])) > 1:
                 times = TIME.findall(self.lines[group[-1]][:200])
-                notes.setdefault(group[0], f"×{len(group)}" + (f", last at {times[0]}" if times else ""))
+                notes.setdefault(
+                    group[0], f"1 of {len(group)} similar lines" + (f", last at {times[0]}" if times else "")
+                )
         gaps = [Gap(start, stop, self._describe(start, stop)) for start, stop in selection.gaps(kept, count)]
         notes = {index: note for index, note in notes.items() if index in kept and gaps}
         cuts = selection.long_line_cuts(self.section, self.lines, kept)
