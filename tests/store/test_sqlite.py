@@ -47,6 +47,36 @@ def test_over_the_cap_the_least_used_originals_go_and_pins_stay(home):
     assert store.original("id99") and not store.original("id0") and store.pins(["k0"])
 
 
+def test_the_log_stays_short_and_is_copied_only_while_writers_are_locked_out(home, monkeypatch):
+    """Older SQLites can lose pages if another process writes during the copy."""
+    store, connect, locked_out = open_store(settings.load(store_mb=4)), sqlite3.connect, []
+    store.save({"first": "text"}, [], 1)
+    writer = connect(home / "store.db", timeout=0, isolation_level=None)
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            try:
+                writer.executescript("BEGIN IMMEDIATE; ROLLBACK")
+                locked_out.append(False)
+            except sqlite3.OperationalError:
+                locked_out.append(True)
+
+    def watched(*given, **named):
+        connection = connect(*given, **named)
+        connection.set_trace_callback(try_to_write)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", watched)
+    store.close()
+    for n in range(50):
+        store.save({f"id{n}": random.Random(n).randbytes(20_000).hex()}, [], 1)
+        assert (home / "store.db-wal").stat().st_size < 200_000
+    store.database.shrink()
+    with store.database.transaction() as run:
+        assert run("PRAGMA wal_autocheckpoint", ()) == [(0,)] and run("PRAGMA integrity_check", ()) == [("ok",)]
+    assert len(locked_out) > 5 and all(locked_out)
+
+
 def test_a_purge_leaves_no_trace_in_the_files(home):
     store = open_store(settings.load())
     store.save({"a": "a sentinel to find"}, [], 1)

@@ -8,6 +8,7 @@ from infold.engine import Engine
 from infold.runtime import limits
 from infold.runtime.call import ModelCall
 from infold.runtime.flight import Incoming
+from infold.runtime.lanes import Lanes
 from infold.runtime.worker import Worker
 from infold.serve import bodies, guard, upstream, websocket
 from infold.serve.keepwarm import KeepWarm
@@ -41,7 +42,8 @@ class Forwarder:
             )
         if request.headers.get("Upgrade", "").lower() == "websocket":
             folds = route is not None and route[0] is formats.RESPONSES
-            return await websocket.relay(request, sender, self._upstreams, engine if folds else None, self._worker)
+            lanes = Lanes(engine, request.path, self._worker) if folds else None
+            return await websocket.relay(request, sender, self._upstreams, lanes)
         if route and request.method == "POST":
             return await self._folded(request, engine, sender, *route)
         return await _untouched(request, sender)

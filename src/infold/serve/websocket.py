@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Protocol
 
 import aiohttp
 from aiohttp import WSMsgType, web
 from multidict import CIMultiDict
 
-from infold.engine import Engine
 from infold.runtime import limits
-from infold.runtime.lanes import Lanes
-from infold.runtime.worker import Worker
 from infold.serve import upstream
 from infold.serve.refusal import Refusal, refusing
 from infold.serve.sending import NETWORK_ERRORS, Sender, unreachable
@@ -25,6 +23,16 @@ _UNSENDABLE_CODES = (0, 1005, 1006, 1015)  # These report that no code came. The
 _INTERNAL_ERROR = 1011
 
 
+class Frames(Protocol):
+    """What is told of each frame, as `runtime.lanes.Lanes` is."""
+
+    async def from_client(self, frame: bytes) -> bytes: ...
+
+    async def from_provider(self, frame: bytes) -> bytes | None: ...
+
+    def close(self) -> None: ...
+
+
 class _HandshakeRefused(Exception):
     """Carries the upstream's own answer to the handshake. Codex falls back to HTTP by its status."""
 
@@ -32,10 +40,8 @@ class _HandshakeRefused(Exception):
         self.response = response
 
 
-async def relay(
-    request: web.Request, sender: Sender, upstreams: Upstreams, engine: Engine | None, worker: Worker
-) -> web.StreamResponse:
-    """With no `engine`, every frame passes untouched."""
+async def relay(request: web.Request, sender: Sender, upstreams: Upstreams, lanes: Frames | None) -> web.StreamResponse:
+    """With no `lanes`, every frame passes untouched."""
     accepted_with = CIMultiDict[str]()
 
     async def handshake(sent: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -56,7 +62,6 @@ async def relay(
         client.headers.extend(accepted_with)
         async with provider:
             await client.prepare(request)
-            lanes = Lanes(engine, request.path, worker) if engine else None
             await _Pumps(client, provider, lanes).run()
     return client
 
@@ -80,7 +85,7 @@ async def _connect(
 class _Pumps:
     """Moves frames both ways until either side closes."""
 
-    def __init__(self, client: Socket, provider: Socket, lanes: Lanes | None) -> None:
+    def __init__(self, client: Socket, provider: Socket, lanes: Frames | None) -> None:
         self._client = client
         self._provider = provider
         self._lanes = lanes

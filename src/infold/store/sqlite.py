@@ -18,9 +18,11 @@ from infold.errors import StoreError
 from infold.store import files
 from infold.store.database import Run, Unusable, is_current, migrate
 from infold.store.health import Health
+from infold.store.wal import Log
 
 _PATIENCE = 3.0  # Seconds to wait for another process's write.
-_LOG_PAGES, _PAGE = 4000, 4096  # A request may have to wait for a checkpoint, so they should be rare.
+_PAGE = 4096
+_LOG_PAGES = 4000  # A request may have to wait while the log is copied, so that should be rare.
 _CACHE_PAGES = 128  # Enough for the indexes' upper pages. The system caches the rest.
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
@@ -34,6 +36,7 @@ class SQLite:
         self.name, self.health = str(file), Health()
         self._file = file.absolute()
         self._log_pages = min(_LOG_PAGES, cap // 40 // _PAGE)  # The log counts towards the cap too.
+        self._log = Log(self._file, self._log_pages * _PAGE)
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._identity: int | None = None
@@ -56,10 +59,14 @@ class SQLite:
         step = self._log_pages // 4 + 1
         with self.transaction() as run:
             [(free,)] = run("PRAGMA freelist_count", ())
-        for script in [f"PRAGMA incremental_vacuum({step})"] * -(-free // step) + ["PRAGMA wal_checkpoint(TRUNCATE)"]:
+        for _ in range(0, free, step):
             with self._connected(write=True):
                 assert self._connection
-                self._connection.executescript(script)  # `execute` would free only one page.
+                # `execute` would free only one page.
+                self._connection.executescript(f"PRAGMA incremental_vacuum({step})")
+        with self._connected(write=True):
+            assert self._connection
+            self._log.empty(self._connection, self._patience)
 
     def close(self) -> None:
         with self._lock:
@@ -86,6 +93,8 @@ class SQLite:
                     connection.execute("BEGIN IMMEDIATE")
                 with connection:
                     yield partial(_run, connection)
+                if write:
+                    self._log.keep_short(connection)
                 self.health.worked(wrote=connection.total_changes > changes)
             except (sqlite3.Error, OSError) as error:
                 raise self._failed(error, write) from error
@@ -125,7 +134,8 @@ class SQLite:
     def _connect(self) -> sqlite3.Connection:
         if self._connection and files.identity(self._file) != self._identity:
             self.health.note("deleted store", f"{self.name} was deleted or replaced while in use, and is opened anew")
-            with suppress(sqlite3.Error):  # If it was only moved, its latest writes belong with it.
+            # If it was only moved, its latest writes belong with it. No process begins another write to it.
+            with suppress(sqlite3.Error):
                 self._connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
             self.close()
         patience = _PATIENCE if self.health.state == "ok" else 0
@@ -147,9 +157,9 @@ class SQLite:
     def _set_up(self, connection: sqlite3.Connection) -> None:
         # NORMAL survives any crash of the process; only a power cut can lose the last commits.
         connection.executescript(
-            f"""PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = {self._log_pages};
-                PRAGMA journal_size_limit = {self._log_pages * _PAGE}; PRAGMA cache_size = {_CACHE_PAGES}"""
+            f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = {_CACHE_PAGES}"
         )
+        self._log.take_over(connection)
         run = partial(_run, connection)
         if run("SELECT 1 FROM sqlite_master WHERE name = 'meta'", ()) and is_current(run, self.name):
             return
