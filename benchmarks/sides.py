@@ -10,10 +10,12 @@ from pathlib import Path
 from infold.engine import Engine
 from infold.measure.probes import probe
 from infold.measure.replay import FETCH_OUTPUT, add_fetch, steps_of
-from infold.measure.replay.cache import PromptCache
-from infold.measure.replay.script import WIRE, Client, Script
+from infold.measure.replay.client import Client
+from infold.measure.replay.direct import bill_directly
+from infold.measure.replay.provider import Provider
+from infold.measure.replay.script import WIRE, Script
 from infold.policy.ledger import cost
-from infold.policy.prices import weights
+from infold.policy.prices import dollars, weights
 from infold.settings import Settings
 from infold.store import open_store
 from infold.wire.request import read
@@ -53,7 +55,7 @@ def results_of(body):
     return {block.call.id: block.results for block in blocks}
 
 
-def _hidden(needs, body, sent, fetched, greedy):
+def _marked(body, sent, fetched):
     originals, views = results_of(body), results_of(sent)
     changed = {
         result.id: (result, "".join(view.text for view in views.get(call, ())))
@@ -61,29 +63,30 @@ def _hidden(needs, body, sent, fetched, greedy):
         for result in results
         if result.id not in fetched and all(view.text != result.text for view in views.get(call, ()))
     }
-    if greedy:
-        return [result for result, view in changed.values() if "[infold" in view and "unfold" in view.lower()]
-    unmet = (need for need in needs if all(id in changed and need.text not in changed[id][1] for id in need.sources))
-    return list({changed[need.sources[-1]][0]: None for need in unmet})
+    return [result for result, view in changed.values() if "[infold" in view and "unfold" in view.lower()]
 
 
 async def play(tool, conversations, model, can_unfold=True, greedy=False, recording=None):
     """`greedy` is an agent that unfolds every marker that says it can. `recording` gets each last request."""
     score = Counter()
     for number, conversation in enumerate(conversations):
-        script, cache, fetched, before, then = Script(conversation), PromptCache(), set(), 0, 0
+        script, fetched, before, then = Script(conversation), set(), 0, 0
+        direct = bill_directly(script, Client(script, str(number), model, False), dollars)
+        provider = Provider(script, direct.recording)
         client = Client(script, str(number), model, can_unfold and not isinstance(tool, Direct))
         for step in steps_of(script, client):
             while True:
                 body, now = client.request(), number * 1e6 + step.time
                 sent = await tool.send(body, now, reply_to(step, conversation))
-                wanted = _hidden(script.needs[step.index], body, sent, fetched, greedy) if sent != body else []
-                usage = replace(
-                    cache.bill(sent, now, client.unrecorded), output=FETCH_OUTPUT if wanted else step.output
+                prompt = provider.see(sent)
+                wanted = (
+                    _marked(body, sent, fetched) if greedy else script.needs.unmet(step.index, prompt.request.items)
                 )
+                wanted = [result for result in wanted if result.id not in fetched]
+                usage = replace(provider.charge(prompt, now), output=FETCH_OUTPUT if wanted else step.output)
                 score.update(bill=cost(usage, weights(model)), fetches=bool(wanted), calls=not wanted)
                 if usage.read < 0.9 * min(before, usage.prompt):
-                    score["pause" if now - then > (3600 if script.has_long_lifetime else 300) else "edit"] += 1
+                    score["pause" if now - then > step.lifetime else "edit"] += 1
                 before, then = usage.read + usage.write + usage.write_long, now
                 if not wanted:
                     break

@@ -15,7 +15,8 @@ from sides import reply_to
 
 import infold
 from infold.measure.replay import steps_of
-from infold.measure.replay.script import Client, Script
+from infold.measure.replay.client import Client
+from infold.measure.replay.script import Script
 
 MODEL = "claude-sonnet-4-5"
 SIZES = (32, 64, 128, 256, 512, 1024, 2048)  # KB.

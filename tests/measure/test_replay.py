@@ -83,7 +83,7 @@ def test_a_fetch_is_charged_once_where_the_next_action_used_hidden_text(used, fe
     past = conversation(LOG, *[Step("ok", arguments={"command": f"./show.sh {used}"})] * 2)
     lossless, auto = run(past, "lossless", "auto")
     assert (lossless.fetches, auto.fetches) == (0, fetches)
-    assert (share(auto) > 1) == bool(fetches)
+    assert (share(auto) > 0.5) == bool(fetches)  # A page of the log is carried from then on.
 
 
 def test_an_edit_of_an_aged_file_is_charged_a_fetch():
@@ -151,8 +151,12 @@ def test_with_no_path_it_finds_the_users_transcripts(home):
     ]
     (folder / "s.jsonl").write_text("\n".join(map(json.dumps, lines)))
     shown = infold("replay").stdout.decode()
-    assert "Replayed 1 conversation of 2 calls" in shown
-    assert all(name in shown for name in SCENARIOS)
+    assert shown.startswith("Claude Code: 1 conversation of 2 calls cost $0.")
+    assert "`infold wrap claude` would have saved $0." in shown
+    assert "History: tool results" in shown and "bound" not in shown
+    table = infold("replay", "--table").stdout.decode()
+    assert "Replayed 1 conversation of 2 calls" in table
+    assert all(name in table for name in SCENARIOS)
 
 
 @pytest.mark.parametrize("later", [0, 1])

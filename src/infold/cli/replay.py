@@ -36,22 +36,23 @@ def command(
     days: Annotated[
         int | None, count(f"Only files changed in the last N days. Default: {_DAYS}, with no PATH.")
     ] = None,
+    table: Annotated[bool, switch("--table", "Compare every scenario in a table.")] = False,
     as_json: Annotated[bool, switch("--json", "Print JSON, with figures for each conversation.")] = False,
 ) -> None:
-    """Estimate what infold would have saved on past conversations. Needs no key and no network."""
+    """Show what past conversations cost, and what infold would have saved. Needs no key and no network."""
     from dataclasses import replace
 
     from infold import settings, transcripts
     from infold.cli.common import console, log_to_stderr, print_json, progress
-    from infold.measure.replay import SCENARIOS
+    from infold.measure.replay import SCENARIOS, advice
     from infold.measure.replay import report as replay_report
     from infold.measure.replay import run as replay_run
 
     if unknown := [name for name in scenario or () if name not in SCENARIOS]:
         raise InfoldError(f"--scenario: expected one of {', '.join(SCENARIOS)}, not {unknown[0]!r}")
-    scenarios = {
-        name: replace(SCENARIOS[name], model=SCENARIOS[name].model or model or "") for name in scenario or SCENARIOS
-    }
+    in_words = not (table or scenario or as_json)
+    names = advice.NEEDED if in_words else scenario or SCENARIOS
+    scenarios = {name: replace(SCENARIOS[name], model=SCENARIOS[name].model or model or "") for name in names}
     chosen = settings.load()
     files = transcripts.files_under(paths) if paths else _own()
     if files and (days or not paths):
@@ -69,6 +70,8 @@ def command(
         print(warning, file=sys.stderr)
     if as_json:
         print_json(replay_report.as_json(run))
+    elif run.outcomes and in_words:
+        advice.show(run, console())
     elif run.outcomes:
         replay_report.show(run, console())
     if not run.outcomes:

@@ -33,7 +33,13 @@ PARTS = {
     "further-calls": "Further calls inside a request, such as the provider's compaction",
     "keep-warm": "Keep-warm calls",
 }
-_PIECE_NAMES = {"system": "System prompt", "skills": "Skill list", "mcp": "MCP server {}", "rules": "Rules file {}"}
+_PIECE_NAMES = {
+    "unrecorded": "What the transcript leaves out",
+    "system": "System prompt",
+    "skills": "Skill list",
+    "mcp": "MCP server {}",
+    "rules": "Rules file {}",
+}
 _IN_ORDER = ("read", "write_long", "write", "input")  # The tiers of a prompt, from its start to its end.
 
 

@@ -210,10 +210,16 @@ def miss(facts: Facts, tool_names: list[str]) -> Miss | None:
     usage, previous = facts.usage, facts.previous
     if previous is None or previous.usage is None or not previous.lifetime:
         return None
-    before = min(_cached(previous.usage, facts.rule), usage.prompt)
-    if before < _SMALLEST_CACHED or usage.read >= _HIT * before:
-        return None
-    return Miss(*_cause(facts, previous, tool_names), before - usage.read)
+    missed = missed_tokens(usage, previous.usage, facts.rule)
+    return Miss(*_cause(facts, previous, tool_names), missed) if missed else None
+
+
+def missed_tokens(usage: Usage, before: Usage, rule: Rule) -> int:
+    """How many tokens that the request before had cached were paid for again. 0 for a hit."""
+    cached = min(_cached(before, rule), usage.prompt)
+    if cached < _SMALLEST_CACHED or usage.read >= _HIT * cached:
+        return 0
+    return cached - usage.read
 
 
 def _cause(facts: Facts, previous: Turn, tool_names: list[str]) -> tuple[Cause, str]:

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from infold import tokens
-from infold.wire import toolsets
+from infold.wire import nesting
 from infold.wire.model import Block, Call, Item
 
 _MOST_PIECES = 60  # They are in every row of the ledger.
@@ -49,7 +49,7 @@ class Prefix:
         """The pieces that some calls use, once for each use."""
         used = []
         for call in calls:
-            used += [self.owners[name] for name in toolsets.names_called(call) if name in self.owners]
+            used += [self.owners[name] for name in nesting.names_called(call) if name in self.owners]
             opens_skill = call.name in _SKILL_TOOLS or any("SKILL.md" in text for text in call.strings())
             if opens_skill and "skills" in self.pieces:
                 used.append("skills")
@@ -112,8 +112,8 @@ def _tools_in(block: Block, client: str) -> Iterator[tuple[str, str, int]]:
 
 
 @lru_cache(maxsize=512)
-def _members(definition: str) -> tuple[toolsets.Member, ...]:
-    return tuple(toolsets.members(definition))
+def _members(definition: str) -> tuple[nesting.Member, ...]:
+    return tuple(nesting.members(definition))
 
 
 def _piece_of(tool: str, client: str) -> str:

@@ -1,7 +1,7 @@
-"""What a recorded agent took from earlier results for its next action. Replay charges a fetch where that is hidden.
+"""What a recorded agent took from earlier text for its next action. Replay charges a fetch where that is hidden.
 
-Two things count: a name that nobody could guess, and a line that an edit quotes. Text that the user or the model has
-said itself does not. What an agent read only in order to understand leaves no trace, and is not counted.
+Two things count: a name that nobody could guess, and a line that an edit quotes. What an agent read only in order to
+understand leaves no trace, and is not counted.
 """
 
 import re
@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from infold.engine.lineage import Slot
-from infold.wire.model import Item, Result
+from infold.wire.base import is_unfold, string
+from infold.wire.model import Block, Item, Result
 
 _ESCAPED = re.compile(r"(?:\x1b|\\u001b)\[[\d;?]*[a-zA-Z]|\\+[ntr]")
 _WORD = re.compile(r"\w[\w.-]{4,200}[^\W_]", re.ASCII)
@@ -21,49 +21,62 @@ _SHORTEST_LINE = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Need:
+class _Source:
+    block: str  # Its digest.
+    original: Result
+
+
+@dataclass(frozen=True, slots=True)
+class _Need:
     text: str
-    sources: tuple[str, ...]  # The ids of the originals that hold it, the latest last.
+    sources: tuple[_Source, ...]  # The texts that hold it, the latest last.
 
 
-def needs(head: Sequence[Item], items: Sequence[Item]) -> dict[int, list[Need]]:
-    """By the index of the reply."""
-    found: dict[int, list[Need]] = {}
-    said = ["\n".join(block.text for item in head for block in item.blocks)]
-    known, results = _names(said[0]), list[Result]()
-    holders: defaultdict[str, list[str]] = defaultdict(list)
-    for index, item in enumerate(items):
-        calls = [block.call for block in item.blocks if block.kind == "call"]
-        arguments = "\n".join(text for call in calls for text in call.strings())
-        wanted = [Need(name, tuple(holders[name])) for name in sorted(_names(arguments) - known) if name in holders]
-        for line in sorted({line for call in calls for line in _quoted(call.arguments)}):
-            sources = tuple(result.id for result in results if line in result.text)
-            if sources and not any(line in text for text in said):
-                wanted.append(Need(line, sources))
-        found[index] = wanted
-        said.append("\n".join([arguments, *(block.text for block in item.blocks)]))
-        known |= _names(said[-1])
-        for result in (result for block in item.blocks for result in block.results):
-            results.append(result)
-            for name in _names(result.text):
-                holders[name].append(result.id)
-    return found
+class Needs:
+    def __init__(self, head: Sequence[Item], items: Sequence[Item]) -> None:
+        self._recorded = {block.digest for item in items for block in item.blocks}
+        self._by_reply: dict[int, list[_Need]] = {}
+        always_shown = _names("\n".join(block.text for item in head for block in item.blocks))
+        sources: list[_Source] = []
+        holders: defaultdict[str, list[_Source]] = defaultdict(list)
+        for index, item in enumerate(items):
+            calls = [block.call for block in item.blocks if block.kind == "call"]
+            names = _names("\n".join(text for call in calls for text in call.strings())) - always_shown
+            wanted = [_Need(name, tuple(holders[name])) for name in sorted(names) if name in holders]
+            for line in sorted({line for call in calls for line in _quoted(call.arguments)}):
+                wanted.append(_Need(line, tuple(source for source in sources if line in source.original.text)))
+            self._by_reply[index] = [need for need in wanted if need.sources]
+            for source in (_Source(block.digest, text) for block in item.blocks for text in _texts(block)):
+                sources.append(source)
+                for name in _names(source.original.text):
+                    holders[name].append(source)
+
+    def unmet(self, reply: int, sent: Sequence[Item]) -> list[Result]:
+        """The originals that must be unfolded before a model that is sent these items can make that reply."""
+        if not self._by_reply[reply]:
+            return []
+        blocks = [block for item in sent for block in item.blocks]
+        intact = {block.digest for block in blocks}
+        hidden = [need for need in self._by_reply[reply] if intact.isdisjoint(each.block for each in need.sources)]
+        if not hidden:
+            return []
+        changed = [block for block in blocks if block.digest not in self._recorded]
+        views = [text.text for block in changed for text in _texts(block)]
+        unfolded = {string(block.call.arguments.get("id")) for block in changed if is_unfold(block.call.name)}
+        wanted = []
+        for need in hidden:
+            is_unfolded = any(source.original.id in unfolded for source in need.sources)
+            if not is_unfolded and not any(need.text in view for view in views):
+                wanted.append(need.sources[-1].original)
+                unfolded.add(wanted[-1].id)
+        return wanted
 
 
-def hidden(wanted: Sequence[Need], slots: Sequence[Slot], fetched: set[str]) -> list[Result]:
-    """The originals that must be unfolded before the model can see all that it needs."""
-    if not wanted:
-        return []
-    whole = fetched | {slot.result.id for slot in slots if not slot.pin.omits}
-    omitting = [slot for slot in slots if slot.pin.omits]
-    unfold = []
-    for need in wanted:
-        if whole.isdisjoint(need.sources):
-            holding = [slot for slot in omitting if slot.result.id in need.sources]
-            if holding and not any(need.text in slot.view for slot in holding):
-                unfold.append(holding[-1].result)
-                whole.add(unfold[-1].id)
-    return unfold
+def _texts(block: Block) -> tuple[Result, ...]:
+    """What the user or the model said is treated like a result, since a checkpoint can hide it too."""
+    if block.kind == "call":
+        return (Result("\n".join(block.call.strings()), ()),)
+    return block.results or (Result(block.text, ()),)
 
 
 def _names(text: str) -> set[str]:

@@ -13,7 +13,8 @@ from typing import Any
 
 from infold import transcripts
 from infold.errors import InfoldError
-from infold.measure.replay import Outcome, Scenario, replay
+from infold.measure.replay.player import replay
+from infold.measure.replay.scenarios import Outcome, Scenario
 from infold.settings import Settings
 from infold.transcripts import Conversation, Tally
 
@@ -28,6 +29,9 @@ class Run:
     scenarios: Mapping[str, Scenario]
     outcomes: list[Outcome]
     tally: Tally
+
+    def of(self, scenario: str) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.scenario == scenario]
 
 
 def run(files: Sequence[Path], scenarios: Mapping[str, Scenario], settings: Settings, progress: Progress) -> Run:

@@ -1,0 +1,100 @@
+"""A replay's result in plain words: what each agent cost, what to run, and what that would have saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.text import Text
+
+from infold.measure.money import Amount, percent, spelled
+from infold.measure.replay.report import bill_of, by_client, total, unpriced_note
+from infold.measure.replay.run import Run
+from infold.measure.replay.scenarios import Outcome
+from infold.measure.tables import CLIENT_NAMES, show_bill
+from infold.phrasing import counted, plain
+
+_WRAPPED = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "opencode": "opencode"}
+_WORTH_NAMING = 0.01  # Of the bill.
+
+
+@dataclass(frozen=True, slots=True)
+class _Option:
+    scenario: str
+    flag: str
+    does: str
+
+
+# Only the best of each group is named: the two options for the cache bridge the same pauses.
+_OPTIONS = (
+    (
+        _Option("keep-warm", "--keep-warm", "It pays to keep the cache alive through pauses, and needs an API key."),
+        _Option("manage-cache", "--manage-cache", "It sets the cache's breakpoints, and one hour where that pays."),
+    ),
+)
+NEEDED = ("auto", *(option.scenario for group in _OPTIONS for option in group))
+
+
+def show(run: Run, console: Console) -> None:
+    """`run` must hold the scenarios in `NEEDED`."""
+    clients = by_client(run.of("auto"))
+    dearest_first = sorted(clients, key=lambda client: -sum(each.direct.weighted or 0 for each in clients[client]))
+    for client in dearest_first:
+        _say(console, [*_about(client, clients[client]), *_options(run, client), ""])
+    caveat = "Costs are at API prices. Savings are estimates, net of infold's own costs."
+    _say(console, [caveat, *unpriced_note(run.of("auto"))])
+    for client in dearest_first:
+        show_bill(console, bill_of(clients[client]), f"{_name(client)}: where the bill goes")
+    closing = ["", "`infold replay --table` compares every mode and option."]
+    if any(not _lists_tools(outcomes) for client, outcomes in clients.items() if client in _WRAPPED):
+        closing.append("Transcripts leave most of the prefix out. After a wrapped run, `infold stats` itemises it.")
+    _say(console, closing)
+
+
+def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
+    direct = total(each.direct for each in outcomes)
+    cost = total(each.cost for each in outcomes)
+    conversations = counted(len(outcomes), "conversation")
+    calls = counted(sum(each.calls for each in outcomes), "call")
+    command = f"infold wrap {_WRAPPED[client]}" if client in _WRAPPED else "infold proxy"
+    share = _share(direct - cost, direct)
+    if share > 0:
+        verdict = f"saved {spelled(direct - cost)}, or {percent(share)}"
+    else:
+        verdict = f"saved nothing, and cost {spelled(cost - direct)} more"
+    return [
+        f"{_name(client)}: {conversations} of {calls} cost {spelled(direct)}.",
+        f"  `{command}` would have {verdict}.",
+    ]
+
+
+def _options(run: Run, client: str) -> list[str]:
+    usual = by_client(run.of("auto"))[client]
+    direct, cost = total(each.direct for each in usual), total(each.cost for each in usual)
+    best: list[tuple[Amount, _Option]] = []
+    for group in _OPTIONS:
+        gains = [(cost - total(each.cost for each in by_client(run.of(one.scenario))[client]), one) for one in group]
+        best.append(max(gains, key=lambda entry: _share(entry[0], direct)))
+    lines = []
+    for gain, option in sorted(best, key=lambda entry: -_share(entry[0], direct)):
+        share = _share(gain, direct)
+        if share >= _WORTH_NAMING:
+            lines.append(f"  With `{option.flag}`, a further {spelled(gain)}, or {percent(share)}. {option.does}")
+    return lines
+
+
+def _share(amount: Amount, whole: Amount) -> float:
+    if whole.dollars:
+        return (amount.dollars or 0) / whole.dollars
+    return (amount.weighted or 0) / whole.weighted if whole.weighted else 0
+
+
+def _lists_tools(outcomes: Sequence[Outcome]) -> bool:
+    return any(piece.startswith("tool:") for each in outcomes for _, piece in each.bill.pieces)
+
+
+def _name(client: str) -> str:
+    return CLIENT_NAMES.get(client, f"Other agents ({client})")
+
+
+def _say(console: Console, lines: Sequence[str]) -> None:
+    console.print(Text("\n".join(map(plain, lines))))

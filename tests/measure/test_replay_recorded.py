@@ -1,0 +1,146 @@
+"""Replay of conversations whose transcripts record the provider's usage."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from rich.console import Console
+from support import samples
+
+from infold import tokens, transcripts
+from infold.measure.replay import SCENARIOS, advice, replay, report
+from infold.measure.replay.run import Run
+from infold.policy.ledger import cost
+from infold.policy.prices import dollars
+from infold.transcripts import Conversation, Tally
+from infold.transcripts.model import Billing
+from infold.wire.model import Charge, Usage
+
+OPUS = "claude-opus-4-7"
+ROWS = samples.rows(300, 1)
+
+
+def hit(n, tier="write"):
+    """The usage of call n, where the prompt starts at 20,000 tokens and each call adds 1,000."""
+    return Usage(read=19_000 + 1000 * n, output=200, **{tier: 1000}) if n else Usage(output=200, **{tier: 20_000})
+
+
+def recorded(usages, models=(), gap=20, results=(), start=1.7e9, **more):
+    past = Conversation("claude-code", Path("past.jsonl"), "past", model=OPUS, times=[], **more)
+    asked = [{"type": "text", "text": "Tidy the shop."}]
+    for n, usage in enumerate(usages):
+        call = {"type": "tool_use", "id": f"toolu_{n}", "name": "Bash", "input": {"command": f"./step {n}"}}
+        past.messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": [call]}]
+        past.times += [start + gap * n, start + gap * n + 3]
+        past.usage += [None, usage]
+        past.billing += [Billing(), Billing(dict(models).get(n, OPUS))]
+        asked = [{"type": "tool_result", "tool_use_id": call["id"], "content": dict(results).get(n, "ok")}]
+    return past
+
+
+def billed(past):
+    calls = zip(past.usage[1::2], past.billing[1::2], strict=True)
+    return sum(cost(usage, dollars(billing.model)) for usage, billing in calls)
+
+
+def run(pasts, *names):
+    scenarios = {name: SCENARIOS[name] for name in names or ["auto"]}
+    return Run(scenarios, list(replay(pasts, scenarios)), Tally())
+
+
+def missed(n, tier="write"):
+    return Usage(output=200, **{tier: hit(n).prompt})
+
+
+CASES = {
+    "an hour's cache": recorded([hit(n, "write_long") for n in range(6)], gap=420),
+    "a change of lifetime": recorded([hit(n, "write_long" if n < 3 else "write") for n in range(6)]),
+    "a change of model": recorded([hit(0), hit(1), missed(2), hit(3)], models={2: "claude-haiku-4-5"}),
+    "a miss that nothing explains": recorded([hit(0), hit(1), missed(2), hit(3)]),
+    "half a miss": recorded([hit(0), hit(1), hit(2), Usage(read=20_500, write=2500, output=200)]),
+    "a warm start": recorded([hit(n) for n in range(3, 6)]),
+    "no caching": recorded([missed(n, "input") for n in range(4)]),
+    "a prompt that shrinks": recorded([hit(0), hit(1), hit(2), Usage(read=15_000, write=5500, output=200)]),
+    "OpenAI, after hours": recorded(
+        [hit(n, "input") for n in range(4)], models=dict.fromkeys(range(4), "gpt-5.6"), gap=9000
+    ),
+}
+
+
+@pytest.mark.parametrize("past", CASES.values(), ids=CASES)
+def test_the_cost_without_infold_is_the_recorded_one(past):
+    [outcome] = run([past], "lossless").outcomes
+    assert outcome.direct.dollars == pytest.approx(billed(past), rel=0.001)
+    assert outcome.cost.dollars == pytest.approx(billed(past), rel=0.001)  # There is nothing to fold.
+    assert sum(part.cost.dollars for part in outcome.bill.lines()) == pytest.approx(outcome.direct.dollars)
+
+
+def test_keep_warm_bridges_an_expiry_but_not_a_miss_that_the_provider_caused():
+    def gain(gap):
+        auto, warm = run([recorded([hit(0), *map(missed, range(1, 9))], gap=gap)], "auto", "keep-warm").outcomes
+        return 1 - warm.cost.dollars / auto.cost.dollars
+
+    assert gain(420) > 0.4 > 0 >= gain(20)
+
+
+def test_caching_is_what_helps_a_client_that_used_none():
+    auto, managed = run([CASES["no caching"]], "auto", "manage-cache").outcomes
+    assert managed.cost.dollars < 0.7 * auto.cost.dollars
+
+
+def test_a_fold_saves_the_providers_tokens_not_ours():
+    def saved(ratio):
+        grown = round(ratio * tokens.count(ROWS))
+        usages = [hit(0), Usage(read=20_000, write=grown, output=20)]
+        [outcome] = run([recorded([replace(u, output=20) for u in usages], results={0: ROWS})], "lossless").outcomes
+        return outcome.direct.weighted - outcome.cost.weighted
+
+    assert saved(1.5) == pytest.approx(1.5 * saved(1), rel=0.02)
+
+
+def test_an_advisors_call_is_billed_on_both_sides_and_does_not_swell_later_prompts():
+    past = recorded([hit(n) for n in range(5)])
+    charges = Charge("message", hit(1)), Charge("advisor_message", Usage(input=10_000), "claude-haiku-4-5")
+    past.billing[3] = Billing(OPUS, charges)
+    [outcome] = run([past], "lossless").outcomes
+    assert outcome.direct.dollars == outcome.cost.dollars == pytest.approx(billed(past) + 0.01)
+
+
+@pytest.mark.parametrize(
+    ("copy", "calls"), [({}, [5, 2]), ({"start": 1.8e9, "is_fork": True}, [5, 2]), ({"start": 1.8e9}, [5, 7])]
+)
+def test_a_forks_copied_history_is_billed_once_but_a_rerun_is_billed_again(copy, calls):
+    parent, later = recorded([hit(n) for n in range(5)]), recorded([hit(n) for n in range(7)], **copy)
+    outcomes = run([parent, later], "lossless").outcomes
+    assert [outcome.calls for outcome in outcomes] == calls
+    expected = billed(later) - billed(parent) * (calls[1] == 2)
+    assert (outcomes[1].direct.dollars, outcomes[1].cost.dollars) == pytest.approx((expected, expected))
+
+
+def test_codex_says_that_it_forked(tmp_path):
+    records = [
+        ("session_meta", {"id": "b", "forked_from_id": "a"}),
+        ("response_item", {"role": "user", "content": "Hi"}),
+    ]
+    (file := tmp_path / "r.jsonl").write_text("\n".join(json.dumps({"type": k, "payload": p}) for k, p in records))
+    assert [conversation.is_fork for conversation in transcripts.read([file])] == [True]
+
+
+def test_one_unpriced_conversation_leaves_the_dollars_of_the_rest():
+    priced, unpriced = CASES["a warm start"], recorded([hit(0)], models={0: "home-made"})
+    figures = report.as_json(run([priced, unpriced]))["scenarios"]["auto"]
+    assert (figures["direct"]["dollars"], figures["unpriced_calls"]) == (pytest.approx(billed(priced)), 1)
+
+
+def test_the_advice_names_the_option_that_adds_most_and_what_is_never_used():
+    tools = [{"name": name, "description": "Does it. " * 300, "input_schema": {}} for name in ("Bash", "Workflow")]
+    past = recorded([hit(0), *map(missed, range(1, 9))], gap=420, tools=tools, system="Help.")
+    console = Console(record=True, width=200)
+    advice.show(run([past], *advice.NEEDED), console)
+    shown = console.export_text()
+    assert shown.startswith(f"Claude Code: 1 conversation of 9 calls cost ${billed(past):.2f}.")
+    assert "would have saved nothing, and cost $0.00" in shown  # The unfold tool's definition.
+    assert shown.count("  With `--") == 1
+    assert "Rewrites: the cache expired in a pause" in shown
+    assert '{"permissions": {"deny": ["Workflow"]}}' in shown
