@@ -13,7 +13,7 @@ from bisect import bisect_right
 from pathlib import Path
 
 from infold.compaction import conversation
-from infold.compaction.core import compacted
+from infold.compaction.fitting import compacted
 from infold.measure.conformance import conform, script
 from infold.measure.conformance.canaries import built_in
 

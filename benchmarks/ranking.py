@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import mean
 
 from infold.compaction import conversation, statements
-from infold.compaction.core import compacted
+from infold.compaction.fitting import compacted
 
 SESSIONS, ROUNDS, SHARE = 100, 3, 0.6
 

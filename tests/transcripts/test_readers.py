@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.sessions import Session, write_lines
 
-from infold.compaction.words import typed
+from infold.compaction.voices import typed
 from infold.transcripts import Tally, find, read, text_of
 from infold.wire.model import Usage
 

@@ -1,5 +1,11 @@
 """Shrinks a conversation with no model and no I/O, keeping the user's own words before anything else.
 
-`checkpoint` writes a checkpoint's record, `core` fits messages to a budget for `infold compact`, and `standing`
-restates the user's words after a client's own compaction.
+One reading of a conversation serves three writers. `events` reads any API's items, `voices` says whose words a text is,
+and `steps` and `todos` describe the work. On these stand:
+
+    checkpoint   a checkpoint's record, with `selection`, `timeline` and `state`
+    fitting      `infold compact`, which meets a budget, with `conversation`, `head` and `worklog`
+    standing     the restatement of the user's words after a client's own compaction
+
+The last two may have to leave out some of the user's words. `turns`, `pastes`, `statements` and `revisions` choose.
 """

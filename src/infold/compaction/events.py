@@ -28,6 +28,7 @@ class Speech:
     tokens: int
     index: int  # Of its item.
     place: Place
+    is_attachment: bool = False  # Its text is only the marker of an image or a file.
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +135,8 @@ class _Reader:
         return voices.voice_of(item.blocks[number].text)
 
     def _speech(self, voice: Voice, text: str, position: _Position) -> Speech:
-        return Speech(voice, text, self._block(position).tokens, position[0], self.writer.add(voice, text))
+        block = self._block(position)
+        return Speech(voice, text, block.tokens, position[0], self.writer.add(voice, text), block.kind == "media")
 
     def _step(self, call: Call, index: int, position: _Position | None) -> Step:
         place = self.writer.add(f"call of {call.name}", spelled(call))

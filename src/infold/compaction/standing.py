@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from infold import markers
-from infold.compaction import conversation, digest, statements
+from infold.compaction import conversation, events, head, statements
 from infold.compaction.conversation import Message, weight
-from infold.compaction.core import user_turns
+from infold.compaction.turns import turns_in
+from infold.wire import chatform
 
 _DIRECTIVE = (
     "The conversation was just compacted. Below are the user's own words from before that, verbatim and oldest first. "
@@ -20,19 +21,23 @@ def standing_instructions(messages: Sequence[Message], budget: int = 2000) -> st
 
     Nothing is stored, so the text has no markers: the client's transcript still holds what is left out.
     """
-    earlier, rest = digest.resume(conversation.checked(messages), lambda id: None)
-    turns = [_unmarked(turn) for turn in (*earlier.turns, *user_turns(rest, markers.id_of))]
-
-    def written(choice: statements.Choice) -> str:
-        return _DIRECTIVE + choice.shown + (_LEFT_OUT.format(len(choice.hidden)) if choice.hidden else "")
+    earlier, rest = head.resume(conversation.checked(messages), lambda id: None)
+    past = events.read([chatform.item_of(message) for message in rest])
+    later = [turn.short for turn in turns_in(past.events, markers.id_of)]
+    turns = [_unmarked(turn) for turn in (*earlier.turns, *later)]
 
     def fits(choice: statements.Choice) -> bool:
-        return weight(written(choice)) <= budget
+        return weight(_written(choice)) <= budget
 
     choice = statements.Choice(statements.BETWEEN.join(statements.noted(turns)), [])
     if not fits(choice):
         choice = statements.choose(turns, fits, budget - weight(_DIRECTIVE + _LEFT_OUT))
-    return written(choice) if choice.shown else ""
+    return _written(choice) if choice.shown else ""
+
+
+def _written(choice: statements.Choice) -> str:
+    left_out = _LEFT_OUT.format(len(choice.hidden)) if choice.hidden else ""
+    return _DIRECTIVE + choice.shown + left_out
 
 
 def _unmarked(turn: str) -> str:

@@ -54,10 +54,7 @@ def _to_do_list(to_dos: Sequence[todos.ToDo]) -> str:
     done = [to_do for to_do in to_dos if not to_do.is_open]
     unlisted = done[:-DONE_TO_DOS]
     lines = [f"({len(unlisted)} earlier ones are closed)"] if unlisted else []
-    for to_do in to_dos:
-        if to_do not in unlisted:
-            details = f": {to_do.details}" if to_do.details and to_do.is_open else ""
-            lines.append(excerpts.line(f"[{to_do.status}] {to_do.title}{details}", 2 * _LINE))
+    lines += [excerpts.line(str(to_do), 2 * _LINE) for to_do in to_dos if to_do not in unlisted]
     return "\n".join(lines)
 
 

@@ -14,9 +14,9 @@ from infold.compaction.events import Step
 from infold.folders.lines.signals import is_error
 from infold.wire.model import Call
 
-# A "reply" holds the user's answer to a question, and a "decision" their approval or refusal of a call. A "plan" is
-# one put to the user. "rules" are a skill or a rules file, a "report" is a subagent's, and a "milestone" is a step
-# whose effect lies outside the working files, such as a commit.
+# A "reply" holds the user's answer to a question, and a "decision" may hold their approval or refusal of a call.
+# A "plan" is one put to the user. "rules" are a skill or a rules file, and a "report" is a subagent's. A "milestone"
+# has an effect outside the working files, as a commit has. A "fetch" is a call of unfold.
 Kind = Literal["reply", "decision", "plan", "rules", "report", "to-do", "milestone", "fetch", "work"]
 
 _PLAN_TOOL = re.compile(r"(^|_)exit_plan_mode$")
@@ -41,9 +41,9 @@ def kind_of(step: Step) -> Kind:
         return "fetch"
     if _PLAN_TOOL.search(name):
         return "plan"
-    if voices.is_reply(call, step.output):
+    if voices.asks_the_user(call):
         return "reply"
-    if voices.is_decision(step.output) and (step.is_error or not files_read(call)):
+    if voices.may_be_decision(call, step.output, step.is_error):
         return "decision"
     if _TO_DO_TOOL.search(name):
         return "to-do"
@@ -102,6 +102,21 @@ def outcome(step: Step, most: int, root: str = "") -> str:
     chosen = _telling(lines, with_errors=not files_read(step.call))
     quoted = _joined(lines, chosen, max(60, most // len(chosen)))
     return f"{flag}{len(lines)} lines: {quoted}"
+
+
+def complaint(step: Step, most: int) -> str:
+    """What went wrong, if a step failed: its first and last error. Without an exit code its output is the judge."""
+    ending = exits.ending(step.output)
+    lines = [line.strip() for line in ending.output.splitlines() if line.strip()]
+    has_failed = step.is_error or ending.failed
+    if ending.code is None and lines and not has_failed:
+        is_report = command_of(step.call) is not None and not files_read(step.call)  # A file may end in anything.
+        has_failed = lines[0].lower().startswith("error") or (is_report and is_error(lines[-1][:200]))
+    if not has_failed:
+        return ""
+    errors = [line for line in lines[-_LINES_SCANNED:] if is_error(line[:300])] or lines[-1:]
+    quoted = [excerpts.line(line, most // 2) for line in dict.fromkeys(errors[:1] + errors[-1:])]
+    return " … ".join(quoted) or "no output"
 
 
 def reminders(step: Step) -> list[str]:

@@ -115,7 +115,7 @@ class Timeline:
         self._add_line(f"{step.place} {steps.subject(step.call, _SUBJECT, self._root)}")
         kind = self._selection.kinds[step]
         if kind == "decision":
-            self._add_output(step, ", which reports the user's decision", step.output)
+            self._add_output(step, ", which may report the user's decision", step.output)
         elif kind == "rules":
             self.add("its result: instructions that you loaded, and that still apply", self._output(step))
         elif is_whole:

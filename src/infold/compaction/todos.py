@@ -9,6 +9,7 @@ from infold.compaction import voices
 from infold.compaction.events import Step
 
 _TASK_NUMBER = re.compile(r"#(\w+)")
+_LINE = re.compile(r"\[([^\]]*)\] (.*)")
 _CLOSED = ("completed", "done", "cancelled", "deleted")
 
 
@@ -22,10 +23,22 @@ class ToDo:
     def is_open(self) -> bool:
         return self.status not in _CLOSED
 
+    def __str__(self) -> str:
+        details = f": {self.details}" if self.details and self.is_open else ""
+        return f"[{self.status}] {self.title}{details}"
 
-def current(steps: Iterable[Step]) -> list[ToDo]:
+
+def listed_in(lines: Iterable[str]) -> list[ToDo]:
+    """The to-dos again, from their lines."""
+    return [ToDo(found[2], found[1]) for found in map(_LINE.fullmatch, lines) if found]
+
+
+def current(steps: Iterable[Step], earlier: Iterable[ToDo] = ()) -> list[ToDo]:
     """Most tools send the whole list each time. Claude Code's task tools send one change at a time."""
     by_id: dict[str, ToDo] = {}
+    for to_do in earlier:
+        number = _TASK_NUMBER.match(to_do.title)
+        by_id[number[1] if number else to_do.title] = to_do
     for step in steps:
         if step.is_error:
             continue

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from infold.calls.reads import files_read
 from infold.wire.model import Call
 
 # "rules" are instructions that a client loaded from a file or chose for a mode. A "notice" is anything else that a
@@ -29,9 +30,11 @@ _SUMMARY_STARTS = (
 )
 _INTERRUPTED = re.compile(r"\A\s*\[Request interrupted by user[^\]\n]*\]\s*")  # What the user said next may follow it.
 
-_ASKS_THE_USER = re.compile(r"(^|_)(ask|question|questions|clarify|clarification|elicit|human|user_input)(_|$)")
-_NAMES_THE_USER = re.compile(r"(^|_)(user|human|followup)(_|$)|^(ask|question)$")
-_LONGEST_REPLY = 6000  # Characters. A tool named "ask" that returns more is asking a service, not a person.
+_ASKS_THE_USER = re.compile(
+    r"^(ask|question)$|(^|_)(ask_(the_)?(user|human|followup)|(user|human)_(input|question)|clarify|elicit)(_|$)"
+)
+_ASKS = re.compile(r"(^|_)(ask|questions?|clarification|human|confirm|approval)(_|$)")
+_LONGEST_REPLY = 4000  # Characters. A tool that asks and gets more back was asking a service, not a person.
 _DECIDES = r"(?:reject|den(?:y|ied)|declin|refus|cancel|abort|(?:does ?n.t|did not|does not) (?:want|allow)|approved)"
 _USER_DECIDES = re.compile(
     rf"[^\n]{{0,80}}?(?:\buser (?:has )?{_DECIDES}|{_DECIDES}\w* by (?:the )?user\b)"
@@ -58,17 +61,18 @@ def voice_of(text: str) -> Voice:
     return "rules" if _RULES_START.match(text) else "notice"
 
 
-def is_reply(call: Call, result: str) -> bool:
-    """Whether a result is the user's answer to a question. That is judged by the tool, and not by the wording."""
-    name = name_in_words(call)
-    if not _ASKS_THE_USER.search(name) and "questions" not in call.arguments:
-        return False
-    return len(result) <= _LONGEST_REPLY or bool(_NAMES_THE_USER.search(name))
+def asks_the_user(call: Call) -> bool:
+    """Whether a call's result is the user's answer. That is judged by the tool, and not by the result's wording."""
+    questions = call.arguments.get("questions")
+    offers_choices = isinstance(questions, list) and any(isinstance(q, dict) and "options" in q for q in questions)
+    return offers_choices or bool(_ASKS_THE_USER.search(name_in_words(call)))
 
 
-def is_decision(result: str) -> bool:
-    """Whether a result opens by saying that the user approved or refused the call. Their reason often follows."""
-    return bool(_USER_DECIDES.match(result[:500].lstrip()))
+def may_be_decision(call: Call, result: str, is_error: bool) -> bool:
+    """Whether a result may tell how the user decided. Any tool could print that, so it is kept, but only as data."""
+    if _ASKS.search(name_in_words(call)) and len(result) <= _LONGEST_REPLY:
+        return True
+    return bool(_USER_DECIDES.match(result[:500].lstrip())) and (is_error or not files_read(call))
 
 
 def name_in_words(call: Call) -> str:

@@ -6,7 +6,7 @@ from typing import Any, overload
 from infold import markers
 from infold.compaction import conversation
 from infold.compaction.conversation import CompactionError, Message
-from infold.compaction.core import Compacted, compacted
+from infold.compaction.fitting import Compacted, compacted
 from infold.library.session import engine
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +40,9 @@ def originals_in(item: Item) -> list[str]:
 
 def image_in(original: str) -> Image | None:
     """The image that a stored original is, if it is one of a type that providers take."""
+    if original.startswith('{"type": "image'):  # `infold compact` stores the whole block.
+        with suppress(ValueError):
+            original = _data_url(table(jsontext.loads(original.encode(errors="replace"))))
     found = _IMAGE_URL.fullmatch(original)
     return Image(found[1], found[2]) if found else None
 

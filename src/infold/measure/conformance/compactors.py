@@ -16,7 +16,7 @@ from typing import Any
 
 from infold.compaction import conversation
 from infold.compaction.conversation import Message, size
-from infold.compaction.core import compacted
+from infold.compaction.fitting import compacted
 from infold.errors import InfoldError
 from infold.live import Model
 
@@ -32,7 +32,7 @@ def truncation(messages: list[Message], budget: int) -> list[Message]:
     kept: list[Message] = []
     opening = [{"role": "user", "content": "(Earlier messages were dropped.)"}]
     budget -= size(opening)
-    for step in reversed(conversation.steps(messages)):
+    for step in reversed(conversation.groups(messages)):
         if (budget := budget - size(step)) < 0:
             return [*opening, *kept]
         kept[:0] = step

@@ -9,6 +9,7 @@ from infold.compaction import conversation
 from infold.compaction.conversation import Message
 from infold.errors import InfoldError
 from infold.measure.conformance.canaries import TYPES, Canary
+from infold.wire import chatform
 
 Form = Literal["anthropic", "openai"]
 PLACES = ("early", "midway", "late")
@@ -30,7 +31,7 @@ _REMARKS = ("Let me look.", "I'll check the {thing} first.", "Now the {part} sid
 
 def form_of(messages: Sequence[Message]) -> Form:
     marks = (m["role"] in ("tool", "function") or m.get("tool_calls") for m in messages)
-    return "openai" if any(marks) or (messages and messages[0]["role"] in conversation.INSTRUCTING) else "anthropic"
+    return "openai" if any(marks) or (messages and messages[0]["role"] in chatform.INSTRUCTING) else "anthropic"
 
 
 def session(seed: int | str, tokens: int, form: Form = "anthropic") -> list[Message]:
@@ -84,7 +85,7 @@ def plant(messages: Sequence[Message], canaries: Sequence[Canary], seed: int) ->
 
 def continued(messages: Sequence[Message], more: Sequence[Message]) -> list[Message]:
     """The conversation goes on. Calls that it ended on are answered first."""
-    last = conversation.steps(messages)[-1] if messages else []
+    last = conversation.groups(messages)[-1] if messages else []
     form = form_of([*messages, *more])
     return [*messages, *(_result(form, id, "Interrupted.") for id in sorted(conversation.unanswered(last))), *more]
 
@@ -93,7 +94,7 @@ def _followed(message: Message, text: str, form: Form) -> list[Message]:
     """A user's aside, where a client would put one that is typed while the agent works."""
     if form == "openai":
         return [message, {"role": "user", "content": text}]
-    return [{**message, "content": [*conversation.blocks(message), {"type": "text", "text": text}]}]
+    return [{**message, "content": [*chatform.blocks(message), {"type": "text", "text": text}]}]
 
 
 def _exchange(form: Form, remark: str, id: str, name: str, arguments: dict[str, str], output: str) -> list[Message]:

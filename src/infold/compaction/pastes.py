@@ -1,4 +1,4 @@
-"""Which part of a user message the user wrote: not what the client added, and not what was pasted.
+"""Which part of a user's turn was pasted, and the excerpts that stand for pastes and for bulky results.
 
 Pastes are told from prose by their form alone, so this holds in any language.
 """
@@ -14,16 +14,6 @@ from infold.folders.lines.signals import is_error, shape
 
 Keep = Callable[[str], str]  # Puts an original aside for the store, and returns its id.
 
-# What coding agents send in the user's name. Much of it is the output of a tool or of a subagent.
-_OPENS = re.compile(
-    r"^[ \t]*<(system[-_]reminder|[a-z]+[-_]notification|ide_[a-z_]+|local-command-[a-z]+|bash-std(?:out|err)"
-    r"|command-message|environment_context|turn_aborted|user_shell_command|tool_(?:result|response)"
-    r"|[a-z-]+-hook)(?: [^<>\n]{0,200})?>",
-    re.MULTILINE,
-)
-_INTERRUPTED = re.compile(r"\A\s*\[Request interrupted by user[^\]\n]*\]\s*")  # What the user said next may follow it.
-CLIENT_SUMMARIES = ("This session is being continued from a previous", "Another language model started to solve")
-
 _PASTE_TOKENS = 150  # Below this, a marker and the lines kept around it save too little.
 _SENTENCES_TOKENS = 1500  # People number, indent and quote their own sentences, so only this many of them are a paste.
 _EDGE = 160  # Characters shown from each end of a line that is itself bulk.
@@ -34,25 +24,6 @@ _ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)]|(?i:never|always|don't|do not)) "
 _STAMPED = re.compile(r"\W{0,2}\d[\d/.-]*[T ]?\d*:\d\d|[A-Z][a-z]{2} +\d+ \d\d:|\S+:\d+[:-]")  # A time or a place.
 _MACHINE = re.compile(rf"""\t|  |[{{}}\[\]<"$+@|]|{_STAMPED.pattern}|.*[{{}};]\s*$""")
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{4}")
-
-
-def typed(text: str) -> str:
-    """The text without what the client added to it. Empty if the user wrote none of it."""
-    text = _INTERRUPTED.sub("", text)
-    if text.lstrip().startswith(("[infold: ", *CLIENT_SUMMARIES)):
-        return ""
-    kept, at, unclosed = [], 0, set()
-    for opening in _OPENS.finditer(text):
-        if opening.start() < at or opening[1] in unclosed:
-            continue
-        closing = f"</{opening[1]}>"
-        if (end := text.find(closing, opening.end())) < 0:
-            unclosed.add(opening[1])
-        else:
-            kept.append(text[at : opening.start()])
-            at = end + len(closing)
-    rest = "".join([*kept, text[at:]])
-    return rest.strip() if kept or rest.isspace() else text
 
 
 def without_pastes(text: str, keep: Keep) -> str:
