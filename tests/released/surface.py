@@ -35,6 +35,8 @@ def lost(released, today, where=""):
     """Says what the released description has and today's lacks or has changed. Additions are no loss."""
     if released is None:  # A field that was null, so that its type is not known.
         return []
+    if where.endswith("/required"):
+        return [f"{where} has gained {name}" for name in today if name not in released]
     if not isinstance(released, dict) or not isinstance(today, dict):
         return [] if released == today else [f"{where} was {released!r}, and is {today!r}"]
     losses = []
@@ -100,17 +102,17 @@ def signature(function):
     parameters, required = {}, []
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
         if parameter.kind in _VARIADIC:
-            parameters[parameter.kind.description] = ""
+            parameters[parameter.kind.description] = {}
             continue
         if parameter.name.startswith("_"):
             continue
-        how = f"position {position}" if parameter.kind in _POSITIONAL else "keyword"
+        how = {"position": position} if parameter.kind in _POSITIONAL else {}
         if parameter.default is parameter.empty:
             required.append(parameter.name)
         elif isinstance(parameter.default, _PLAIN):
-            how += f", default {parameter.default!r}"
+            how["default"] = repr(parameter.default)
         parameters[parameter.name] = how
-    return {"parameters": parameters, "required": ", ".join(required)}
+    return {"parameters": parameters, "required": required}
 
 
 def commands():
@@ -120,12 +122,14 @@ def commands():
 
 def _command(command):
     arguments = [each for each in command.params if each.param_type_name == "argument"]
-    described = {"required": sum(each.required for each in command.params)}
+    options = [each for each in command.params if each not in arguments]
+    described = {"required": [option.opts[0] for option in options if option.required]}
     for position, argument in enumerate(arguments):
         described[f"argument {position}"] = "many" if argument.nargs == -1 else "one"
-    for option in command.params:
-        if option not in arguments:
-            described |= dict.fromkeys([*option.opts, *option.secondary_opts], _takes(option))
+        if argument.required:
+            described["required"].append(f"argument {position}")
+    for option in options:
+        described |= dict.fromkeys([*option.opts, *option.secondary_opts], _takes(option))
     return described
 
 
