@@ -89,9 +89,11 @@ class _Fitting:
     def run(self) -> Compacted:
         self._restore_latest_request()
         turns = [*self.earlier.turns, *(turn for group in self.groups for turn in group.said)]
-        shown = [] if self.earlier.ranked else statements.noted(turns)
         hidden: list[str] = []
-        if self.earlier.ranked or self._spare(shown, hidden) < 0:
+        # Notes only add to the words, so they are not worked out for words that overflow without them.
+        may_fit = not self.earlier.ranked and self._spare(turns, hidden) >= 0
+        shown = statements.noted(turns) if may_fit else []
+        if not may_fit or self._spare(shown, hidden) < 0:
             choice = self._choose(turns)
             shown, hidden = [choice.shown], choice.hidden
             for group in self.groups:

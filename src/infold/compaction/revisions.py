@@ -5,8 +5,11 @@ win. A replaced sentence only gets a note, or is the first to go behind the mark
 """
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -72,19 +75,36 @@ _LOOK_BACK = 400  # Sentences. It bounds the work on a conversation that is all 
 _LONGEST = 400
 
 _Cue = Literal["", "hint", "sure", "moves", "lifts"]  # How plainly a sentence says that something has changed.
+_UNSURE = ("", "hint")
 
 
 @dataclass(frozen=True, slots=True)
 class _Reading:
     topic: frozenset[str]
     values: frozenset[tuple[str, str]]  # Each with its kind.
+    kinds: frozenset[str]  # Of those values.
     frame: str  # The sentence with `#` for each value.
     words: tuple[str, ...]  # Stems and punctuation, in order.
+    scope: frozenset[str]  # What it is said to hold for, as in "for hotels" or "in the Go code".
 
-    @property
-    def scope(self) -> set[str]:
-        """What it is said to hold for, as in "for hotels" or "in the Go code"."""
-        return {_ENDING.sub("", word) for word in _SCOPE.findall(self.frame)}
+
+class _Index:
+    """Finds the sentences that have something in common with a new one, so that it is compared with no others."""
+
+    def __init__(self) -> None:
+        self._positions: dict[str, list[int]] = defaultdict(list)
+
+    def add(self, position: int, keys: Iterable[str]) -> None:
+        """Positions must be added in rising order."""
+        for key in keys:
+            self._positions[key].append(position)
+
+    def since(self, first: int, keys: Iterable[str]) -> set[int]:
+        found: set[int] = set()
+        for key in keys:
+            positions = self._positions[key]
+            found.update(positions[bisect_left(positions, first) :])
+        return found
 
 
 def values_in(sentence: str) -> frozenset[tuple[str, str]]:
@@ -100,21 +120,25 @@ def values_in(sentence: str) -> frozenset[tuple[str, str]]:
 
 def replaced(sentences: Sequence[str], may_replace: Sequence[bool]) -> dict[int, int]:
     """Maps the index of each replaced sentence to that of its replacement."""
-    readings = [_read(sentence) for sentence in sentences]
+    readings = _readings(sentences)
     found: dict[int, int] = {}
-    wordings: dict[frozenset[str], int] = {}
+    last_with_wording: dict[frozenset[str], int] = {}
+    index = _Index()
     for at, (sentence, new) in enumerate(zip(sentences, readings, strict=True)):
         wording = frozenset(word for word in new.words if word.isalnum()) - _FILLER
-        twin, wordings[wording] = wordings.get(wording), at
-        if not may_replace[at] or len(sentence) > _LONGEST or sentence.rstrip().endswith(("?", "？")):
-            continue
-        if twin is not None and _restates(readings[twin], new, sentence):
-            found[twin] = at
-        elif (cue := _cue(sentence)) or any(kind in _EXCLUSIVE for kind, _ in new.values):
-            earlier = (old for old in range(max(0, at - _LOOK_BACK), at) if old not in found)
-            score, old = max(((_likeness(readings[old], new, cue), old) for old in earlier), default=(0, 0))
-            if score:
-                found[old] = at
+        twin = last_with_wording.get(wording)
+        keys = _keys(new)
+        if may_replace[at] and len(sentence) <= _LONGEST and not sentence.rstrip().endswith(("?", "？")):
+            cue = _cue(sentence)
+            if twin is not None and _restates(readings[twin], new, sentence):
+                found[twin] = at
+            elif cue or new.kinds & _EXCLUSIVE:
+                candidates = {old: readings[old] for old in index.since(at - _LOOK_BACK, keys) if old not in found}
+                best = _likeliest(candidates, new, cue)
+                if best is not None:
+                    found[best] = at
+        last_with_wording[wording] = at
+        index.add(at, keys)
     return found
 
 
@@ -124,40 +148,86 @@ def rivals(texts: Sequence[str]) -> list[tuple[int, int]]:
     The later one corrects the other or is a second case. Either way, one misleads without the other. No text is
     in two pairs, so a crowd of routine requests cannot ride on one rule that resembles them.
     """
-    free = [(at, reading) for at, text in enumerate(texts) if (reading := _read(text)).values]
+    unpaired = [(at, reading) for at, reading in enumerate(_readings(texts)) if reading.values]
     pairs = []
-    while free:
-        second, new = free.pop()
-        near = range(max(0, len(free) - _LOOK_BACK), len(free))
-        shared, n = max(((_rivalry(free[n][1], new), n) for n in near), default=(0, 0))
-        if shared:
-            pairs.append((free.pop(n)[0], second))
+    while unpaired:
+        second, new = unpaired.pop()
+        rival = _rival_of(new, unpaired)
+        if rival is not None:
+            first, _ = unpaired.pop(rival)
+            pairs.append((first, second))
     return pairs
 
 
-def _rivalry(old: _Reading, new: _Reading) -> int:
-    shared = len(old.topic & new.topic)
-    return shared if 2 * shared >= min(len(old.topic), len(new.topic)) and _clashes(old, new) - _NO_CLASH else 0
+def _rival_of(new: _Reading, earlier: Sequence[tuple[int, _Reading]]) -> int | None:
+    """The position of the latest of those that share most of its topic, and differ from it in a value."""
+    kinds = new.kinds - _NO_CLASH
+    if not kinds:
+        return None
+    best = None
+    most_shared = 0
+    for position in reversed(range(max(0, len(earlier) - _LOOK_BACK), len(earlier))):
+        old = earlier[position][1]
+        if kinds.isdisjoint(old.kinds):
+            continue
+        shared = len(old.topic & new.topic)
+        is_similar = shared > most_shared and 2 * shared >= min(len(old.topic), len(new.topic))
+        if is_similar and _clashes(old, new) - _NO_CLASH:
+            best, most_shared = position, shared
+    return best
+
+
+def _keys(reading: _Reading) -> set[str]:
+    """A sentence can replace only one that shares a word of its topic, or a kind of value that implies a topic."""
+    kinds = {f"kind {kind}" for kind in reading.kinds if kind in _EXCLUSIVE or kind.startswith("under ")}
+    return kinds | reading.topic
 
 
 def _cue(sentence: str) -> _Cue:
-    if _CHANGES.search(sentence.replace("instead of", "") if _GERUND.search(sentence) else sentence):
-        return "lifts" if _LIFTS.search(sentence) else "moves" if _MOVES.search(sentence) else "sure"
-    return "hint" if _HINTS.search(sentence) and not (_ADDS.search(sentence) or _REPORTS.search(sentence)) else ""
+    plain = sentence.replace("instead of", "") if _GERUND.search(sentence) else sentence
+    if _CHANGES.search(plain):
+        if _LIFTS.search(sentence):
+            return "lifts"
+        return "moves" if _MOVES.search(sentence) else "sure"
+    if _HINTS.search(sentence) and not _ADDS.search(sentence) and not _REPORTS.search(sentence):
+        return "hint"
+    return ""
+
+
+def _readings(sentences: Sequence[str]) -> list[_Reading]:
+    known = {sentence: _read(sentence) for sentence in set(sentences)}
+    return [known[sentence] for sentence in sentences]
 
 
 def _read(sentence: str) -> _Reading:
     sentence = sentence[:_LONGEST]
     frame = _VALUES.sub("#", sentence).lower().strip()
     topic = terms(_WISH.sub(" ", _CHANGES.sub(" ", frame)).replace("-", " ")) - {"never", "always", "don", "must"}
-    values = values_in(sentence) | ({("wish", frame)} if _WISH.search(sentence) else set())
-    values |= {(f"under {match[1]}", value) for _, value in values if (match := _BRANCH.fullmatch(value))}
-    words = tuple(_ENDING.sub("", word) for word in re.findall(r"\w+|\S", re.sub(r"['’]s\b", "", frame)))
-    return _Reading(frozenset(_ENDING.sub("", word) for word in topic), values, frame, words)
+    values = set(values_in(sentence))
+    if _WISH.search(sentence):
+        values.add(("wish", frame))
+    for branch in filter(None, [_BRANCH.fullmatch(value) for _, value in values]):
+        values.add((f"under {branch[1]}", branch[0]))
+    words = re.findall(r"\w+|\S", re.sub(r"['’]s\b", "", frame))
+    return _Reading(
+        topic=frozenset(map(_stem, topic)),
+        values=frozenset(values),
+        kinds=frozenset(kind for kind, _ in values),
+        frame=frame,
+        words=tuple(map(_stem, words)),
+        scope=frozenset(map(_stem, _SCOPE.findall(frame))),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)
 
 
 def _clashes(old: _Reading, new: _Reading) -> set[str]:
     """The kinds of value in which the two differ."""
+    if old.kinds.isdisjoint(new.kinds):
+        return set()
     return {kind for kind, _ in old.values - new.values} & {kind for kind, _ in new.values - old.values}
 
 
@@ -195,27 +265,51 @@ def _contrasts(old: _Reading, new: _Reading) -> bool:
     return bool(apart or qualified(old, new) & qualified(new, old))
 
 
+def _likeliest(candidates: dict[int, _Reading], new: _Reading, cue: _Cue) -> int | None:
+    """The position of the sentence that `new` most likely replaces, if any. Of equals it is the latest."""
+    scores = [(_likeness(old, new, cue), position) for position, old in candidates.items()]
+    for score, position in sorted(scores, reverse=True):
+        if score and not _is_spared(candidates[position], new, cue):
+            return position
+    return None
+
+
+def _is_spared(old: _Reading, new: _Reading, cue: _Cue) -> bool:
+    """Whether `old` still holds, however alike the two are. This costs most, so it is asked last."""
+    if old == new or _stands(old, new, cue):
+        return True
+    if cue in _UNSURE and _INSISTS.search(old.frame) and not _INSISTS.search(new.frame):
+        return True
+    return "wish" not in _clashes(old, new) and _contrasts(old, new)
+
+
 def _likeness(old: _Reading, new: _Reading, cue: _Cue) -> float:
     """Above zero if `new` is about the same thing as `old` and says something else of it."""
-    if old == new:
-        return 0
-    shared, sure = len(old.topic & new.topic), cue not in ("", "hint")
-    fewer, more = sorted(max(1, len(reading.topic)) for reading in (old, new))
-    cover, mutual = shared / fewer, shared / more
+    is_sure = cue not in _UNSURE
+    shared = len(old.topic & new.topic)
+    fewer = min(len(old.topic), len(new.topic)) or 1
+    more = max(len(old.topic), len(new.topic)) or 1
+    of_shorter, of_longer = shared / fewer, shared / more
     clashes = _clashes(old, new)
-    named = any(kind != "number" for kind, _ in old.values & new.values)
-    insists = not sure and _INSISTS.search(old.frame) and not _INSISTS.search(new.frame)
-    if insists or _stands(old, new, cue) or ("wish" not in clashes and _contrasts(old, new)):
-        alike = False
-    elif clashes & _EXCLUSIVE:  # One that names its own place, as in "spaces in YAML", may be an exception.
-        alike = (sure and (shared > 0 or fewer == 1)) or (shared > 0 and not (old.scope or new.scope))
+    common_values = old.values & new.values
+    names_the_same = bool(common_values) and any(kind != "number" for kind, _ in common_values)
+    if clashes & _EXCLUSIVE:  # One that names its own place, as in "spaces in YAML", may be an exception.
+        is_general = not old.scope and not new.scope
+        is_alike = (is_sure and (shared > 0 or fewer == 1)) or (shared > 0 and is_general)
     elif not cue:
-        alike = False
+        is_alike = False
     elif clashes - _NO_CLASH:
-        alike = mutual >= 0.15 and (sure or len(old.values) <= 3)
-        alike |= sure and any(kind.startswith("under ") for kind in clashes)
+        is_other_branch = is_sure and any(kind.startswith("under ") for kind in clashes)
+        is_alike = is_other_branch or (of_longer >= 0.15 and (is_sure or len(old.values) <= 3))
     elif clashes:
-        alike = cover >= 0.5 and mutual >= 0.25
+        is_alike = of_shorter >= 0.5 and of_longer >= 0.25
     else:
-        alike = sure and mutual >= 0.3 and (named or (shared >= 2 and cover >= 0.6))
-    return alike * (cover + mutual + bool(clashes) + named)
+        is_alike = is_sure and of_longer >= 0.3 and (names_the_same or (shared >= 2 and of_shorter >= 0.6))
+    if not is_alike:
+        return 0
+    score = of_shorter + of_longer
+    if clashes:
+        score += 1
+    if names_the_same:
+        score += 1
+    return score

@@ -11,7 +11,8 @@ from infold.compaction.revisions import replaced, rivals, values_in
 from infold.folders.lines.signals import terms
 
 BETWEEN = "\n--\n"
-_NOTES = ("\n[superseded below]", "\n[partly superseded below]")
+_SUPERSEDED = "\n[superseded below]"
+_PARTLY_SUPERSEDED = "\n[partly superseded below]"
 _SENTENCE = re.compile(r"\S.*?(?:(?<!\be\.g)(?<!\bi\.e)(?<!\b\d)[.!?](?=\s)|[。！？]+|$)", re.MULTILINE)
 _PER_STATEMENT = 10  # Tokens added to each cost, or a fragment would outrank a whole rule by being short.
 _SHORT = 80  # Tokens. A turn or line this short is one thought, and is kept or hidden whole.
@@ -58,16 +59,17 @@ class _Statement:
 def turns_in(joined: str, ranked: bool) -> list[str]:
     """The turns again, from what `noted` made of them or, if `ranked`, what `choose` did."""
     turns = joined.split("\n" if ranked and BETWEEN not in joined else BETWEEN)
-    return [turn.removesuffix(_NOTES[0]).removesuffix(_NOTES[1]) for turn in turns if turn]
+    return [turn.removesuffix(_SUPERSEDED).removesuffix(_PARTLY_SUPERSEDED) for turn in turns if turn]
 
 
 def noted(turns: Sequence[str]) -> list[str]:
     """Every turn verbatim, with a note under those that a later turn replaces."""
     stale, _ = _revised(turns, 0)
-    return [
-        turn + (_NOTES[len(stale[at]) < len(_SENTENCE.findall(turn))] if at in stale else "")
-        for at, turn in enumerate(turns)
-    ]
+    shown = list(turns)
+    for at, sentences in stale.items():
+        is_partly = len(sentences) < len(_SENTENCE.findall(turns[at]))
+        shown[at] += _PARTLY_SUPERSEDED if is_partly else _SUPERSEDED
+    return shown
 
 
 def choose(
@@ -95,7 +97,10 @@ def choose(
         hidden = [statements[at].text for at in sorted(costs.keys() - set(kept))]
         return Choice(_joined([statements[at] for at in sorted(kept)]), [*stale, *hidden])
 
-    return without(bisect_left(range(len(taken)), True, key=lambda last: fits(without(last))))
+    if fits(without(0)):
+        return without(0)
+    fewest_dropped = bisect_left(range(len(taken)), True, key=lambda last: fits(without(last)))
+    return without(fewest_dropped)
 
 
 def _joined(statements: Sequence[_Statement]) -> str:
@@ -133,7 +138,9 @@ def _statements(turns: Sequence[str], settled: int, for_request: int) -> tuple[l
             for sentence in (*stale[at], *said_again):
                 turn = turn.replace(sentence, "", 1)
         size = weight(turn)
-        standing = (size <= _SHORT) + at / len(turns) / 10
+        standing = at / len(turns) / 10  # Of equals, the later one wins.
+        if size <= _SHORT:
+            standing += 1
         if at == len(turns) - 1 and size <= for_request:
             standing = 1000  # The request that is being worked on.
         statements += [_Statement(at, text, _worth(text, standing, at in revising)) for text in _split(turn.strip())]
@@ -150,10 +157,23 @@ def _split(turn: str) -> list[str]:
 def _worth(text: str, standing: float, revises: bool) -> float:
     if markers.ids_in(text) or len(terms(text)) < 2:
         return standing / 10
-    values = sorted([*(_COMMON_VALUES.get(kind, 2) for kind, _ in values_in(text)), bool(_NAME.search(text))])
+    values = [_COMMON_VALUES.get(kind, 2) for kind, _ in values_in(text)]
+    if _NAME.search(text):
+        values.append(1)
+    signs = sum(sorted(values)[-2:])
     binds = bool(_BINDS.search(_REMARK.sub("", text)))
-    signs = sum(values[-2:]) + 2 * binds + 1.5 * bool(_PROGRESS.search(text)) + bool(_LIMITS.search(text)) / 2
-    signs = max(signs, 2 * revises)
-    asks = text.rstrip().endswith(("?", "？"))
+    if binds:
+        signs += 2
+    if _PROGRESS.search(text):
+        signs += 1.5
+    if _LIMITS.search(text):
+        signs += 0.5
+    if revises:
+        signs = max(signs, 2)
     # One plain sign counts for most. Beyond it, a rule goes before a request that only names a value.
-    return (0.5 + min(signs, 2) + signs / 8 + binds / 4) * (1 + standing) / (1 + asks)
+    worth = 0.5 + min(signs, 2) + signs / 8
+    if binds:
+        worth += 0.25
+    if text.rstrip().endswith(("?", "？")):
+        worth /= 2
+    return worth * (1 + standing)
