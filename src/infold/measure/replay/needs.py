@@ -18,6 +18,8 @@ _WORD = re.compile(r"\w[\w.-]{4,200}[^\W_]", re.ASCII)
 _CODED = re.compile(r"[\d_.]|[a-z][A-Z]")
 _PATCH = re.compile(r"^\*\*\* Update File|^@@ -\d", re.MULTILINE)
 _SHORTEST_LINE = 20
+_PLAIN_WORD = re.compile(r"[^\W\d_]{3,}")
+_SURROUNDINGS = 60  # Characters on each side of a name.
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,10 +68,26 @@ class Needs:
         wanted = []
         for need in hidden:
             is_unfolded = any(source.original.id in unfolded for source in need.sources)
-            if not is_unfolded and not any(need.text in view for view in views):
+            if not is_unfolded and not any(_shows(view, need) for view in views):
                 wanted.append(need.sources[-1].original)
                 unfolded.add(wanted[-1].id)
         return wanted
+
+
+def _shows(view: str, need: _Need) -> bool:
+    """A bare name does not tell a model what it is for, so half of the words around it must be there too."""
+    if need.text not in view:
+        return False
+    shown = set(_PLAIN_WORD.findall(view))
+    places = (words for source in need.sources for words in _words_around(need.text, source.original.text))
+    return any(2 * len(words & shown) >= len(words) for words in places)
+
+
+def _words_around(name: str, text: str) -> Iterator[set[str]]:
+    for found in re.finditer(re.escape(name), text):
+        before = text[max(0, found.start() - _SURROUNDINGS) : found.start()].rpartition("\n")[2]
+        after = text[found.end() : found.end() + _SURROUNDINGS].partition("\n")[0]
+        yield set(_PLAIN_WORD.findall(_ESCAPED.sub(" ", f"{before} {after}")))
 
 
 def _texts(block: Block) -> tuple[Result, ...]:
