@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from infold import settings
 from infold.cli import options, usage
 from infold.cli.options import choice, option
 from infold.errors import SettingError
@@ -64,17 +65,32 @@ def command(
     """Run a coding agent through infold, with the unfold tool. None of its settings files change."""
     import asyncio
 
-    from infold import settings
     from infold.agents import process
     from infold.agents.wrap import wrap
 
-    flags = {each.name: each.opts[0] for each in context.command.params if each.param_type_name == "option"}
-    given = {name: value for name, value in context.params.items() if name in flags and value}
-    if via == "hook" and (name := next((name for name in _PROXY_ONLY if name in given), None)):
-        raise SettingError(f"{flags[name]} needs the proxy, so it cannot go with --via hook")
-    chosen = settings.load(**{name: value for name, value in given.items() if name != "via"})
-    typed = [word for name, value in given.items() for word in _typed(flags[name], value)]
-    process.exit_like(asyncio.run(wrap([agent, *(arguments or ())], chosen, via == "hook", typed)))
+    flags = _flags(context)
+    typed = [word for name, value in _given(context).items() for word in _typed(flags[name], value)]
+    process.exit_like(asyncio.run(wrap([agent, *(arguments or ())], settings_of(context), via == "hook", typed)))
+
+
+def settings_of(context: typer.Context) -> settings.Settings:
+    """What this command's options come to. The arms of `infold eval` take theirs from here too."""
+    given = _given(context)
+    if given.pop("via", None) == "hook":
+        for name in _PROXY_ONLY:
+            if name in given:
+                raise SettingError(f"{_flags(context)[name]} needs the proxy, so it cannot go with --via hook")
+    return settings.load(**given)
+
+
+def _flags(context: typer.Context) -> dict[str, str]:
+    """Each option's flag, by the name of its parameter."""
+    return {str(each.name): each.opts[0] for each in context.command.params if each.param_type_name == "option"}
+
+
+def _given(context: typer.Context) -> dict[str, Any]:
+    flags = _flags(context)
+    return {name: value for name, value in context.params.items() if name in flags and value}
 
 
 def _typed(flag: str, value: object) -> list[str]:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -14,6 +13,7 @@ from infold.errors import InfoldError
 from infold.learn.lessons import Lesson
 from infold.learn.quoting import clean, spans
 from infold.live import Model
+from infold.phrasing import words_of
 
 Ask = Callable[[str], str]
 
@@ -72,7 +72,7 @@ def agent(command: str) -> Ask:
 
     def ask(prompt: str) -> str:
         try:
-            words = _split(_AGENTS.get(command, command))
+            words = words_of(_AGENTS.get(command, command))
             if not words or not (program := shutil.which(words[0])):
                 raise WordingError(f"there is no command {command!r}")
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -91,12 +91,6 @@ def agent(command: str) -> Ask:
         return done.stdout.decode(errors="replace")
 
     return ask
-
-
-def _split(command: str) -> list[str]:
-    if os.name == "nt":  # Its paths hold backslashes, and the mode that spares them leaves a word's quotes on.
-        return [re.sub(r'^"(.*)"$', r"\1", word) for word in shlex.split(command, posix=False)]
-    return shlex.split(command)
 
 
 def api(model: str) -> Ask:

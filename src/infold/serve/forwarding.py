@@ -32,7 +32,7 @@ class Forwarder:
             raise Refusal(404, "infold has no such route")
         engine = self._tenants.engine_for(request)
         route = formats.by_path(request.path)
-        sender = self._sender(request, route[0] if route else None)
+        sender = sender_for(request, self._upstreams, route[0] if route else None)
 
         if route and upstream.is_signed(request):
             route = None
@@ -46,13 +46,7 @@ class Forwarder:
             return await websocket.relay(request, sender, self._upstreams, lanes)
         if route and request.method == "POST":
             return await self._folded(request, engine, sender, *route)
-        return await _untouched(request, sender)
-
-    def _sender(self, request: web.Request, wire: Wire | None) -> Sender:
-        provider = wire.provider if wire else upstream.provider_of(request)
-        destination = self._upstreams.choose(request, provider)
-        headers = destination.headers(request.headers)
-        return Sender(self._upstreams.session, destination, request.method, upstream.target_of(request), headers)
+        return await untouched(request, sender)
 
     async def _folded(
         self, request: web.Request, engine: Engine, sender: Sender, wire: Wire, purpose: Purpose
@@ -67,7 +61,7 @@ class Forwarder:
         try:
             with refusing():
                 reply = await call.begin()
-            return await _pass_on(request, reply, call.read, call.stale_headers)
+            return await pass_on(request, reply, call.read, call.stale_headers)
         except NETWORK_ERRORS as error:  # A watched response was cut before the client had any of it.
             raise unreachable(sender.destination, error) from None
         finally:
@@ -76,15 +70,22 @@ class Forwarder:
                 self._keep_warm.paused(engine, call.exchange, sender)
 
 
-async def _untouched(request: web.Request, sender: Sender) -> web.StreamResponse:
+def sender_for(request: web.Request, upstreams: Upstreams, wire: Wire | None) -> Sender:
+    provider = wire.provider if wire else upstream.provider_of(request)
+    destination = upstreams.choose(request, provider)
+    headers = destination.headers(request.headers)
+    return Sender(upstreams.session, destination, request.method, upstream.target_of(request), headers)
+
+
+async def untouched(request: web.Request, sender: Sender) -> web.StreamResponse:
     reply = await sender.send_unread(request.content if request.body_exists else None)
     try:
-        return await _pass_on(request, reply, reply.read)
+        return await pass_on(request, reply, reply.read)
     finally:
         await reply.close()
 
 
-async def _pass_on(
+async def pass_on(
     request: web.Request, reply: Reply, read: Callable[[], Awaitable[bytes]], stale_headers: Collection[str] = ()
 ) -> web.StreamResponse:
     headers = upstream.end_to_end(reply.response.headers)

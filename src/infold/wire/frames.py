@@ -19,6 +19,12 @@ def may_be_request(frame: bytes) -> bool:
     return b"response.create" in frame
 
 
+def request_in(frame: bytes) -> Json | None:
+    """The frame's members, if it is a client's `response.create`."""
+    sent = _parsed(frame) if may_be_request(frame) else {}
+    return sent if sent.get("type") == "response.create" else None
+
+
 def steering_in(frame: bytes) -> Json | None:
     """The frame's members, if it is a client's `response.steer`."""
     if _STEER not in frame:
