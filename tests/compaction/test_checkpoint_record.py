@@ -12,6 +12,7 @@ from support.dialects import Step
 import infold
 from infold import markers, tokens
 from infold.compaction import checkpoint
+from infold.compaction.fitting import compacted
 from infold.folders.unfold import unfolding
 from infold.library import engine
 from infold.serve import mcp
@@ -323,3 +324,27 @@ def test_a_search_puts_the_newest_first_and_says_what_it_left_out():
     assert len(page) < 14_000
     assert re.findall(r"quota of job (\d+)", unfolded(record, "1-200", "quota")) == ["1", "0"]
     assert "no match" in unfolded(record, query="zebra")
+
+
+WORDS = st.sampled_from(
+    ["", "\n", "/a/b", "git commit", "*** Begin Patch", "<system-reminder>", '{"output":', "\ud83d"]
+)
+VALUES = st.recursive(
+    WORDS | st.none() | st.integers(0, 2) | st.booleans(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["status", "question"]), inner),
+    max_leaves=4,
+)
+NAMES = st.sampled_from(
+    ["Bash", "Edit", "Read", "Task", "TaskUpdate", "TodoWrite", "ExitPlanMode", "ask_user", "", "exec"]
+)
+KEYS = st.sampled_from(["command", "file_path", "old_string", "new_string", "todos", "plan", "questions", "input"])
+
+
+@given(
+    st.lists(st.tuples(NAMES, st.dictionaries(KEYS, VALUES), st.lists(WORDS).map("".join), st.booleans()), max_size=8)
+)
+def test_odd_calls_and_results_never_stop_a_compaction(calls):
+    entries = [user("Go."), *(m for name, given, out, error in calls for m in step(name, given, out, is_error=error))]
+    for cut in (len(entries), max(1, len(entries) - 1)):
+        assert under(record_of(entries[:cut]), "user") == ["Go."]
+    assert "Go." in compacted([*entries, said(LOG * 20), user("More.")], 3000).messages[0]["content"]

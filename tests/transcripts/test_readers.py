@@ -359,3 +359,12 @@ def test_each_reply_has_its_own_model_and_every_call_is_billed_even_if_its_resul
     first, second = conversation.billing[1::2]
     assert (first.model, first.rates, second.model) == ("claude-opus-5", ("fast",), "claude-haiku-4-5")
     assert [charge.usage for charge in second.charges] == [Usage(950), Usage(990, output=7)]
+
+
+def test_a_developer_message_in_mid_conversation_is_not_the_users_word(tmp_path):
+    messages = [{"role": role, "content": f"From the {role}."} for role in ("user", "assistant", "developer")]
+    (path := tmp_path / "talk.json").write_text(json.dumps(messages))
+    [conversation] = read([path], Tally())
+    reminder = text_of(conversation.messages[2]["content"])
+    assert "From the developer." in reminder
+    assert not typed(reminder)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from infold.transcripts.base import Reader, counts, seconds
 from infold.transcripts.draft import Draft
-from infold.transcripts.forms import add_message, add_results, blocks_of, tools_of
+from infold.transcripts.forms import add_message, add_results, as_notice, blocks_of, tools_of
 from infold.transcripts.model import Billing, Json, Tally, text_of
 from infold.wire.base import string, table
 from infold.wire.model import Answer
@@ -88,8 +88,7 @@ def _from_the_client(block: Json) -> Json:
     """A skill's text has the user's role. The model read it, so it stays, tagged as the client's other notices are."""
     if "text" not in block:
         return block
-    text = block["text"].replace("</system-reminder>", "")
-    return block | {"text": f"<system-reminder>\n{text}\n</system-reminder>"}
+    return block | {"text": as_notice(block["text"])}
 
 
 def _add_reply(draft: Draft, message: Json) -> None:
