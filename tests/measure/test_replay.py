@@ -186,3 +186,10 @@ def test_no_column_mixes_dollars_and_weighted_tokens(tmp_path):
     assert dollars.startswith("In dollars") and weighted.startswith("In weighted tokens")
     rows = [[(line.split()[0], line.count("$")) for line in table.split("\n")[2:]] for table in (dollars, weighted)]
     assert rows == [[("priced", 2), ("lossless", 2)], [("unpriced", 0)]]
+
+
+def test_a_first_look_takes_the_latest_conversations(tmp_path):
+    pasts = [conversation("ok", pauses={0: 1000 * n}) for n in (2, 0, 1)]
+    files = [saved(past, tmp_path / f"{n}.json") for n, past in enumerate(pasts)]
+    done = replay_run.run(files, {"auto": Scenario()}, Settings(), lambda *_: None, most_calls=3)
+    assert ([outcome.conversation for outcome in done.outcomes], done.left_out) == (["2", "0"], 1)

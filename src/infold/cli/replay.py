@@ -1,5 +1,6 @@
 """`infold replay`."""
 
+import math
 import sys
 import time
 from contextlib import suppress
@@ -13,6 +14,7 @@ from infold.errors import InfoldError
 from infold.phrasing import counted
 
 _DAYS = 30
+_FIRST_LOOK = 4000  # Calls of each agent, with no PATH and no --days. A month of them could take many minutes.
 
 
 def _scenarios() -> list[str]:
@@ -65,6 +67,7 @@ def command(
             scenarios,
             chosen,
             lambda what, done, of: bar.update(task, description=what, completed=done, total=of),
+            _FIRST_LOOK if in_words and not (paths or days) else math.inf,
         )
     for warning in run.tally.warnings():
         print(warning, file=sys.stderr)
@@ -72,6 +75,10 @@ def command(
         print_json(replay_report.as_json(run))
     elif run.outcomes and in_words:
         advice.show(run, console())
+        if run.left_out:
+            print(
+                f"To be quick, this left out {counted(run.left_out, 'older conversation')}. `--days {_DAYS}` takes all."
+            )
     elif run.outcomes:
         replay_report.show(run, console())
     if not run.outcomes:

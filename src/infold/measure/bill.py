@@ -30,7 +30,7 @@ PARTS = {
     "rewrite:model": "Rewrites: the model changed",
     "rewrite:infold": "Rewrites: infold shortened history",
     "rewrite:unknown": "Rewrites: cause unknown",
-    "further-calls": "Further calls inside a request, such as the provider's compaction",
+    "further-calls": "Further calls, such as advisors' and compactions",
     "keep-warm": "Keep-warm calls",
 }
 _PIECE_NAMES = {

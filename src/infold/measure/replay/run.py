@@ -1,9 +1,11 @@
 """Replays files for `infold replay`: reads them once, then shares the scenarios out among processes."""
 
+import math
 import multiprocessing
 import os
 import pickle
 import signal
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
@@ -29,38 +31,71 @@ class Run:
     scenarios: Mapping[str, Scenario]
     outcomes: list[Outcome]
     tally: Tally
+    left_out: int = 0  # Older conversations, beyond the most calls that were asked for.
 
     def of(self, scenario: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.scenario == scenario]
 
 
-def run(files: Sequence[Path], scenarios: Mapping[str, Scenario], settings: Settings, progress: Progress) -> Run:
+@dataclass(frozen=True, slots=True)
+class _Kept:
+    """A conversation in a file of its own, since all of them may not fit in memory."""
+
+    file: Path
+    client: str
+    began: float
+    calls: int
+
+
+def run(
+    files: Sequence[Path],
+    scenarios: Mapping[str, Scenario],
+    settings: Settings,
+    progress: Progress,
+    most_calls: float = math.inf,
+) -> Run:
+    """`most_calls` is for each client, whose latest conversations are then replayed."""
     tally, outcomes, done = Tally(), list[Outcome](), 0
     with TemporaryDirectory(prefix="infold-replay-") as scratch:
-        kept, calls = _gather(files, tally, Path(scratch), progress)
+        found = _gather(files, tally, Path(scratch), progress)
+        chosen = _latest(found, most_calls)
+        kept, calls = [each.file for each in chosen], sum(each.calls for each in chosen)
         lanes = min(len(scenarios), os.cpu_count() or 1, _MOST_PROCESSES, 1 + calls // _WORTH_A_PROCESS)
         shares = [dict(list(scenarios.items())[lane::lanes]) for lane in range(lanes)]
-        for outcome in replay(_loaded(kept), scenarios, settings) if lanes == 1 else _shared(kept, shares, settings):
+        replayed = replay(_loaded(kept), scenarios, settings) if lanes == 1 else _shared(kept, shares, settings)
+        for outcome in replayed:
             outcomes.append(outcome)
             done += outcome.calls
             progress("Replaying", done, calls * len(scenarios))
-    return Run(scenarios, sorted(outcomes, key=lambda outcome: list(scenarios).index(outcome.scenario)), tally)
+    outcomes.sort(key=lambda outcome: list(scenarios).index(outcome.scenario))
+    return Run(scenarios, outcomes, tally, len(found) - len(chosen))
 
 
-def _gather(files: Sequence[Path], tally: Tally, scratch: Path, progress: Progress) -> tuple[list[Path], int]:
-    """Each conversation in a file of its own, oldest first, since all of them may not fit in memory."""
-    kept, calls = list[tuple[float, int]](), 0
+def _gather(files: Sequence[Path], tally: Tally, scratch: Path, progress: Progress) -> list[_Kept]:
+    """Oldest first."""
+    kept: list[_Kept] = []
     for done, file in enumerate(files):
         progress("Reading", done, len(files))
         for conversation in transcripts.read([file], tally):
+            copy = scratch / str(len(kept))
             try:
-                (scratch / str(len(kept))).write_bytes(pickle.dumps(conversation))
+                copy.write_bytes(pickle.dumps(conversation))
             except RecursionError:
                 tally.skipped[str(file)] = "a conversation in it is nested too deeply"
                 continue
-            kept.append((conversation.began, len(kept)))
-            calls += (len(conversation.messages) + conversation.all_sent) // 2
-    return [scratch / str(number) for _, number in sorted(kept)], calls
+            calls = (len(conversation.messages) + conversation.all_sent) // 2
+            kept.append(_Kept(copy, conversation.client, conversation.began, calls))
+    return sorted(kept, key=lambda each: each.began)
+
+
+def _latest(found: list[_Kept], most_calls: float) -> list[_Kept]:
+    taken: Counter[str] = Counter()
+    chosen = []
+    for each in reversed(found):
+        if taken[each.client] < most_calls:
+            taken[each.client] += each.calls
+            chosen.append(each)
+    return chosen[::-1]
 
 
 def _loaded(kept: list[Path]) -> Iterator[Conversation]:
