@@ -1,4 +1,4 @@
-"""Caches for the request path."""
+"""Caches for the request path. Each belongs to one object, and losing an entry costs only time."""
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import wraps
@@ -10,17 +10,25 @@ T = TypeVar("T")
 
 
 class Memo(Generic[K, V]):
-    """Keeps what was used lately, in two generations of `budget` bytes each.
+    """Keeps what was used lately, in two generations of about `budget` bytes each.
 
     A request looks up hundreds of entries, so a hit is one dict access and takes no lock. Threads that race can
-    only lose an entry, which costs time and nothing else.
+    only lose an entry.
     """
 
     def __init__(self, budget: int) -> None:
         self._budget = budget
+        self._limit = budget
         self._size = 0
         self._young: dict[K, tuple[V, int]] = {}
         self._old: dict[K, tuple[V, int]] = {}
+
+    def expect(self, size: int) -> None:
+        """Makes room for a request that will use this many bytes of entries.
+
+        A conversation larger than the budget would otherwise push out its own entries on every call.
+        """
+        self._limit = max(self._limit, 2 * size)
 
     def get(self, key: K) -> V | None:
         entry = self._young.get(key) or self._revived(key)
@@ -31,8 +39,11 @@ class Memo(Generic[K, V]):
         return {key: entry[0] for key in keys if (entry := young(key) or self._revived(key))}
 
     def put(self, key: K, value: V, size: int) -> V:
-        if self._size > self._budget:
-            self._old, self._young, self._size = self._young, {}, 0
+        if replaced := self._young.get(key):
+            self._size -= replaced[1]
+        if self._size > self._limit:
+            self._old, self._young = self._young, {}
+            self._size, self._limit = 0, self._budget
         self._young[key] = value, size
         self._size += size
         return value

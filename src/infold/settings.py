@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from infold.errors import SettingError
 
-Mode = Literal["lossless", "append", "auto"]
+Mode = Literal["lossless", "append", "auto", "checkpoint"]
 LogFormat = Literal["text", "json"]
 Parser = Callable[[Any], Any]
 
@@ -168,6 +168,7 @@ class Settings:
     openai_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     gemini_upstream: str | None = field(default=None, metadata=_by(_url, secret=True))
     mode: Mode = field(default="auto", metadata=_by(one_of(*get_args(Mode))))
+    context_budget: int | None = field(default=None, metadata=_by(number(int, 1000)))
     assume_unfold: bool = field(default=False, metadata=_by(_switch))
     exclude_tools: tuple[str, ...] = field(default=(), metadata=_by(_names))
     project: str = field(default="", metadata=_by(_text))
@@ -179,6 +180,11 @@ class Settings:
     manage_cache: bool = field(default=False, metadata=_by(_switch))
     remaining_calls: float | None = field(default=None, metadata=_by(number(float, 1)))
     cache_alive: float | None = field(default=None, metadata=_by(number(float, 0, 1)))
+
+    @property
+    def edits_history(self) -> bool:
+        """Whether the mode allows changes to what has been sent."""
+        return self.mode in ("auto", "checkpoint")
 
 
 def load(**flags: Any) -> Settings:

@@ -200,13 +200,17 @@ def test_settings_fix_r_and_p(tmp_path):
 
 def test_r_follows_this_users_past_conversations():
     client = Client()
-    turn = client.engine.prepare(formats.MESSAGES, json.dumps(MESSAGES.request(*chores(4))).encode()).plan.turn
-    at_first = client.engine._parts.ageing.remaining_calls(turn)
+
+    def remaining():
+        plan = client.engine.prepare(formats.MESSAGES, json.dumps(MESSAGES.request(*chores(4))).encode()).plan
+        return plan.snapshot.lengths.remaining(plan.turn.calls)
+
+    at_first = remaining()
     for conversation in range(8):
         client.play(chores(4, 10 * conversation))
     client.restart()
     client.play(chores(2, 100))
-    assert client.engine._parts.ageing.remaining_calls(turn) < 0.8 * at_first
+    assert remaining() < 0.8 * at_first
 
 
 def test_nearing_the_window_ages_at_a_loss():

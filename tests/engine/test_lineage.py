@@ -1,6 +1,7 @@
 """What is carried from one request to the next only saves time."""
 
 import json
+from copy import deepcopy
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from infold.engine import lineage
 from infold.wire import breakpoints, formats
 from infold.wire import request as wire_request
 from infold.wire.model import digest
+from infold.wire.reader import Reader
 
 STEPS = st.builds(
     Step,
@@ -40,20 +42,20 @@ def spelled(dialect, entries, more):
     return json.dumps({key: body[key] for key in sorted(body, key=lambda key: key != name)}).encode()
 
 
-def facts(request, frozen):
-    history = lineage.trace(request, {}, frozen)
+def facts(request, history):
     slots = [
-        (s.index, s.block.digest, s.result.text, s.result.path, s.call, s.lineage, s.identity, s.reply, s.new, s.bound)
+        (s.index, s.block.digest, s.result.text, s.result.path, s.call, s.lineage, s.identity, s.reply)
         for s in history.slots
     ]
-    rest = [getattr(history, name) for name in history.__slots__ if name != "slots"]
+    uncomparable = "slots", "items", "chain", "key_chain", "story_chain"
+    rest = [getattr(history, name) for name in history.__struct_fields__ if name not in uncomparable]
     return slots, rest, request.starts, request.model, request.traits, breakpoints.free_slots(request)
 
 
 @given(st.sampled_from(DIALECTS), st.lists(ENTRIES, min_size=5, max_size=8), st.data())
 def test_a_carried_walk_equals_a_cold_one(dialect, opening, data):
     wire, branches, more, read = formats.WIRES[dialect.name], [opening], {}, []
-    wire_request._RECENT.clear()
+    reader, tracer = Reader(), lineage.Tracer()
     for move in ["retry", "go on", *data.draw(st.lists(MOVES, min_size=4, max_size=12))]:
         entries = data.draw(st.sampled_from(branches))
         at, now = data.draw(st.integers(0, len(entries))), more
@@ -72,22 +74,22 @@ def test_a_carried_walk_equals_a_cold_one(dialect, opening, data):
                 more = now = {"model": data.draw(st.sampled_from(MODELS))}
             case "follow":
                 now = more | {"previous_response_id": "resp_1", "thread": "thread_1"}
-        request = wire_request.read(wire, spelled(dialect, entries, now), dialect.path)
-        frozen = data.draw(st.none() | st.integers(0, len(request.items)))
-        read.append((request, frozen, bool(request.heirlooms), facts(request, frozen)))
-    assert any(inherited for _, _, inherited, _ in read)
-    for request, frozen, _, carried in read:
-        wire_request._RECENT.clear()
+        request = reader.read(wire, spelled(dialect, entries, now), dialect.path)
+        history = tracer.trace(request, {})
+        read.append((request, history, deepcopy(facts(request, history))))
+    for request, history, carried in read:
         cold = wire_request.read(wire, request.body, dialect.path)
-        assert not cold.heirlooms
-        assert carried == facts(cold, frozen) == facts(request, frozen), "and no later request has changed it"
+        assert carried == facts(cold, lineage.trace(cold, {}))
+        assert carried == facts(request, history), "and no later request has changed it"
         digests = [item.digest for item in cold.items]  # The recipe of stored keys.
-        keys = [digest(cold.traits.follows, *digests[:end]) for end in range(len(digests) + 1)]
-        assert lineage.trace(request, {}).keys == keys
+        assert history.keys == [digest(cold.traits.follows, *digests[:end]) for end in range(len(digests) + 1)]
 
 
-def test_a_walk_that_went_further_than_a_rewound_history_is_not_handed_on(dialect):
+def test_a_history_is_carried_forward_but_not_past_a_rewind(dialect):
     wire, steps = formats.WIRES[dialect.name], [Step(f"result {n}") for n in range(8)]
-    for entries in steps, steps[:7], [*steps[:5], Step("edited"), *steps[6:]]:
-        request = wire_request.read(wire, spelled(dialect, entries, {}), dialect.path)
-        assert [slot.result.text for slot in lineage.trace(request, {}).slots] == [step.result for step in entries]
+    reader, tracer, first_slots = Reader(), lineage.Tracer(), []
+    for entries in steps[:7], steps, steps[:7], [*steps[:5], Step("edited"), *steps[6:]]:
+        slots = tracer.trace(reader.read(wire, spelled(dialect, entries, {}), dialect.path), {}).slots
+        assert [slot.result.text for slot in slots] == [step.result for step in entries]
+        first_slots.append(slots[0])
+    assert first_slots[0] is first_slots[1]

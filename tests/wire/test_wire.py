@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from support.dialects import DIALECTS, GEMINI, MESSAGES, RESPONSES, Step, results_in
 
 from infold.policy import media, models
-from infold.wire import answer, formats, jsontext
-from infold.wire import request as wire_request
+from infold.wire import answer, edits, formats, jsontext
 from infold.wire.media import measure
 from infold.wire.model import Usage
+from infold.wire.reader import Reader
 from infold.wire.request import read
 
 TEXT = st.text(st.characters(codec=None) | st.sampled_from('"\\{}[],:\n'), max_size=20)
@@ -38,7 +38,8 @@ def test_splicing_changes_result_text_and_no_other_byte(dialect, pairs, extra, i
     found = [(at, result) for at, item in enumerate(request.items) for block in item.blocks for result in block.results]
     assert [result.text for _, result in found] == results_in(dialect, body)
     views = [(*place, json.dumps(view).encode()) for place, (_, view) in zip(found, pairs, strict=True)]
-    assert jsontext.splice(body, request.edits(views)) == spelled(view for _, view in pairs)
+    wanted = [edits.Replace(request.path_to(index, result.path), view) for index, result, view in views]
+    assert edits.render(request, wanted) == spelled(view for _, view in pairs)
 
 
 @given(st.sampled_from(list(formats.WIRES.values())), st.lists(VALUES, max_size=4), VALUES)
@@ -55,20 +56,6 @@ def test_of_duplicate_keys_the_last_is_the_one_replaced():
     body = b'{"a": "x", "n": 1, "a": "xy", "n": 12, "a": "x"}'
     [a, n] = jsontext.locate(body, [("a",), ("n",)])
     assert jsontext.splice(body, [(a, b'"A"'), (n, b"N")]) == b'{"a": "x", "n": 1, "a": "xy", "n": N, "a": "A"}'
-
-
-@pytest.mark.parametrize(
-    ("definition", "offered"),
-    [
-        *(({"name": name}, True) for name in ["unfold", "mcp__px__unfold", "mcp_px_unfold", "px_unfold", "px.unfold"]),
-        ({"name": "preunfold"}, False),
-        ({"name": "unfold_all"}, False),
-        ({"name": "protein_unfold", "input_schema": {"properties": {"sequence": {}}}}, False),
-        ({"name": "unfold", "type": "server_tool_20260101"}, False),
-    ],
-)
-def test_which_tools_offer_unfolding(definition, offered):
-    assert formats.MESSAGES.tools([definition]).offers_unfold is offered
 
 
 @pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.name)
@@ -158,8 +145,7 @@ def test_a_body_reads_the_same_whether_or_not_it_continues_a_recent_one(dialect,
 
     wire, earlier = formats.WIRES[dialect.name], [f"result {n}" for n in range(6)]
     body = json.dumps(dialect.request(*earlier, *more, last=1)).encode()[:-1] + ending + b"}"
-    wire_request._RECENT.clear()
-    alone = facts(read(wire, body))
-    wire_request._RECENT.clear()
-    read(wire, json.dumps(dialect.request(*earlier)).encode())
-    assert facts(read(wire, body)) == alone and read(wire, body[:-1]) is None
+    reader = Reader()
+    reader.read(wire, json.dumps(dialect.request(*earlier)).encode())
+    assert facts(reader.read(wire, body)) == facts(read(wire, body))
+    assert reader.read(wire, body[:-1]) is None

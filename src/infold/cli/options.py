@@ -44,10 +44,14 @@ Json = Annotated[bool, switch("--json", "Print JSON.")]
 Mode = Annotated[
     str | None,
     choice(
-        "`lossless` never omits; `append` never edits history; `auto`, the default, also ages.",
+        "`lossless` never omits; `append` never edits history; `auto`, the default, also ages; "
+        "`checkpoint` also replaces old history with a record.",
         "MODE",
         get_args(settings.Mode),
     ),
+]
+ContextBudget = Annotated[
+    str | None, option("In checkpoint mode: the size of a request from which a checkpoint is made.", "TOKENS")
 ]
 ExcludeTools = Annotated[list[str] | None, option("Tools whose results are never folded: names or globs.", "NAME,...")]
 RecordDir = Annotated[

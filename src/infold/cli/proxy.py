@@ -19,6 +19,7 @@ def command(
         str | None, option(f"Port to listen on; 0 picks a free one. Default: {Settings.port}.", "N")
     ] = None,
     mode: options.Mode = None,
+    context_budget: options.ContextBudget = None,
     assume_unfold: Annotated[
         bool | None, switch("--assume-unfold", "The client has the unfold tool but hides its tool list.")
     ] = None,

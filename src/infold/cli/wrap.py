@@ -9,7 +9,7 @@ from infold.cli import options, usage
 from infold.cli.options import choice, option
 from infold.errors import SettingError
 
-_PROXY_ONLY = ("record_dir", "holdout", "keep_warm", "keep_warm_cap", "manage_cache")
+_PROXY_ONLY = ("context_budget", "record_dir", "holdout", "keep_warm", "keep_warm_cap", "manage_cache")
 
 
 class Command(usage.Command):
@@ -53,6 +53,7 @@ def command(
         str | None, choice("`proxy`, the default, or `hook`: a Claude Code plugin, no proxy.", "WAY", ("proxy", "hook"))
     ] = None,
     mode: options.Mode = None,
+    context_budget: options.ContextBudget = None,
     upstream: Annotated[str | None, option("Where requests go if the agent has no base URL of its own.", "URL")] = None,
     exclude_tools: options.ExcludeTools = None,
     project: Annotated[str | None, option("A label in the ledger. Default: this folder's name.", "NAME")] = None,

@@ -2,33 +2,14 @@
 
 from collections import Counter
 
+from infold.engine import seals
 from infold.engine.lineage import Slot
 from infold.engine.plan import Plan
-from infold.memo import attached
 from infold.policy import ledger
-from infold.policy.ledger import Act, Facts, Row, Waits
+from infold.policy.ledger import Act, Checkpointed, Facts, Row, Waits
 from infold.settings import Settings
 from infold.wire import refresh
-from infold.wire.base import is_unfold
-from infold.wire.model import BLOCK_TOKENS, Answer, Item
-
-_FETCH_CALL_TOKENS = 15 + 2 * BLOCK_TOKENS
-
-
-def own_tokens(plan: Plan) -> int:
-    """The tokens of a request that are there only because of infold."""
-    fetches = [slot for slot in plan.history.slots if slot.result.is_fetch]
-    fetched = sum(slot.result.tokens + _FETCH_CALL_TOKENS for slot in fetches)
-    if plan.held.turn:  # The tools were counted with the conversation's first request.
-        return fetched
-    return fetched + _own_tools(plan.request.tools)
-
-
-@attached
-def _own_tools(tools: Item) -> int:
-    prefixes = [tool.call.name.removesuffix("unfold") for tool in tools.blocks if is_unfold(tool.call.name)]
-    ours = {prefix + name for prefix in prefixes for name in (("unfold", "fold", "stats") if prefix else ("unfold",))}
-    return sum(tool.tokens for tool in tools.blocks if tool.call.name in ours)
+from infold.wire.model import Answer
 
 
 def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
@@ -37,7 +18,9 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
     is_fetch = bool(new) and all(slot.result.is_fetch for slot in new)
     removed: Counter[str] = Counter()
     for slot in slots:
-        if slot.pin.view is not None:
+        if slot.dropped:
+            removed[slot.call.name] += 0 if slot.result.is_fetch else slot.result.tokens
+        elif slot.pin.view is not None:
             removed[slot.call.name] += slot.pin.before - slot.pin.after
         elif slot.result.fetched:
             removed[_tool_of(slot.result.fetched[0], slots)] -= slot.result.tokens
@@ -66,6 +49,8 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
         acts=tuple(map(_act, plan.decided)),
         removed=dict(removed),
         fetched=tuple(_tool_of(id, slots) for slot in new for id in slot.result.fetched),
+        checkpoint=_checkpointed(plan),
+        warning=seals.REFUSED if answer.refuses_thinking and plan.turn.signed else plan.warning,
     )
     if answer.usage:
         facts = Facts(answer.usage, turn, previous, plan.rule, is_fetch)
@@ -73,6 +58,21 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
         row.shared = ledger.shared(facts)
         row.miss = ledger.miss(facts, [tool.call.name for tool in request.tools.blocks])
     return row
+
+
+def _checkpointed(plan: Plan) -> Checkpointed | None:
+    checkpoint = plan.checkpoint
+    if checkpoint is None:
+        return None
+    return Checkpointed(
+        key=checkpoint.key,
+        is_new=plan.makes_checkpoint,
+        items=checkpoint.cut,
+        before=checkpoint.before,
+        after=checkpoint.after,
+        thinking=checkpoint.thinking,
+        is_signed_over=plan.seal is not None,
+    )
 
 
 def _waits(plan: Plan, answer: Answer) -> Waits:

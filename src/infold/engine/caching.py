@@ -6,15 +6,14 @@ from uuid import uuid4
 from infold.engine.faults import Faults
 from infold.engine.notes import Note
 from infold.policy import cache, pauses, warming
-from infold.policy.cache import LONG, SHORT, Rule, Survival, Turn
+from infold.policy.cache import Rule, Survival, Turn
 from infold.policy.ledger import Row
 from infold.policy.pauses import Pauses
 from infold.policy.prices import weights
 from infold.policy.warming import Warming
 from infold.settings import Settings
 from infold.store import Store
-from infold.wire import breakpoints, refresh
-from infold.wire.jsontext import Edit
+from infold.wire import refresh
 from infold.wire.model import Answer, Usage
 from infold.wire.request import Request
 
@@ -32,25 +31,13 @@ class Caching:
         rule = cache.rule_for(request)
         return self._survival.value.taught(rule, request.model) if rule.any_prefix else rule
 
-    def manage(self, request: Request, rule: Rule, turn: Turn, previous: Turn | None) -> list[Edit]:
-        """The changes to a request's cache settings. Notes in the turn the lifetime that they ask for."""
-        settings = self._settings
-        if not settings.manage_cache or turn.held_out or not pauses.takes_breakpoints(request.wire.name, request.model):
-            return []
-        if previous and previous.lifetime and turn.time - previous.used <= previous.lifetime:
-            long = previous.lifetime >= LONG  # A live cache keeps the lifetime that it was written with.
-        else:
-            bridged = settings.keep_warm and refresh.is_allowed(request)  # Which bridges the same pauses for less.
-            known = None if bridged else self._pauses
-            long = known is not None and known.long_lifetime_pays(turn.conversation, request.tools.mark.hex())
-        # Cloud platforms, which name the model in the path, take the long lifetime only for some models.
-        lifetime = LONG if long and "model" in request.fields.spans else SHORT
-        if not rule.caches:
-            edits = breakpoints.place(request, lifetime)
-        else:
-            edits = breakpoints.lengthen(request) if rule.lifetime < lifetime == LONG else []
-        turn.lifetime = lifetime if edits else turn.lifetime
-        return edits
+    def long_lifetime_pays(self, request: Request, previous: Turn | None) -> bool:
+        if not self._settings.manage_cache or self._pauses is None:
+            return False
+        if self._settings.keep_warm and refresh.is_allowed(request):  # Which bridges the same pauses for less.
+            return False
+        conversation = previous.conversation if previous else ""
+        return self._pauses.long_lifetime_pays(conversation, request.tools.mark.hex())
 
     def answered(self, row: Row, rule: Rule, turn: Turn, previous: Turn | None) -> None:
         """Call before `previous` is marked as used again."""

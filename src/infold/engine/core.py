@@ -7,28 +7,35 @@ from functools import partial
 from uuid import uuid4
 
 from infold import markers
-from infold.engine import accounts, extensions, outgoing
-from infold.engine.ageing import Ageing
+from infold.engine import accounts, extensions, holding, seals, warnings
 from infold.engine.caching import Caching
+from infold.engine.commit import commit
+from infold.engine.decide import Planner
+from infold.engine.decisions import Decisions
 from infold.engine.events import Exchange, Observer, Stage
 from infold.engine.faults import Faults, Unavailable
 from infold.engine.feedback import Feedback
 from infold.engine.folding import Folding, Route, route_here
-from infold.engine.pins import Pins
-from infold.engine.plan import Options, Parts, Plan
-from infold.engine.turns import Held, Turns
+from infold.engine.housekeeping import Housekeeping
+from infold.engine.load import Loader
+from infold.engine.plan import Plan
+from infold.engine.snapshot import Access, Options
+from infold.engine.turns import Turns
 from infold.errors import StoreError, UnfoldError
 from infold.folders.protocol import Allowance, Context, Folded
-from infold.policy import cache, ledger
+from infold.policy.cache import Turn
+from infold.policy.ledger import Row
 from infold.settings import Settings
-from infold.store import Store, retention
+from infold.store import Store
+from infold.store.records import Seal, Withdrawal, withdrawal_key
+from infold.wire import edits
 from infold.wire.base import Wire
 from infold.wire.model import Answer, Call
-from infold.wire.request import Request, read
+from infold.wire.reader import Reader
+from infold.wire.request import Request
 
-_RACES = 8  # Each lost race settles at least one pin, and nearly always all of them.
-_EXPIRY_INTERVAL = 3600
-_TIDY_AFTER = 16  # Requests within a second that store nothing but their row.
+_RACES = 8  # Each lost race settles at least one decision, and nearly always all of them.
+_REJECTIONS = (400, 422)  # The statuses that blame what a request holds.
 
 
 class Engine:
@@ -42,38 +49,37 @@ class Engine:
     ) -> None:
         self.settings, self.store, self.clock = settings, store, clock
         self.faults = Faults()
-        self.feedback = Feedback(store, self.faults, clock)
-        folders = extensions.folders(self.faults)
-        self.folding = Folding(folders, settings.exclude_tools, self.faults, self.feedback.hint_for, route)
         self.observers = [*observers, *extensions.observers(self.faults)]
-        ageing = Ageing(settings, store, self.folding)
+        self.folding = Folding(extensions.folders(self.faults), settings.exclude_tools, self.faults, route)
+        self.feedback = Feedback(store, self.faults, clock)
         self.caching = Caching(settings, store, self.faults)
-        self._parts = Parts(settings, store, Pins(store), Turns(store), self.folding, ageing, self.faults, self.caching)
-        self._expired = self._tidied = 0.0
-        self._untidy = 0
+        self._reader = Reader()
+        self._decisions = Decisions(store)
+        self._turns = Turns(store, self.faults)
+        self._loader = Loader(store, self._decisions, self._turns, self.caching, self.feedback)
+        self._planner = Planner(settings, self.folding, self.faults)
+        self._housekeeping = Housekeeping(store)
 
     def prepare(self, wire: Wire, body: bytes, path: str = "", options: Options | None = None) -> Exchange | None:
         """None means that the body is not one that infold reads, and goes as it is."""
         request = None
         with self.faults.contained("wire format"):
-            request = read(wire, body, path)
+            request = self._reader.read(wire, body, path)
         if request is None:
             return None
-        options = options or Options()
-        exchange = Exchange(uuid4().hex, self.clock(), request, body)
-        if not options.counts_only:
-            self._emit("received", exchange)
-        with self.faults.contained("engine"):
-            plan = self._plan(request, options, exchange.time)
-            exchange = replace(exchange, body=outgoing.body(plan), plan=plan)
-        if exchange.plan and not options.counts_only:
-            self._parts.turns.remember(exchange.plan.turn)
-            self._emit("folded", exchange)
-        return exchange
+        return self._prepare(request, options or Options())
 
     def second_try(self, exchange: Exchange, answer: Answer) -> Exchange | None:
         """What to send in place of a request that the provider has refused. None: pass the refusal on."""
-        return None
+        plan = exchange.plan
+        if plan is None or plan.checkpoint is None or not plan.makes_checkpoint or answer.status not in _REJECTIONS:
+            return None
+        self._decisions.save_later([Withdrawal(key=withdrawal_key(plan.checkpoint.key))], self.clock())
+        with self.faults.contained("store"):
+            self.store.catch_up()
+        self._turns.refused(plan.turn)
+        self.faults.warn_once(warnings.withdrawn(plan, answer))
+        return self._prepare(exchange.request, plan.snapshot.options)
 
     def sent(self, exchange: Exchange) -> None:
         self._emit("sent", exchange)
@@ -84,21 +90,23 @@ class Engine:
 
     def all_answered(self, answers: Iterable[tuple[Exchange, Answer | None]]) -> list[Exchange]:
         """The same for several, in one commit."""
-        closed, turns = [], []
+        closed: list[Exchange] = []
+        turns: list[Turn] = []
+        heard_seals: list[Seal] = []
         for exchange, answer in answers:
             row = None
             if plan := exchange.plan:
                 with self.faults.contained("engine"):
+                    heard_seals += self._seal_signatures(plan, answer)
                     row = self._row(exchange.request_id, plan, answer) if answer else None
                     turns += self._close(plan, answer)
             closed.append(replace(exchange, answer=answer, row=row))
-            self._untidy += 1 + len(plan.decided if plan else ()) * _TIDY_AFTER
         with self.faults.contained("store"):
-            self.store.record(turns, [exchange.row for exchange in closed if exchange.row])
+            self.store.record(turns, [exchange.row for exchange in closed if exchange.row], heard_seals)
         for exchange in closed:
             if exchange.answer:
                 self._emit("answered", exchange)
-        if self._untidy > _TIDY_AFTER or abs(closed[-1].time - self._tidied) > 1:
+        if self._housekeeping.is_due(closed[-1].time):
             self.tidy()
         return closed
 
@@ -106,7 +114,7 @@ class Engine:
         """One result on its own, for hooks and the library: no pin, and no references back."""
         call, id = call or Call(), markers.id_of(original)
         allowance = Allowance() if can_unfold and self.settings.mode != "lossless" else None
-        context = Context(id, call, words, allowance=allowance, hint_for=partial(self.folding.hint_for, call.name))
+        context = Context(id, call, words, allowance=allowance, hint_for=partial(self.feedback.hints.get, call.name))
         folded = self.folding.fold(original, context)
         self.feedback.folded_alone(call, id, len(original), folded)
         if folded.text == original:
@@ -114,7 +122,9 @@ class Engine:
         with self.faults.contained("store"):
             self.store.save({id: original}, [], self.clock())
             self.tidy()
-            return folded
+            if self.store.has_originals([id]):
+                return folded
+            return Folded(original, reason="the store is full")
         return Folded(original, reason="the store was down")
 
     def original(self, id: str) -> str:
@@ -128,71 +138,87 @@ class Engine:
         return text
 
     def tidy(self) -> None:
-        self._untidy, self._tidied = 0, self.clock()
+        """Call where no request is waiting."""
+        now = self.clock()
         with self.faults.contained("store"):
-            self.store.catch_up()
-            if abs((now := self.clock()) - self._expired) > _EXPIRY_INTERVAL:
-                self._expired = now
-                retention.expire(self.store, now)
-            retention.keep_under_cap(self.store, now)
+            self._housekeeping.tidy(now)
             self.feedback.refresh(now)
             self.caching.refresh(now)
-
-    def _plan(self, request: Request, options: Options, now: float) -> Plan:
-        """Asks less of the store after each fault."""
-        for _ in range(_RACES):
-            plan = None
-            try:
-                plan = Plan(self._parts, request, options, now)
-                if options.counts_only or not options.may_write or self._parts.pins.save(plan.used, now):
-                    break
-            except StoreError as error:
-                self.faults.report("store", error)
-                options = replace(options, may_read=plan is not None, may_write=False)
-        else:
-            options = replace(options, may_write=False)
-            plan = Plan(self._parts, request, options, now)
-        if not options.may_read and self.store.database.shared and any(slot.bound for slot in plan.unknown):
-            raise Unavailable("infold cannot reach its store, which holds this conversation's earlier views")
-        if not options.may_write and not options.counts_only:
-            self._parts.pins.hold(plan.used, now)
-        return plan
-
-    def _row(self, id: str, plan: Plan, answer: Answer) -> ledger.Row:
-        turn, previous = plan.turn, plan.previous
-        if answer.usage:
-            turn.usage = answer.usage
-            turn.counted = ledger.calibrated(turn, previous, answer.usage) if previous else turn.counted
-        row = accounts.row_for(id, plan, answer, self.settings)
-        if ledger.overfull(row):
-            self.faults.warn_once(f"conversation {row.conversation} {ledger.OVERFULL}")
-        self.caching.answered(row, plan.rule, turn, previous)
-        return row
-
-    def _close(self, plan: Plan, answer: Answer | None) -> list[cache.Turn]:
-        """The turns whose prefix the provider has just seen."""
-        turn, previous = plan.turn, plan.previous
-        if answer and answer.id and plan.request.wire.name == "responses":
-            self._hold(plan, answer)
-        if answer and answer.status >= 300:
-            self._parts.turns.forget(turn)
-            return []
-        self.feedback.sent(plan)
-        if previous and cache.renews(turn, previous):
-            previous.used, previous.paused = max(previous.used, turn.time), 0
-            return [turn, previous]
-        return [turn]
-
-    def _hold(self, plan: Plan, answer: Answer) -> None:
-        """The next request may name this response and leave out everything that led to it."""
-        offered = plan.held.offers_unfold or any(item.offers_unfold for item in plan.request.items)
-        held = Held(plan.turn, {call.id: call for call in answer.calls}, plan.words, offered)
-        size = 2000 + sum(len(text) for call in answer.calls for text in call.strings())
-        follows = plan.request.traits.follows
-        self._parts.turns.held.put(follows if follows.startswith("conv") else answer.id, held, size)
+        if not self._housekeeping.has_room:
+            self.faults.warn_once(warnings.store_full(self.settings))
 
     def observers_of(self, stage: Stage) -> list[Observer]:
         return [observer for observer in self.observers if stage in getattr(observer, "stages", (stage,))]
+
+    def _prepare(self, request: Request, options: Options) -> Exchange:
+        exchange = Exchange(uuid4().hex, self.clock(), request, request.body)
+        if not options.counts_only:
+            self._emit("received", exchange)
+        with self.faults.contained("engine"):
+            plan = self._committed_plan(request, options, exchange.time)
+            exchange = replace(exchange, body=edits.render(request, plan.edits), plan=plan)
+        if exchange.plan and not options.counts_only:
+            self._turns.begun(exchange.plan.turn, exchange.plan.measured)
+            self._housekeeping.note(exchange.plan)
+            self._emit("folded", exchange)
+        return exchange
+
+    def _committed_plan(self, request: Request, options: Options, now: float) -> Plan:
+        """Plans again after each lost race, and asks less of the store after each fault."""
+        access = Access(has_room=self._housekeeping.has_room)
+        for _ in range(_RACES):
+            try:
+                snapshot = self._loader.load(request, options, access, now)
+            except StoreError as error:
+                self.faults.report("store", error)
+                access = replace(access, may_read=False, may_write=False)
+                continue
+            plan = self._planner.decide(snapshot)
+            if options.counts_only or not access.may_write:
+                return self._uncommitted(plan)
+            try:
+                if commit(plan, self._decisions, self.store):
+                    return plan
+            except StoreError as error:
+                self.faults.report("store", error)
+                access = replace(access, may_write=False)
+        snapshot = self._loader.load(request, options, replace(access, may_write=False), now)
+        return self._uncommitted(self._planner.decide(snapshot))
+
+    def _uncommitted(self, plan: Plan) -> Plan:
+        if seals.needs_store(plan.snapshot, self.store.database.shared):
+            raise Unavailable("infold cannot reach its store, which holds this conversation's earlier views")
+        if not plan.snapshot.options.counts_only:
+            self._decisions.save_later(plan.used.values(), plan.snapshot.now)
+        return plan
+
+    def _seal_signatures(self, plan: Plan, answer: Answer | None) -> list[Seal]:
+        if answer is None or plan.seal is None:
+            return []
+        heard = seals.under_signatures(plan.seal, plan.history, plan.snapshot.seals.head, answer.signatures)
+        self._decisions.keep_provisionally(heard)
+        return heard
+
+    def _row(self, id: str, plan: Plan, answer: Answer) -> Row:
+        self._turns.hear(plan.turn, plan.previous, answer)
+        row = accounts.row_for(id, plan, answer, self.settings)
+        for warning in warnings.about(row, self.settings):
+            self.faults.warn_once(warning)
+        self.caching.answered(row, plan.rule, plan.turn, plan.previous)
+        return row
+
+    def _close(self, plan: Plan, answer: Answer | None) -> list[Turn]:
+        """The turns to store."""
+        if answer and answer.status >= 300:
+            self._turns.refused(plan.turn)
+            return []
+        turns = []
+        if answer and (name := holding.name_of(plan, answer)):
+            turns.append(self._turns.hold(name, holding.held_after(plan, answer, self.folding), plan.turn))
+        self.feedback.sent(plan)
+        if self.settings.edits_history:
+            self._turns.count_length(plan.turn, plan.previous)
+        return turns + self._turns.answered(plan.turn, plan.previous)
 
     def _emit(self, stage: Stage, exchange: Exchange) -> None:
         for observer in self.observers_of(stage):

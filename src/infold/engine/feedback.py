@@ -7,19 +7,21 @@ only the first and a client's own tool shows only in the second. The evidence co
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from infold.engine.checkpoints import making
 from infold.engine.faults import Faults
 from infold.engine.lineage import Slot
 from infold.engine.notes import Note
 from infold.engine.plan import Plan
-from infold.folders.protocol import Folded, Hint
-from infold.policy import feedback
-from infold.policy.feedback import Advice, Evidence
+from infold.folders.protocol import Folded
+from infold.policy import checkpoints, feedback
+from infold.policy.feedback import Advice, Evidence, Hints
 from infold.store import Store
 from infold.wire.model import Call
 
 Event = Callable[[Evidence], None]
 
 _NOTE = "feedback"
+_NEVER_OMIT = ("repeats", "numbers", "wrappers")
 _SAME_SIZE = 0.1  # A call that gives another amount of text is polling for news, not asking again.
 _RIGHT_AFTER = 120  # Seconds, where the conversation cannot be seen.
 
@@ -35,19 +37,15 @@ def reset(store: Store, now: float) -> None:
 class Feedback:
     def __init__(self, store: Store, faults: Faults, clock: Callable[[], float]) -> None:
         self._note, self._clock = Note(store, _NOTE, Evidence, faults), clock
-        self._hints: tuple[Evidence | None, dict[tuple[str, str], Hint]] = None, {}
+        self._hints: Hints | None = None
         self._last: tuple[Call, str, int, float] | None = None  # The latest lone result, if its view omitted.
 
-    def hint_for(self, tool: str, kind: str) -> Hint:
+    @property
+    def hints(self) -> Hints:
         evidence = self._note.value
-        if kind not in evidence.folds.get(tool, ()):
-            return Hint()
-        source, known = self._hints
-        if source is not evidence:
-            _, known = self._hints = evidence, {}
-        if (tool, kind) not in known:
-            known[tool, kind] = feedback.advise(evidence, tool, kind, self._clock()).hint
-        return known[tool, kind]
+        if self._hints is None or self._hints.evidence is not evidence:
+            self._hints = Hints(evidence, self._clock())
+        return self._hints
 
     def refresh(self, now: float) -> None:
         self._note.refresh(now)
@@ -58,7 +56,7 @@ class Feedback:
         for slot in plan.decided:
             if slot.pin.omits:
                 events += _folds(slot.call, slot.pin.folders, slot.result.id, now)
-        self._record([*events, *_fetches(plan.history.slots)], now)
+        self._record([*events, *_fetches(plan.history.slots), *_checkpoint(plan)], now)
 
     def folded_alone(self, call: Call, id: str, size: int, folded: Folded) -> None:
         """Takes in a result that was folded outside any request."""
@@ -83,7 +81,21 @@ class Feedback:
 
 
 def _folds(call: Call, kinds: tuple[str, ...], id: str, now: float) -> list[Event]:
-    return [partial(Evidence.folded, tool=call.name, kind=kind, id=id, now=now) for kind in kinds if kind != "repeats"]
+    omitting = (kind for kind in kinds if kind not in _NEVER_OMIT)
+    return [partial(Evidence.folded, tool=call.name, kind=kind, id=id, now=now) for kind in omitting]
+
+
+def _checkpoint(plan: Plan) -> list[Event]:
+    """A checkpoint counts as one fold, and as fetched once the model has needed many fetches to go on from it."""
+    if plan.checkpoint is None:
+        return []
+    (tool, kind), id = checkpoints.FEEDBACK, plan.checkpoint.key
+    if plan.makes_checkpoint:
+        return [partial(Evidence.folded, tool=tool, kind=kind, id=id, now=plan.turn.time)]
+    has_just_fetched = any(plan.history.slots[at].new for at in plan.history.unfolds[-1:])
+    if has_just_fetched and checkpoints.are_many(*making.fetches_since(plan.snapshot, plan.checkpoint)):
+        return [partial(Evidence.rerun, id=id)]
+    return []
 
 
 def _unfold(id: str, lines: object, query: object) -> Event:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from operator import itemgetter
 
 from infold import markers
 from infold.engine.faults import Faults
-from infold.engine.lineage import History, Slot
+from infold.engine.lineage import Slot
 from infold.folders import router
-from infold.folders.protocol import Allowance, Context, Folded, Folder, Hint, Shown
+from infold.folders.protocol import Allowance, Context, Folded, Folder, Shown
 from infold.memo import Memo
 from infold.wire.model import Call
 
 _SHORTEST_SHOWN = 120  # Characters. A reference to less would be longer than the text.
+_OVERHEAD = 100  # Bytes.
 
 
 # Makes one result's view from the folders. The proxy passes one that sends very large results to another process.
@@ -30,10 +32,8 @@ class Folding:
         folders: Sequence[Folder],
         excluded: Sequence[str],
         faults: Faults,
-        hint_for: Callable[[str, str], Hint],
         route: Route = route_here,
     ) -> None:
-        self.hint_for = hint_for
         self._route = route
         self._folders = folders
         self._excluded = [pattern.lower() for pattern in excluded]
@@ -58,31 +58,27 @@ class Folding:
             text = "\n".join(map(line.format, range(60)))
             router.fold(text, Context(markers.id_of(text), call, allowance=Allowance()), (), router.built_in())
 
-    def shown_before(self, slot: Slot, history: History) -> list[Shown]:
-        """What the model sees of the calls and results before this one, in order."""
-        if len(slot.result.text) < router.MIN_SIZE:
-            return []
-        entries = [(at, self._arguments(call)) for at, call in history.calls if at < slot.index]
-        for earlier in history.slots:
-            if earlier is slot:
-                break
-            if len(earlier.result.text) >= _SHORTEST_SHOWN:
-                entries.append((earlier.index, self._result(earlier)))
-        entries.sort(key=lambda entry: entry[0])
-        return [each for at, some in entries if at >= history.visible_from for each in some]
+    def shown(self, slots: Sequence[Slot], calls: Sequence[tuple[int, Call]], visible_from: int) -> list[Shown]:
+        """What the model sees of these results and calls, in order. Each call comes with the index of its item."""
+        self._shown.expect(sum([len(slot.result.text) for slot in slots]) + _OVERHEAD * (len(slots) + len(calls)))
+        entries = [(index, self._arguments(call)) for index, call in calls if index >= visible_from]
+        entries += [(slot.index, self._result(slot)) for slot in slots if slot.index >= visible_from]
+        entries.sort(key=itemgetter(0))
+        return [each for _, some in entries for each in some]
 
     def _result(self, slot: Slot) -> tuple[Shown, ...]:
         key = slot.pin.shown + slot.call.digest
-        return self._shown.get(key) or self._shown.put(
-            key, (Shown(slot.pin.shown, slot.call, slot.result.text, slot.view),), len(slot.result.text)
-        )
+        if known := self._shown.get(key):
+            return known
+        shown = Shown(slot.pin.shown, slot.call, slot.result.text, slot.view)
+        return self._shown.put(key, (shown,), _OVERHEAD + len(slot.result.text))
 
     def _arguments(self, call: Call) -> tuple[Shown, ...]:
         if (known := self._shown.get(call.digest)) is not None:
             return known
         texts = [text for text in call.strings() if len(text) >= _SHORTEST_SHOWN and "\n" in text]
         shown = tuple(Shown(f"{call.digest}:{n}", call, text, text, is_argument=True) for n, text in enumerate(texts))
-        return self._shown.put(call.digest, shown, 100 + sum(map(len, texts)))
+        return self._shown.put(call.digest, shown, _OVERHEAD + sum(map(len, texts)))
 
 
 def source_of(reference: str) -> str:

@@ -1,31 +1,37 @@
-"""Names each result of a request without guessing which conversation the request belongs to.
+"""Names each part of a request without guessing which conversation the request belongs to.
 
-A result's *lineage* is a rolling hash of the calls and originals up to and including it. Breakpoints, reminders and
-system prompts do not touch it, and forks share exactly their common past. Its *identity* is only its call id and
-content, which outlast a client's pruning of what came before. Both are stored, so neither recipe can ever change.
+| Name | Is a hash of | So it |
+|---|---|---|
+| A result's *lineage* | the calls and originals up to it | ignores breakpoints, reminders and system prompts |
+| A result's *identity* | its call id and content | outlasts a client's pruning of what came before |
+| A prefix's *key* | its items | tells a retry or a continuation from any other request |
+| A prefix's *story* | its items, less their thinking | outlasts a client's dropping of old thinking |
+
+Forks share these exactly as far as their common past. All four are stored, so no recipe can ever change.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from itertools import starmap
 
 from msgspec import Struct, field, structs
 
-from infold.policy.models import binds_thinking
+from infold.memo import Memo
 from infold.store.records import Pin
 from infold.wire.media import Media
 from infold.wire.model import Block, Call, Item, Result
-from infold.wire.request import Request
+from infold.wire.reader import UNSETTLED
+from infold.wire.request import ITEM_OVERHEAD, Request
+from infold.wire.toolset import is_unfold
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
-_WORDS = 2000
+_WORDS = 2000  # Characters.
+_OPENING = 6  # So many items tell conversations apart well enough to find the history of their last request.
 _UNPLANNED = Pin(key="", identity="", original="")
 
 
-class Slot(Struct, eq=False):
-    """One result, where it stands in one request."""
+class Slot(Struct, frozen=True, eq=False):
+    """One result, where it stands in one request. A plan fills in the last four fields."""
 
     index: int  # Of its item.
     block: Block
@@ -34,8 +40,9 @@ class Slot(Struct, eq=False):
     lineage: str
     identity: str
     reply: int  # How many of the model's replies come before it.
-    new: bool = False  # Never sent: no reply follows it.
-    bound: bool = False  # Signed thinking follows it, on a model that binds thinking to its prefix.
+    new: bool = False  # It has never been sent.
+    bound: bool = False  # Signed thinking follows it.
+    dropped: bool = False  # A checkpoint has taken its place.
     pin: Pin = field(default_factory=lambda: _UNPLANNED)
 
     @property
@@ -46,124 +53,164 @@ class Slot(Struct, eq=False):
     def tokens(self) -> int:
         return self.result.tokens if self.pin.view is None else self.pin.after
 
-
-@dataclass(slots=True)
-class History:
-    slots: list[Slot]
-    calls: list[tuple[int, Call]]  # Each with the index of its item.
-    replies: list[int]  # The index at which each of the model's replies starts.
-    visible_from: int  # The model does not see the items before the server's last compaction.
-    keys: list[str]  # A digest of the first n items, for each n.
-    marks: bytearray  # Each item's.
-    tokens: int  # Of all items, less their media.
-    media: list[Media]
-    words: str  # What the user said last, without the reminders that clients add.
+    def planned(self, new: bool, bound: bool, dropped: bool, pin: Pin) -> "Slot":
+        place = self.index, self.block, self.result, self.call, self.lineage, self.identity, self.reply
+        return Slot(*place, new, bound, dropped, pin)
 
 
-def trace(request: Request, earlier_calls: Mapping[str, Call], frozen: int | None = None) -> History:
-    """`frozen` is a library caller's word that the items from that index on were never sent."""
-    walk = _settled(request) if not request.traits.follows else _Walk.start(request.traits.follows, earlier_calls)
-    walk = walk.through(request.items)
-    slots, replies = list(starmap(Slot, walk.found)), len(walk.replies)
-    if binds_thinking(request.wire.provider, request.model):
-        for slot in slots:
-            slot.bound = slot.index < walk.last_thinking
-    for slot in reversed(slots):
-        slot.new = slot.reply == replies or (frozen is not None and slot.index >= frozen and not slot.bound)
-        if not slot.new:
-            break
-    return History(
-        slots, walk.calls, walk.replies, walk.visible_from, walk.keys, walk.marks, walk.tokens, walk.media, walk.words
-    )
+class Thought(Struct, frozen=True):
+    """The thinking in one of the model's replies."""
+
+    reply_start: int  # The index of the reply's first item, which is also the length of the request that it answered.
+    index: int
+    signature: str
 
 
-def _settled(request: Request) -> "_Walk":
-    """Takes up the walk of the conversation's last request, and leaves one for its next."""
-    walk, items = request.heirlooms.get(_Walk), request.items[: request.settled]
-    if walk is None or walk.items != items[: len(walk.items)]:
-        walk = _Walk.start("", {})
-    walk = request.heirlooms[_Walk] = walk.through(items)
-    return walk
+class History(Struct):
+    """What the items of a request hold. Requests share it, so it never changes once it is made."""
 
-
-class _Walk(Struct):
-    """What is known after the first items of a request. Shared between requests, so never changed once it is made."""
-
-    chain: blake2b
-    prefix: blake2b
-    keys: list[str]
-    by_id: dict[str, Call]
-    marks: bytearray = field(default_factory=bytearray)
-    media: list[Media] = []
+    chain: blake2b  # The running hashes behind the next lineage, key and story.
+    key_chain: blake2b
+    story_chain: blake2b
+    keys: list[str]  # For the first n items, for each n.
+    stories: list[str]
+    calls_by_id: dict[str, Call]
     items: list[Item] = []
-    found: list[tuple[int, Block, Result, Call, str, str, int]] = []  # The first fields of each slot.
-    calls: list[tuple[int, Call]] = []
-    replies: list[int] = []
-    unanswered: list[Call] = []
-    seen: dict[str, int] = {}
-    last_thinking: int = -1
-    visible_from: int = 0
-    tokens: int = 0
-    words: str = ""
+    slots: list[Slot] = []
+    calls: list[tuple[int, Call]] = []  # Each with the index of its item.
+    replies: list[int] = []  # The index at which each of the model's replies starts.
+    thoughts: list[Thought] = []
+    unfolds: list[int] = []  # Which slots answer a call of the unfold tool.
+    marks: bytearray = field(default_factory=bytearray)  # Each item's.
+    media: list[Media] = []
+    unanswered: list[Call] = []  # Of the last reply, for APIs whose calls have no ids.
+    repeats: dict[str, int] = {}  # How often each pair of call and result has occurred.
+    visible_from: int = 0  # The model does not see the items before the server's last compaction.
+    has_compaction: bool = False
+    tokens: int = 0  # Of all items, less their media.
+    words: str = ""  # What the user said last, without the reminders that clients add.
 
-    @classmethod
-    def start(cls, follows: str, earlier_calls: Mapping[str, Call]) -> "_Walk":
-        chain = blake2b(follows.encode(errors="replace"), digest_size=16)
-        return cls(chain, chain.copy(), [chain.hexdigest()], dict(earlier_calls))
+    @property
+    def last_thinking(self) -> int:
+        """The index of the last item that holds thinking, or -1."""
+        return self.thoughts[-1].index if self.thoughts else -1
 
-    def through(self, items: list[Item]) -> "_Walk":
-        if len(items) == len(self.items):
-            return self
-        walk = _Walk(*[part.copy() if hasattr(part, "copy") else part for part in structs.astuple(self)])
-        for item in items[len(self.items) :]:
-            walk._add_item(item)
-        return walk
+    @property
+    def is_mid_round(self) -> bool:
+        """Whether the model's last reply made calls."""
+        return bool(self.calls and self.replies) and self.calls[-1][0] >= self.replies[-1]
 
-    def _add_item(self, item: Item) -> None:
-        index = len(self.items)
-        if item.role == "assistant" and (not index or self.items[-1].role != "assistant"):
-            self.replies.append(index)
-            self.unanswered = []
-        elif item.role == "user":
-            self.words = _words(item) or self.words
-        self.items.append(item)
-        self.prefix.update(f"\0{item.digest}".encode())
-        self.keys.append(self.prefix.hexdigest())
-        self.marks += item.mark
-        self.tokens += item.tokens
-        self.media += item.media
-        for block in item.blocks:
-            self._add(index, block)
 
-    def _add(self, index: int, block: Block) -> None:
+def trace(request: Request, earlier_calls: Mapping[str, Call]) -> History:
+    """`earlier_calls` are those that only the server still holds."""
+    return _extended(_empty(request.traits.follows, earlier_calls), request.items)
+
+
+class Tracer:
+    """Carries a conversation's history from one request to the next, so that only its new items are walked."""
+
+    def __init__(self) -> None:
+        self._carried: Memo[tuple[str, ...], History] = Memo(8 << 20)
+
+    def trace(self, request: Request, earlier_calls: Mapping[str, Call]) -> History:
+        """Gives what `trace` would."""
+        settled = request.items[:-UNSETTLED]
+        if request.traits.follows or len(settled) < _OPENING:
+            return trace(request, earlier_calls)
+        opening = tuple(item.digest for item in settled[:_OPENING])
+        carried = self._carried.get(opening)
+        if carried is None or carried.items != settled[: len(carried.items)]:
+            carried = _empty("", {})
+        carried = self._carried.put(opening, _extended(carried, settled), len(request.body) + ITEM_OVERHEAD)
+        return _extended(carried, request.items)
+
+
+def _empty(follows: str, earlier_calls: Mapping[str, Call]) -> History:
+    chain = blake2b(follows.encode(errors="replace"), digest_size=16)
+    start = chain.hexdigest()
+    return History(chain, chain.copy(), chain.copy(), [start], [start], dict(earlier_calls))
+
+
+def _extended(history: History, items: Sequence[Item]) -> History:
+    """`items` start with those of `history`."""
+    if len(items) == len(history.items):
+        return history
+    copy = History(*[part.copy() if hasattr(part, "copy") else part for part in structs.astuple(history)])
+    for item in items[len(history.items) :]:
+        _add_item(copy, item)
+    return copy
+
+
+def _add_item(history: History, item: Item) -> None:
+    index = len(history.items)
+    if item.role == "assistant" and (not index or history.items[-1].role != "assistant"):
+        history.replies.append(index)
+        history.unanswered = []
+    elif item.role == "user":
+        history.words = _words(item) or history.words
+    history.items.append(item)
+    history.key_chain.update(f"\0{item.digest}".encode())
+    history.keys.append(history.key_chain.hexdigest())
+    history.story_chain.update(f"\0{item.digest_without_thinking}".encode())
+    history.stories.append(history.story_chain.hexdigest())
+    history.marks += item.mark
+    history.tokens += item.tokens
+    history.media += item.media
+    for block in item.blocks:
         if block.kind == "call":
-            self.chain.update(block.call.digest.encode())
-            if not block.call.by_program:
-                self.calls.append((index, block.call))
-            self.by_id[block.call.id] = block.call
-            self.unanswered.append(block.call)
+            _add_call(history, index, block.call)
         elif block.kind == "result":
-            call = (block.call.id and self.by_id.get(block.call.id)) or _by_name(block.call, self.unanswered)
-            if call.by_program or block.call.by_program:
-                return  # A view would break the program, and the model cannot be pointed to what it never sees.
-            for result in block.results:
-                self.chain.update(result.id.encode())
-                name = result.id + (block.call.digest if block.call.id else call.digest)
-                self.seen[name] = repeat = self.seen.get(name, 0) + 1
-                names = self.chain.hexdigest(), f"{name}{repeat}"
-                self.found.append((index, block, result, call, *names, len(self.replies)))
+            _add_results(history, index, block)
         elif block.kind == "thinking":
-            self.last_thinking = index
+            _add_thought(history, index, block)
         elif block.kind == "compaction":
-            self.visible_from = index
+            history.visible_from, history.has_compaction = index, True
+
+
+def _add_call(history: History, index: int, call: Call) -> None:
+    history.chain.update(call.digest.encode())
+    if not call.by_program:
+        history.calls.append((index, call))
+    history.calls_by_id[call.id] = call
+    history.unanswered.append(call)
+
+
+def _add_results(history: History, index: int, block: Block) -> None:
+    call = history.calls_by_id.get(block.call.id) if block.call.id else None
+    call = call or _next_by_name(block.call, history.unanswered)
+    if call.by_program or block.call.by_program:
+        return  # A view would break the program, and the model cannot be pointed to what it never sees.
+    for result in block.results:
+        history.chain.update(result.id.encode())
+        pair = result.id + (block.call.digest if block.call.id else call.digest)
+        history.repeats[pair] = history.repeats.get(pair, 0) + 1
+        identity = f"{pair}{history.repeats[pair]}"
+        if result.is_fetch or _calls_unfold(call):
+            history.unfolds.append(len(history.slots))
+        history.slots.append(
+            Slot(index, block, result, call, history.chain.hexdigest(), identity, len(history.replies))
+        )
+
+
+def _add_thought(history: History, index: int, block: Block) -> None:
+    reply_start = history.replies[-1] if history.replies else index
+    if history.thoughts and history.thoughts[-1].reply_start == reply_start:
+        history.thoughts.pop()
+    history.thoughts.append(Thought(reply_start, index, block.signature))
+
+
+def _calls_unfold(call: Call) -> bool:
+    """Codex calls it from within a script."""
+    script = call.arguments.get("input")
+    return is_unfold(call.name) or (isinstance(script, str) and "__unfold(" in script)
 
 
 def _words(item: Item) -> str:
     said = "\n".join([block.text for block in item.blocks if block.kind == "text"])
-    return said and _REMINDER.sub("", said).strip()[-_WORDS:]
+    return _REMINDER.sub("", said).strip()[-_WORDS:]
 
 
-def _by_name(wanted: Call, unanswered: list[Call]) -> Call:
+def _next_by_name(wanted: Call, unanswered: list[Call]) -> Call:
     """Calls without ids are answered in order."""
     at = next((at for at, call in enumerate(unanswered) if call.name == wanted.name), None)
     return wanted if at is None else unanswered.pop(at)

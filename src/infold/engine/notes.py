@@ -32,12 +32,18 @@ class Note(Generic[T]):
     def change(self, edit: Callable[[T], object], now: float) -> None:
         """`edit` changes in place a copy that no other thread has."""
 
-        def edited(stored: T | None) -> T:
-            edit(value := self._kind() if stored is None else stored)
+        def edited(value: T) -> T:
+            edit(value)
             return value
 
+        self.replace(edited, now)
+
+    def replace(self, successor: Callable[[T], T], now: float) -> None:
+        def next_value(stored: T | None) -> T:
+            return successor(self._kind() if stored is None else stored)
+
         with self._faults.contained("store"):
-            self._value, self._read = self._store.amend(self._name, self._kind, edited, now), now
+            self._value, self._read = self._store.amend(self._name, self._kind, next_value, now), now
 
     def _load(self) -> T:
         value = self._kind() if self._value is None else self._value

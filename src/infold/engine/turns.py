@@ -1,107 +1,146 @@
 """Links a request to the one before it, by its content, and remembers when the provider last saw each prefix."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 
+from msgspec import structs
+
+from infold.engine.faults import Faults
 from infold.engine.lineage import History
-from infold.memo import Memo, attached
-from infold.policy import media, projects
-from infold.policy.cache import Rule, Turn
+from infold.engine.notes import Note
+from infold.engine.snapshot import Held
+from infold.memo import Memo
+from infold.policy import cache, gate, ledger
+from infold.policy.ageing import Measured
+from infold.policy.cache import Turn
+from infold.policy.gate import Lengths
 from infold.store import Store
-from infold.wire.media import Media
-from infold.wire.model import Call, Item, digest
+from infold.store.records import Pin
+from infold.wire.model import Answer, digest
 from infold.wire.request import Request
 
-_CANDIDATES = 3
-_ENTRIES = 10
-_NO_DIGITS = str.maketrans("", "", "0123456789")
+_LENGTHS = "conversation lengths"
+_CANDIDATES = 3  # So many of the last replies may have answered the previous request.
+_MOST_INTERLEAVED = 40
+_SURELY_WARM = 60  # Seconds.
+_OVERHEAD = 1000  # Bytes.
 
 
-@dataclass(frozen=True, slots=True)
-class Held:
-    """What infold saw of history that now only the server holds."""
+def head_of(request: Request) -> str:
+    """What precedes the messages in the provider's cache."""
+    return digest(request.model, request.tools.digest, request.system.digest)
 
-    turn: Turn | None = None
-    calls: dict[str, Call] = field(default_factory=dict)
-    words: str = ""
-    offers_unfold: bool = False
+
+def last_reply(history: History) -> int:
+    return history.replies[-1] if history.replies else 0
+
+
+def interleaved_replies(request: Request, history: History) -> list[int]:
+    """Where one reply may have started, if the client has put each of its calls beside that call's result."""
+    starts: list[int] = []
+    if not request.wire.interleaves:
+        return starts
+    for index in reversed(history.replies[-_MOST_INTERLEAVED:]):
+        starts.append(index)
+        opens_with_call = all(block.kind == "call" for block in history.items[index].blocks)
+        if not opens_with_call or history.items[index - 1].role != "tool":
+            break
+    return starts
 
 
 class Turns:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._memo: Memo[tuple[str, str], Turn] = Memo(2 << 20)
-        self.held: Memo[str, Held] = Memo(2 << 20)  # By response id.
+    """The one place where a turn changes after it is made: when its answer, or that of a later request, is in."""
 
-    def previous(self, request: Request, history: History, tip: str, now: float, ask_store: bool) -> Turn | None:
-        """The latest request that this one repeats or continues. `tip` finds it if an old message has changed."""
-        head = _head(request)
-        ends = [len(request.items), *reversed(history.replies[-_CANDIDATES:])]
-        found = [turn for end in ends[:2] if (turn := self._memo.get((history.keys[end], head)))]
+    def __init__(self, store: Store, faults: Faults) -> None:
+        self._store = store
+        self._by_key: Memo[tuple[str, str], Turn] = Memo(2 << 20)
+        self._by_tip: Memo[str, tuple[Turn, ...]] = Memo(2 << 20)
+        self._held: Memo[str, Held] = Memo(4 << 20)  # By the id of a response, or of a conversation on the server.
+        self._measured: Memo[str, Mapping[str, Measured]] = Memo(1 << 20)  # By conversation.
+        self._lengths = Note(store, _LENGTHS, Lengths, faults)
+
+    @property
+    def lengths(self) -> Lengths:
+        return self._lengths.value
+
+    def previous(
+        self, request: Request, history: History, first_pins: Mapping[str, Pin], now: float, may_read: bool
+    ) -> Turn | None:
+        """The latest request that this one repeats or continues."""
+        head = head_of(request)
+        likeliest = [len(request.items), *history.replies[-1:], *interleaved_replies(request, history)]
+        found = [turn for end in likeliest if (turn := self._by_key.get((history.keys[end], head)))]
         # Memory is enough while it says warm. Before anything is taken for cold, another process may know better.
-        if ask_store and not any(now - turn.used < (turn.lifetime or 60) for turn in found):
-            found += self._store.turns([history.keys[end] for end in ends], tip)
+        if may_read and not any(now - turn.used < (turn.lifetime or _SURELY_WARM) for turn in found):
+            keys = {history.keys[end] for end in (*likeliest, *history.replies[-_CANDIDATES:])}
+            found += self._store.turns(keys, _previous_tip(history, first_pins))
         # Two conversations can open with the same words, but not go on with the same replies.
         related = (turn for turn in found if turn.head == head or history.replies)
         return max(related, key=lambda turn: (turn.calls, turn.head == head, turn.time, turn.used), default=None)
 
-    def remember(self, turn: Turn) -> None:
-        self._memo.put((turn.key, turn.head), turn, 1000 + len(turn.marks))
+    def ending_in(self, tip: str, may_read: bool) -> Sequence[Turn]:
+        """The requests whose last result has this lineage. Those in flight are known only to their own process."""
+        stored = self._store.turns([], tip) if may_read else []
+        return [*(self._by_tip.get(tip) or ()), *stored]
 
-    def forget(self, turn: Turn) -> None:
-        if self._memo.get(key := (turn.key, turn.head)) is turn:  # A retry may have taken its place already.
-            self._memo.drop(key)
+    def held(self, follows: str, may_read: bool) -> Held:
+        if not follows:
+            return Held()
+        if held := self._held.get(follows):
+            return held
+        stored = self._store.turns([_held_key(follows)], "") if may_read else []
+        return Held(max(stored, key=lambda turn: turn.time, default=None))
+
+    def measured(self, previous: Turn | None) -> Mapping[str, Measured]:
+        return (self._measured.get(previous.conversation) if previous else None) or {}
+
+    def begun(self, turn: Turn, measured: Mapping[str, Measured]) -> None:
+        """The request is about to be sent."""
+        size = _OVERHEAD + len(turn.marks)
+        self._by_key.put((turn.key, turn.head), turn, size)
+        if turn.tip:
+            others = (self._by_tip.get(turn.tip) or ())[-_CANDIDATES:]
+            self._by_tip.put(turn.tip, (*others, turn), size)
+        if measured:
+            self._measured.put(turn.conversation, measured, _OVERHEAD + 200 * len(measured))
+
+    def hear(self, turn: Turn, previous: Turn | None, answer: Answer) -> None:
+        if answer.usage:
+            turn.usage, turn.thinking = answer.usage, answer.thinking
+            if previous:
+                turn.counted = ledger.calibrated(turn, previous, answer.usage)
+
+    def refused(self, turn: Turn) -> None:
+        if self._by_key.get(key := (turn.key, turn.head)) is turn:  # A retry may have taken its place already.
+            self._by_key.drop(key)
+        others = tuple(other for other in self._by_tip.get(turn.tip) or () if other is not turn)
+        self._by_tip.put(turn.tip, others, _OVERHEAD)
+
+    def count_length(self, turn: Turn, previous: Turn | None) -> None:
+        """The gate expects as many calls to come as this user's conversations have had."""
+        if previous and previous.calls < turn.calls and turn.calls in gate.RUNGS:
+            self._lengths.replace(lambda known: known.with_one_at(turn.calls), turn.time)
+
+    def answered(self, turn: Turn, previous: Turn | None) -> list[Turn]:
+        """The turns whose prefix the provider has just seen, to be stored."""
+        if previous is None or not cache.renews(turn, previous):
+            return [turn]
+        previous.used, previous.paused = max(previous.used, turn.time), 0
+        return [turn, previous]
+
+    def hold(self, name: str, held: Held, turn: Turn) -> Turn:
+        """The next request may give this name and leave out its history. Returns the turn to store under it."""
+        texts = [text for call in held.calls.values() for text in call.strings()]
+        size = _OVERHEAD + sum(map(len, texts)) + sum(len(shown.view) for shown in held.shown)
+        self._held.put(name, held, size)
+        return structs.replace(turn, key=_held_key(name), tip="")
 
 
-def begin(request: Request, history: History, rule: Rule, previous: Turn | None, now: float, holdout: float) -> Turn:
-    """The turn as the client sent it."""
-    key, head = history.keys[-1], _head(request)
-    # With server-held history, this request is only what it adds to the previous one.
-    carried = previous if request.traits.follows else None
-    added = history.tokens + media_tokens(request, history.media)
-    whole = added + (carried.tokens if carried else request.tools.tokens + request.system.tokens)
-    first = not history.replies and not request.traits.follows
-    opening = history.replies[0] if history.replies else len(request.items)
-    conversation = previous.conversation if previous else digest(history.keys[opening], head)[:16]
-    return Turn(
-        key=key,
-        head=head,
-        tip=history.slots[-1].lineage if history.slots else "",
-        conversation=conversation,
-        project=_project(request, previous),
-        held_out=previous.held_out if previous else first and int(conversation, 16) < holdout * 16**16,
-        calls=(carried.calls if carried else len(history.replies)) + 1,
-        time=now,
-        used=now,
-        lifetime=rule.lifetime if rule.caches else 0,
-        items=len(request.items),
-        entries=(*(previous.entries[1 - _ENTRIES :] if previous else ()), (len(request.items), now)),
-        model=request.model,
-        system=(request.system.digest, _without_digits(request.system)),
-        tools=b"".join(bytes.fromhex(tool.digest[:4]) for tool in request.tools.blocks),
-        marks=b"" if request.traits.follows else bytes(history.marks),
-        tokens=whole,
-        sent=whole - (carried.tokens - carried.sent if carried else 0),
-        own=carried.own if carried else 0,
-        counted=previous.counted if previous else (0, 0),
-    )
+def _held_key(name: str) -> str:
+    return digest("held", name)
 
 
-def media_tokens(request: Request, some: Sequence[Media]) -> int:
-    return sum(media.tokens(each, request.wire.provider, request.model) for each in some)
-
-
-def _project(request: Request, previous: Turn | None) -> str:
-    """Looked for only as a conversation opens. Codex states it in its second request, after a warm-up."""
-    if previous and (previous.project or previous.calls > 1):
-        return previous.project
-    return projects.stated(request)
-
-
-def _head(request: Request) -> str:
-    return digest(request.model, request.tools.digest, request.system.digest)
-
-
-@attached
-def _without_digits(system: Item) -> str:
-    return digest(*(block.text.translate(_NO_DIGITS) for block in system.blocks))
+def _previous_tip(history: History, first_pins: Mapping[str, Pin]) -> str:
+    """The previous request's last result, by which it is found after the client has changed an old message."""
+    answered = last_reply(history)
+    tip = next((slot.lineage for slot in reversed(history.slots) if slot.index < answered), "")
+    return first_pins[tip].key if tip in first_pins else tip

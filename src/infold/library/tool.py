@@ -11,7 +11,8 @@ from infold.errors import InfoldError
 from infold.folders.unfold import unfolding
 from infold.library import objects, session
 from infold.wire import attachments, formats
-from infold.wire.base import Wire, is_unfold
+from infold.wire.base import Wire
+from infold.wire.toolset import is_unfold
 
 Api = Literal["anthropic", "openai", "responses", "gemini"]
 

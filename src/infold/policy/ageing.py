@@ -12,9 +12,9 @@
 After a pause the wait is halved: the user has usually moved on, and the rewrite is free.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -23,6 +23,10 @@ from infold.policy.gate import Edit, Terms
 _RECENT, _WAIT_STALE, _WAIT_SOURCE, _WAIT_FAILURE = 2, 3, 4, 8  # Calls.
 _LEAST_SAVING = 40  # Tokens.
 _SIZEABLE = 200
+_FIRST_SIGHT_FETCHES = 0.005
+
+# Only a result that was sent with no view can take the last two.
+ViewKind = Literal["outline", "first_sight", "lossless"]
 
 
 class Subject(Struct, frozen=True):
@@ -34,21 +38,30 @@ class Subject(Struct, frozen=True):
     failed: bool = False
 
 
-class Result(Struct, frozen=True, gc=False):
+class Measured(Struct, frozen=True):
+    """The tokens of those views of a result that have been made. The others are guessed."""
+
+    outline: int | None = None
+    first_sight: int | None = None
+    lossless: int | None = None
+
+
+class Candidate(Struct, frozen=True, gc=False):
+    """A result, as the policy sees it."""
+
     item: int
     age: int  # How many calls have carried it.
     subject: Subject
     original: int = 0  # Tokens.
     size: int = 0  # As it is sent now.
-    outline: int | None = None  # None: it cannot be outlined.
-    plain: int | None = None  # Its first-sight view, if it was sent without one.
+    views: Mapping[ViewKind, int] = {}  # The tokens of each view that it could take.
     shown: str = ""  # The name by which views refer to it.
     refers: tuple[str, ...] = ()
 
 
 class Choice(NamedTuple):
     edits: list[Edit]
-    plain: set[int]  # The results that take their first-sight view, not an outline.
+    kinds: dict[int, ViewKind]  # The view that each edited result takes.
     next_to_go: int | None  # The first sizeable result that is still waiting.
 
 
@@ -61,7 +74,7 @@ class _Later:
     touched: dict[str, int] = field(default_factory=dict)  # How many calls ago each file was last shown or changed.
     regrowth: dict[str, int] = field(default_factory=dict)  # By how much views that stay would grow if it went.
 
-    def standing(self, result: Result) -> tuple[int, int]:
+    def standing(self, result: Candidate) -> tuple[int, int]:
         """For how many calls the result has been idle, and for how many it must be."""
         subject = result.subject
         if subject.run in self.runs:
@@ -71,7 +84,7 @@ class _Later:
         idle = min([self.touched.get(file, result.age) for file in subject.files])
         return idle, _WAIT_STALE if subject.files <= self.changed else _WAIT_SOURCE
 
-    def add(self, result: Result, stays: bool) -> None:
+    def add(self, result: Candidate, stays: bool) -> None:
         subject = result.subject
         if subject.run:
             self.runs.add(subject.run)
@@ -85,32 +98,42 @@ class _Later:
                 self.regrowth[source] = self.regrowth.get(source, 0) + share
 
 
-def choose(results: Sequence[Result], terms: Terms, context: int) -> Choice:
+def choose(results: Sequence[Candidate], terms: Terms, context: int) -> Choice:
     """Every edit that is worth making if the rewrite is paid for, in order."""
-    edits, plain, next_to_go, later = [], set(), None, _Later()
-    haste = 1 if terms.alive >= 0.5 else 2
+    edits, kinds, next_to_go, later = [], {}, None, _Later()
     for at in reversed(range(len(results))):
-        result, edit = results[at], None
-        if result.outline is not None and (saving := result.size - result.outline) >= _LEAST_SAVING:
-            idle, wait = later.standing(result)
-            if (waited := idle - max(_RECENT, wait // haste) + 1) > 0:
-                fetches = fetch_chance(result) * terms.fetch(context, result.original)
-                edit = Edit(at, result.item, saving - later.regrowth.get(result.shown, 0), fetches, waited)
-            elif saving >= _SIZEABLE:
-                next_to_go = at
-        if edit is None and result.plain is not None:
-            saving = result.size - result.plain - later.regrowth.get(result.shown, 0)
-            edit = Edit(at, result.item, saving, 0, result.age)
-            plain.add(at)
-        if edit and edit.removed >= _LEAST_SAVING and edit.removed * terms.life > edit.fetches:
-            edits.append(edit)
-        else:
-            edit = None
-        later.add(result, edit is None)
-    return Choice(edits[::-1], plain, next_to_go)
+        result, best, best_worth = results[at], None, 0.0
+        for kind, size in result.views.items():
+            saving = result.size - size
+            waited = _waited(result, later, terms) if kind == "outline" else max(1, result.age)
+            if waited <= 0:
+                next_to_go = at if saving >= _SIZEABLE else next_to_go
+                continue
+            removed = saving - later.regrowth.get(result.shown, 0)
+            fetches = fetch_chance(result, kind) * terms.fetch(context, result.original)
+            worth = removed * terms.life - fetches
+            if removed >= _LEAST_SAVING and worth > best_worth:
+                best, best_worth = Edit(at, result.item, removed, fetches, waited), worth
+                kinds[at] = kind
+        if best:
+            edits.append(best)
+        later.add(result, stays=best is None)
+    return Choice(edits[::-1], kinds, next_to_go)
 
 
-def fetch_chance(result: Result) -> float:
-    """That the model ever asks for an outlined result. Large files are asked for most, and everything less with age."""
+def _waited(result: Candidate, later: _Later, terms: Terms) -> int:
+    """For how many calls the result could have been an outline already."""
+    idle, wait = later.standing(result)
+    if terms.alive < 0.5:
+        wait //= 2
+    return idle - max(_RECENT, wait) + 1
+
+
+def fetch_chance(result: Candidate, kind: ViewKind) -> float:
+    """That the model ever asks for the original. Large files are asked for most, and everything less with age."""
+    if kind == "lossless":
+        return 0
+    if kind == "first_sight":
+        return _FIRST_SIGHT_FETCHES
     fresh = min(0.2, 0.03 + result.original / 40_000) if result.subject.files else 0.03
     return float(fresh * (12 / (12 + result.age)) ** 0.5)

@@ -64,7 +64,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     used: float  # When the provider last read this prefix, for any request.
     paused: float = 0  # What `used` was before infold first refreshed it.
     lifetime: float  # As sent, which is not the client's own where infold manages the cache.
-    epoch: str = ""  # The ageing batch in force.
+    epoch: str = ""  # Names the batch and the checkpoint in force, so it changes when infold edits sent history.
     items: int
     entries: tuple[tuple[int, float], ...] = ()  # The item count and time of recent requests, this one last.
     anchor: int | None = None  # How many items lie up to infold's own breakpoint.
@@ -77,6 +77,14 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     own: int = 0  # Tokens that are there only because of infold: its tools, their calls and their results.
     usage: Usage | None = None
     counted: tuple[int, int] = (0, 0)  # Tokens added so far by our count and by the provider's, to calibrate ours.
+    unseen_head: int = 0  # What the provider counts before the messages, beyond our count of the tools and the prompt.
+    thinking: int = 0  # The tokens of thinking in its answer, where the provider says.
+    thoughts: bytes = b""  # The tokens of hidden thinking in each reply so far, in two bytes each.
+    signed: bool = False  # The conversation holds thinking that is bound to its history.
+    checkpoint: str = ""  # The key of the one in force.
+    has_withdrawal: bool = False  # The provider has refused one.
+    rest_until: int = 0  # Up to this call, the gate's last answer about ageing will do.
+    gate: str = ""  # That answer.
 
     def extends(self, earlier: "Turn") -> bool:
         """Whether the client left that request's prefix as it was."""

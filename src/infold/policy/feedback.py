@@ -117,6 +117,21 @@ def advise(evidence: Evidence, tool: str, kind: str, now: float) -> Advice:
     return Advice(tool, kind, *counts, asked, named, *_effect(folds, whole + partial + reruns, whole))
 
 
+class Hints:
+    """The hints that one state of the evidence gives. Each is worked out when it is first asked for."""
+
+    def __init__(self, evidence: Evidence, now: float) -> None:
+        self.evidence, self._now = evidence, now
+        self._known: dict[tuple[str, str], Hint] = {}
+
+    def get(self, tool: str, kind: str) -> Hint:
+        if kind not in self.evidence.folds.get(tool, ()):
+            return Hint()
+        if (tool, kind) not in self._known:
+            self._known[tool, kind] = advise(self.evidence, tool, kind, self._now).hint
+        return self._known[tool, kind]
+
+
 def advice(evidence: Evidence, now: float) -> list[Advice]:
     """For every tool and kind, the most folded first."""
     found = (advise(evidence, tool, kind, now) for tool, kinds in evidence.folds.items() for kind in kinds)

@@ -6,6 +6,7 @@ D tokens are removed, and S other cached tokens must be written again. w and r a
 cache read, R is the number of calls to come, and P is the chance that the cache is alive.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -58,6 +59,7 @@ class Decision(NamedTuple):
     reason: str
     edits: Sequence[Edit] = ()
     is_far: bool = False  # No batch is close to due.
+    gain: float = 0
 
 
 def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patient: bool, needed: int = 0) -> Decision:
@@ -67,7 +69,7 @@ def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patie
     tokens, if that is not 0, is admitted at any price: the window is nearly full.
     """
     if needed and sum(edit.removed for edit in edits) >= needed:
-        return Decision("aged: the context nears the window", edits)
+        return Decision("aged: the context nears the window", edits, gain=math.inf)
     removed = fetches = forgone = 0.0
     best, best_due, start, is_far = float("-inf"), 0.0, None, patient
     losses = [lost(edit.item) for edit in edits]
@@ -87,9 +89,7 @@ def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patie
             best_due, start = gain, at
     if start is not None:
         why = "it pays for its rewrite" if terms.alive >= 0.5 else "the cache is cold"
-        return Decision(f"aged: {why}, gain {band(best_due)}", edits[start:])
-    if not edits:
-        return Decision("kept: nothing to age")
+        return Decision(f"aged: {why}, gain {band(best_due)}", edits[start:], gain=best_due)
     why = "waiting for a larger batch, gain" if best > 0 else "loss"
     return Decision(f"kept: {why} {band(best)}", is_far=is_far and not needed)
 

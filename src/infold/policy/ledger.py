@@ -52,6 +52,18 @@ class Act(Struct, frozen=True, omit_defaults=True):
         return self.after < self.before and self.aged
 
 
+class Checkpointed(Struct, frozen=True, omit_defaults=True):
+    """The checkpoint that a request went out with."""
+
+    key: str  # Of the stored `Checkpoint`, which has the record's text.
+    is_new: bool  # This request made it.
+    items: int  # How many it replaces.
+    before: int  # Their tokens as the client sent them, and those of the record. Both by our count.
+    after: int
+    thinking: int  # The provider's tokens of hidden thinking that are no longer sent.
+    is_signed_over: bool  # Later thinking is bound to it, so the conversation cannot go on without infold.
+
+
 class Miss(Struct, frozen=True):
     cause: Cause
     where: str
@@ -88,6 +100,8 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     acts: tuple[Act, ...] = ()
     removed: dict[str, int] = {}  # Tokens not sent, less those fetched back, by tool.
     fetched: tuple[str, ...] = ()  # The tool behind each original that the newest results unfold.
+    checkpoint: Checkpointed | None = None
+    warning: str = ""  # Such as that unfold was denied, or that signed history could not be sent as it was signed.
     charges: tuple[Charge, ...] = ()  # These three are as in `Answer`.
     rates: tuple[str, ...] = ()
     thinking: int = 0
@@ -240,5 +254,5 @@ def _cause(facts: Facts, previous: Turn, tool_names: list[str]) -> tuple[Cause, 
     if (at := first_difference(previous.marks, turn.marks)) is not None:
         return "client", f"an old message, number {at + 1}"
     if facts.edited:
-        return "infold", "ageing"
+        return "infold", "ageing" if turn.checkpoint == previous.checkpoint else "a checkpoint"
     return pause if idle > 60 and not facts.rule.stated else ("unknown", "the provider dropped it")

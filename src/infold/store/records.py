@@ -1,4 +1,4 @@
-"""Pins, and the encoding of everything stored. Only ever add fields with defaults: old records must keep opening."""
+"""Decisions, and the encoding of everything stored. Only ever add fields with defaults: old records must open."""
 
 import threading
 import zlib
@@ -12,6 +12,8 @@ from msgspec import Struct
 from infold.memo import lazy
 from infold.wire import jsontext
 from infold.wire.model import digest
+
+AS_IT_IS = ""  # In a seal, in place of a pin's key: the result went out unchanged.
 
 _PLAIN, _ZSTD = b"c", b"z"  # Each carries a checksum.
 _WORTH_COMPRESSING = 1000
@@ -45,6 +47,12 @@ class Pin(Struct, kw_only=True, omit_defaults=True, dict=True, tag="pin"):
     after: int = 0
     aged: bool = False
     epoch: str = ""  # The ageing batch in force when it was pinned.
+    replaces: bool = False  # It stands in for the result's first pin, which could not be used.
+
+    @lazy
+    def next_key(self) -> str:
+        """Under which its replacement is pinned."""
+        return digest("next", self.key)
 
     @lazy
     def text(self) -> str | None:
@@ -65,7 +73,55 @@ class Batch(Struct, kw_only=True, omit_defaults=True, tag="batch"):
     reason: str = ""
 
 
-Decision = Pin | Batch
+class Checkpoint(Struct, kw_only=True, omit_defaults=True, dict=True, tag="checkpoint"):
+    """The decision "this record is sent in place of the first items"."""
+
+    key: str
+    cut: int  # How many items it replaces.
+    end: int  # How many items the request had that made it.
+    drops_thinking: bool = False  # Whether the items between those two lose their thinking.
+    record: bytes  # A JSON string.
+    originals: tuple[str, ...]  # The ids that its markers need. The first is that of the dropped history.
+    carried: tuple[int, ...] = ()  # The indices of replaced items that are sent again as they are.
+    before: int = 0  # Tokens: of what it replaces, and of the record with the carried items.
+    after: int = 0
+    summary: int = 0  # `after`, less any recent steps that the record quotes.
+    thinking: int = 0  # The provider's tokens of hidden thinking that go with it.
+    reason: str = ""
+
+    @lazy
+    def text(self) -> str:
+        return str(jsontext.loads(self.record))
+
+    @property
+    def thinking_from(self) -> int:
+        """The index of the first item that goes out with its thinking."""
+        return self.end if self.drops_thinking else self.cut
+
+
+class Withdrawal(Struct, kw_only=True, tag="withdrawal"):
+    """Says that the provider refused a checkpoint."""
+
+    key: str
+
+
+class Seal(Struct, kw_only=True, omit_defaults=True, tag="seal"):
+    """How one request went out, so that thinking which is signed over it can be sent after the same bytes."""
+
+    key: str
+    story: str = ""  # Of the request. Empty if the server held its history.
+    batch: str = ""  # The keys of those in force.
+    checkpoint: str = ""
+    # By identity, the key of the pin of each result that went out by neither the batch's pin nor its first one.
+    exceptions: dict[str, str] = {}
+    is_untouched: bool = False  # The conversation is held out.
+
+
+Decision = Pin | Batch | Checkpoint | Withdrawal | Seal
+
+
+def withdrawal_key(checkpoint_key: str) -> str:
+    return digest("withdrawal", checkpoint_key)
 
 
 def pack(record: Any) -> bytes:

@@ -1,12 +1,15 @@
 """How long each kind of row is kept, and what goes first when the store is over its cap."""
 
 from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 from infold.store.database import ROW_BYTES, TABLES, Run, renew_generation
-from infold.store.store import Store
+from infold.store.store import SEAL, Store
 
 DAY = 86_400
-DAYS_KEPT = {"originals": 30, "turns": 30, "pins": 90, "ledger": 400, "notes": 400}  # From last use.
+DAYS_KEPT = {"originals": 30, "turns": 30, "pins": 400, "ledger": 400, "notes": 400}  # From last use.
+DAYS_UNSIGNED_PINS_KEPT = 90  # For a tenant that has never used a model which binds thinking.
 
 # Under pressure, each table loses what has been unused for this long, in this order. A conversation brings its
 # originals back by itself, but a lost pin costs it the cache, so pins go last.
@@ -23,20 +26,39 @@ _EVICTIONS = (
     ("pins", 0),
 )
 _HIGH, _LOW = 0.9, 0.75  # Shares of the cap: start evicting above one, and stop below the other.
+_SPARED = 0.001  # Seconds. Eviction takes nothing that was used later than it began.
 _STEPS = 60  # One transaction deletes about the cap divided by this, so that other writers get their turn.
+
+
+@dataclass(frozen=True, slots=True)
+class InUse:
+    """What running conversations refer to."""
+
+    originals: Collection[str] = ()
+    pins: Collection[str] = ()
 
 
 def expire(store: Store, now: float) -> None:
     with store.database.transaction(write=True, slow=True) as run:
         for table, days in DAYS_KEPT.items():
             _delete(run, table, now - days * DAY, None)
+        # A conversation with signed thinking cannot be resumed without its pins. Others only lose their cache.
+        signing = {tenant for (tenant,) in run("SELECT DISTINCT tenant FROM pins WHERE identity = ?", (SEAL,))}
+        for (tenant,) in run("SELECT DISTINCT tenant FROM pins", ()):
+            if tenant not in signing:
+                _delete(run, "pins", now - DAYS_UNSIGNED_PINS_KEPT * DAY, tenant)
 
 
-def keep_under_cap(store: Store, now: float) -> None:
-    """Takes from the tenants that hold the most, so that none can push out a smaller one's rows."""
+def keep_under_cap(store: Store, now: float, in_use: Callable[[], InUse] = InUse) -> bool:
+    """Takes from the tenants that hold the most, so that none can push out a smaller one's rows.
+
+    What is in use stays, so the store may still be too full afterwards. Returns whether it has room.
+    """
     database = store.database
     if database.size() <= _HIGH * store.cap or database.health.state != "ok":
-        return
+        return True
+    spared = in_use()
+    store.mark_used(spared.originals, spared.pins, now + _SPARED)
     database.shrink()  # Which also settles a size that was an estimate.
     while (size := database.size()) > _LOW * store.cap:
         held = usage(store)
@@ -45,6 +67,7 @@ def keep_under_cap(store: Store, now: float) -> None:
         database.shrink()
         if not freed:
             break
+    return database.size() <= _HIGH * store.cap
 
 
 def purge(store: Store, before: float, everything: bool, all_tenants: bool = False) -> dict[str, int]:

@@ -13,9 +13,11 @@ from infold.policy.cache import Turn
 from infold.policy.ledger import Row
 from infold.store.arrears import Arrears, Write
 from infold.store.database import Contended, Database, Run, generation, probe, renew_generation
-from infold.store.records import Damaged, Decision, Pin, expand, pack, squeeze, unpack
+from infold.store.records import Damaged, Decision, Pin, Seal, expand, pack, squeeze, unpack
 
 T = TypeVar("T")
+
+SEAL = "seal"  # In the identity column, so that retention can tell which tenants have signed history.
 
 _PARAMETERS, _ROWS = 500, 100  # In one statement.
 _PAGE = 2000
@@ -64,6 +66,14 @@ class Store:
                 renew_generation(run)  # So that a conversation that still carries it stores it again.
         return None
 
+    def has_originals(self, ids: Collection[str]) -> bool:
+        return len(self._select("SELECT id FROM originals", "id", ids)) == len(set(ids))
+
+    def mark_used(self, originals: Collection[str], pins: Collection[str], now: float) -> None:
+        with self.database.transaction(write=True) as run:
+            self._among(run, "UPDATE originals SET used = ?", "id", sorted(originals), [now])
+            self._among(run, "UPDATE pins SET used = ?", "key", sorted(pins), [now])
+
     def pins(self, keys: Collection[str]) -> list[Decision]:
         return self._sound(self._select("SELECT data FROM pins", "key", keys), Decision)
 
@@ -102,21 +112,26 @@ class Store:
             found = self._select("SELECT data FROM turns", "tip", [tip])
         return self._sound(found, Turn)
 
-    def record(self, turns: Sequence[Turn], rows: Sequence[Row]) -> None:
+    def record(self, turns: Sequence[Turn], rows: Sequence[Row], seals: Sequence[Seal] = ()) -> None:
         """If it raises, `catch_up` writes them."""
-        if not turns and not rows:
+        if not (turns or rows or seals):
             return
         latest = {(turn.key, turn.head): turn for turn in sorted(turns, key=lambda each: each.used)}
         ordered = (latest[key] for key in sorted(latest))
         seen = [(self.tenant, turn.key, turn.head, turn.tip, turn.used, data) for turn, data in self._packed(ordered)]
         entries = [(self.tenant, row.id, row.conversation, row.time, data) for row, data in self._packed(rows)]
+        now = max([turn.time for turn in turns] + [row.time for row in rows], default=0)
+        sealed = [self._pin_row(seal, now) for seal in seals]
         try:
             with self.database.transaction(write=True) as run:
                 _insert(run, _TURNS, seen)
                 _insert(run, "INSERT INTO ledger VALUES {}", entries)
+                for seal in sealed:
+                    run(_LATE_PIN, seal)
         except StoreError:
             writes: list[Write] = [(_TURNS.format(_places(turn)), turn) for turn in seen]
             writes += [(_LATE_ROW, (*entry, self.tenant, entry[3], entry[1])) for entry in entries]
+            writes += [(_LATE_PIN, seal) for seal in sealed]
             self.arrears.add(writes, self.database)
             raise
 
@@ -178,7 +193,9 @@ class Store:
             raise Taken(winners)
 
     def _pin_row(self, decision: Decision, now: float) -> tuple[str, str, str, float, bytes]:
-        identity = decision.identity if isinstance(decision, Pin) and not decision.aged else ""
+        identity = SEAL if isinstance(decision, Seal) else ""
+        if isinstance(decision, Pin) and not (decision.aged or decision.replaces):
+            identity = decision.identity
         return self.tenant, decision.key, identity, now, pack(decision)
 
     def _packed(self, records: Iterable[T]) -> Iterator[tuple[T, bytes]]:

@@ -12,7 +12,10 @@ from infold.wire.model import HUNG_UP, Answer
 
 _LINE_END = re.compile(rb"\r\n?")
 # Most of a stream is deltas of text, which need no parsing.
-_TELLING = re.compile(rb'usage|_stop"|finish_reason"\s?:\s?"|finishReason|\.done"|error|"response"')
+_TELLING = re.compile(
+    rb'usage|_stop"|finish_reason"\s?:\s?"|finishReason|\.done"|error|"response"'
+    rb'|"tool_use"|"partial_json"|"signature"|"redacted_thinking"'
+)
 _FRAME_PRELUDE, _FRAME_CHECKSUM = 12, 4
 _COPY_LIMIT = 32 * encodings.MB
 

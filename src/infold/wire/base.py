@@ -13,8 +13,6 @@ Json = dict[str, Any]
 Provider = Literal["anthropic", "openai", "gemini"]
 Purpose = Literal["generate", "count"]
 
-# Bare, or under a client's prefix: mcp__infold__unfold, mcp_infold_unfold, infold_unfold, infold.unfold.
-_UNFOLD = re.compile(r"(?:^|[_.:/-])unfold$")
 _ARGUMENT_DEPTH = 20
 
 
@@ -25,6 +23,9 @@ class Wire(ABC):
     history: ClassVar[str]  # The field that holds the conversation.
     system: ClassVar[tuple[str, ...]] = ()  # The fields that may hold the system prompt.
     envelopes: ClassVar[tuple[str, ...]] = ()  # Fields that may hold the whole request.
+    takes_breakpoints: ClassVar[bool] = False  # Whether infold can set cache breakpoints in a request.
+    holds_history: ClassVar[bool] = False  # Whether a request may name any earlier response, and leave out its history.
+    interleaves: ClassVar[bool] = False  # Whether the calls of one reply may alternate with their results.
 
     @abstractmethod
     def item(self, value: Json) -> Item:
@@ -53,18 +54,15 @@ class Wire(ABC):
     def reply(self, call: Call, text: str, is_error: bool) -> Json:
         """A tool result in this API's shape."""
 
+    def user_message(self, text: str, ttl: float | None = None) -> Json:
+        """An entry of the history in which the user says this. `ttl` asks for a cache breakpoint at its end."""
+        part: Json = {"type": "text", "text": text}
+        if ttl:
+            part["cache_control"] = cache_control(ttl)
+        return {"role": "user", "content": [part]}
+
     def system_item(self, value: Any) -> Item:
         return self.item({"role": "system", "content": value})
-
-
-def is_unfold(name: str) -> bool:
-    return name.endswith("unfold") and bool(_UNFOLD.search(name))
-
-
-def defines_unfold(name: Any, schema: Any) -> bool:
-    """Someone else's `protein_unfold` takes no `id`."""
-    properties = table(table(schema).get("properties"))
-    return is_unfold(string(name)) and (not properties or "id" in properties)
 
 
 def table(value: Any) -> Json:
@@ -90,6 +88,13 @@ def lifetime(holder: Json) -> int | None:
     if not isinstance(control := holder.get("cache_control"), dict):
         return None
     return seconds(control.get("ttl")) or 300
+
+
+def cache_control(ttl: float) -> Json:
+    """The `cache_control` that asks for this many seconds."""
+    if ttl >= 3600:
+        return {"type": "ephemeral", "ttl": "1h"}
+    return {"type": "ephemeral"}
 
 
 def seconds(ttl: Any) -> int | None:

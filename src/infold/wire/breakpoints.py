@@ -1,17 +1,23 @@
-"""Anthropic's cache breakpoints. The only request values other than results that infold ever writes."""
+"""Anthropic's cache breakpoints: where a request has them, and the edits that set them."""
+
+from collections.abc import Iterator
+from typing import Any
 
 from infold.wire import jsontext
-from infold.wire.base import objects, string
-from infold.wire.jsontext import Edit, Path, Span
+from infold.wire.base import Json, cache_control, objects, string, table
+from infold.wire.edits import Add, Edit, Replace
+from infold.wire.jsontext import Path
 from infold.wire.model import Block, breakpoints_in
 from infold.wire.request import Request
 
 SLOTS = 4
+
+_MEMBER = "cache_control"
 _MAY_CARRY = ("tool_result", "tool_use", "image", "document")
 
 
 def free_slots(request: Request) -> int:
-    if request.wire.name != "messages":
+    if not request.wire.takes_breakpoints:
         return 0
     return max(0, SLOTS - _count(request))
 
@@ -24,51 +30,41 @@ def lifetime_after(request: Request, index: int) -> int | None:
 def add(request: Request, index: int, block: Block, ttl: float) -> Edit:
     """A breakpoint on a block of the item at `index`, which has none."""
     assert block.path is not None
-    [(_, end)] = jsontext.locate(request.items[index].raw, [block.path])
-    brace = request.starts[index] + end - 1
-    return (brace, brace), b',"cache_control":' + control(ttl)
+    return _mark(request.path_to(index, block.path), ttl)
 
 
 def place(request: Request, ttl: float) -> list[Edit]:
     """Breakpoints for a request that has none: after the tools and system prompt, and at the end."""
     if free_slots(request) < SLOTS:
         return []
-    spans, mark = request.fields.spans, b',"cache_control":' + control(ttl)
-    head = _at_end(request.body, spans.get("system"), mark)
-    if not head and request.tools.blocks:
-        head = _inside(request.body, spans["tools"], request.tools.blocks[-1].path or (), mark)
+    edits = _at_end(request, ("system",), request.fields.get("system"), ttl)
+    if not edits and request.tools.blocks:
+        edits = [_mark(("tools", *(request.tools.blocks[-1].path or ())), ttl)]
     # A lone question with no tools is seldom continued, and writing it would only add to its price.
-    if not request.items or not (request.tools.blocks or len(request.items) > 1):
-        return head
-    last = jsontext.members(request.body, _span(request, len(request.items) - 1))
-    return head + _at_end(request.body, last.get("content"), mark)
+    if not request.tools.blocks and len(request.items) < 2:
+        return edits
+    # The provider refuses a breakpoint on a message that it will clear.
+    last = next((index for index in reversed(range(len(request.items))) if not request.items[index].expires), None)
+    if last is None:
+        return edits
+    content = table(jsontext.loads(request.items[last].raw)).get("content")
+    return edits + _at_end(request, request.path_to(last, ("content",)), content, ttl)
 
 
 def lengthen(request: Request) -> list[Edit]:
     """Gives every breakpoint the long lifetime; or none, if one stands where infold does not read."""
-    body, spans = request.body, request.fields.spans
-    holders = [request.fields.span]
-    for name, item in ("tools", request.tools), ("system", request.system):
-        if item.ttl:
-            holders += jsontext.elements(body, spans[name])
-    for index, item in enumerate(request.items):
-        if item.ttl:
-            blocks = jsontext.elements(body, jsontext.members(body, _span(request, index))["content"])
-            holders += blocks
-            holders += (part for block in blocks for part in _parts(body, block))
-    controls = [span for holder in holders if (span := _members(body, holder).get("cache_control"))]
+    controls = [(path, holder[_MEMBER]) for path, holder in _holders(request) if _MEMBER in holder]
     if len(controls) != _count(request):
         return []
-    values = ((span, jsontext.loads(body[slice(*span)])) for span in controls)
-    return [(span, jsontext.dumps(value | {"ttl": "1h"})) for span, value in values if isinstance(value, dict)]
+    return [
+        Replace((*path, _MEMBER), jsontext.dumps(value | {"ttl": "1h"}))
+        for path, value in controls
+        if isinstance(value, dict)
+    ]
 
 
-def control(ttl: float) -> bytes:
-    return jsontext.dumps({"type": "ephemeral"} | ({"ttl": "1h"} if ttl >= 3600 else {}))
-
-
-def _span(request: Request, index: int) -> Span:
-    return request.starts[index], request.starts[index] + len(request.items[index].raw)
+def _mark(path: Path, ttl: float) -> Edit:
+    return Add(path, _MEMBER, jsontext.dumps(cache_control(ttl)))
 
 
 def _count(request: Request) -> int:
@@ -77,29 +73,35 @@ def _count(request: Request) -> int:
     return outside + sum([item.breakpoints for item in request.items])
 
 
-def _members(body: bytes, span: Span) -> dict[str, Span]:
-    return jsontext.members(body, span) if body[span[0]] == ord("{") else {}
+def _holders(request: Request) -> Iterator[tuple[Path, Json]]:
+    """Every object that may have a breakpoint, with its path."""
+    if _MEMBER in request.fields.spans:
+        yield (), {_MEMBER: request.fields[_MEMBER]}
+    for name, item in ("tools", request.tools), ("system", request.system):
+        if item.ttl:
+            yield from _within((name,), request.fields[name])
+    for index, item in enumerate(request.items):
+        if item.ttl:
+            for path, block in _within(request.path_to(index, ("content",)), jsontext.loads(item.raw)["content"]):
+                yield path, block
+                yield from _within((*path, "content"), block.get("content"))
 
 
-def _parts(body: bytes, block: Span) -> list[Span]:
-    content = _members(body, block).get("content")
-    return jsontext.elements(body, content) if content and body[content[0]] == ord("[") else []
+def _within(path: Path, array: Any) -> list[tuple[Path, Json]]:
+    return [((*path, index), entry) for index, entry in objects(array)]
 
 
-def _inside(body: bytes, span: Span, path: Path, mark: bytes) -> list[Edit]:
-    [(_, end)] = jsontext.locate(body[slice(*span)], [path])
-    return [((span[0] + end - 1, span[0] + end - 1), mark)]
-
-
-def _at_end(body: bytes, content: Span | None, mark: bytes) -> list[Edit]:
+def _at_end(request: Request, path: Path, content: Any, ttl: float) -> list[Edit]:
     """On the last block that may carry one. A string becomes one text block, which is the same prompt."""
-    value = jsontext.loads(body[slice(*content)]) if content else None
-    if content and string(value).strip():
-        start, end = content
-        return [((start, start), b'[{"type":"text","text":'), ((end, end), mark + b"}]")]
-    able = [
-        index
-        for index, block in objects(value)
-        if block.get("type") in _MAY_CARRY or (block.get("type") == "text" and string(block.get("text")).strip())
-    ]
-    return _inside(body, content, (able[-1],), mark) if content and able else []
+    if string(content).strip():
+        start, end = request.locate(path)
+        block = b'[{"type":"text","text":%s,"cache_control":%s}]'
+        return [Replace(path, block % (request.body[start:end], jsontext.dumps(cache_control(ttl))))]
+    able = [index for index, block in objects(content) if _may_carry(block)]
+    return [_mark((*path, able[-1]), ttl)] if able else []
+
+
+def _may_carry(block: Json) -> bool:
+    if block.get("type") == "text":
+        return bool(string(block.get("text")).strip())
+    return block.get("type") in _MAY_CARRY

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from infold.wire import base, openai, usage
+from infold.wire import base, openai, toolset, usage
 from infold.wire.base import Json, Purpose, lifetime, objects, string, table
 from infold.wire.model import Answer, Block, Call, Item, Traits
 
@@ -38,8 +38,8 @@ class Chat(openai.OpenAI):
 
     def tools(self, value: list[Any]) -> Item:
         listed = [(tool, table(tool.get("function") or tool.get("custom"))) for _, tool in objects(value)]
-        offered = any(base.defines_unfold(inner.get("name"), inner.get("parameters")) for _, inner in listed)
-        return Item("system", tuple(base.tool(tool, inner.get("name")) for tool, inner in listed), b"", offered)
+        offered = toolset.listing(toolset.definition(inner, inner.get("parameters")) for _, inner in listed)
+        return Item("system", tuple(base.tool(tool, inner.get("name")) for tool, inner in listed), toolset=offered)
 
     def traits(self, fields: Mapping[str, Any]) -> Traits:
         return Traits(may_call=openai.may_call(fields), ttl=openai.ttl(fields))

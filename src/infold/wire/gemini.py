@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
-from infold.wire import base, usage
+from infold.wire import base, toolset, usage
 from infold.wire.base import Json, Purpose, Wire, objects, string, table
 from infold.wire.jsontext import Path
 from infold.wire.media import Media, measure
@@ -34,16 +34,18 @@ class Gemini(Wire):
 
     def tools(self, value: list[Any]) -> Item:
         listed = [each for _, tool in objects(value) for _, each in objects(_get(tool, "functionDeclarations"))]
-        offered = any(
-            base.defines_unfold(each.get("name"), each.get("parameters") or _get(each, "parametersJsonSchema"))
-            for each in listed
+        offered = toolset.listing(
+            toolset.definition(each, each.get("parameters") or _get(each, "parametersJsonSchema")) for each in listed
         )
-        return Item("system", tuple(base.tool(each, each.get("name")) for each in listed), offers_unfold=offered)
+        return Item("system", tuple(base.tool(each, each.get("name")) for each in listed), toolset=offered)
+
+    def user_message(self, text: str, ttl: float | None = None) -> Json:
+        return {"role": "user", "parts": [{"text": text}]}
 
     def traits(self, fields: Mapping[str, Any]) -> Traits:
         calling = table(_get(table(_get(fields, "toolConfig")), "functionCallingConfig"))
         allowed = _get(calling, "allowedFunctionNames")
-        barred = isinstance(allowed, list) and not any(base.is_unfold(string(name)) for name in allowed)
+        barred = isinstance(allowed, list) and not any(toolset.is_unfold(string(name)) for name in allowed)
         return Traits(may_call=calling.get("mode") != "NONE" and not barred)
 
     def hear(self, event: Json, answer: Answer) -> None:

@@ -13,7 +13,7 @@ import msgspec
 
 Span = tuple[int, int]
 Path = tuple[str | int, ...]
-Edit = tuple[Span, bytes]
+Patch = tuple[Span, bytes]  # Other bytes for a span.
 
 _DEEPEST = 64
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'  # The closing quote is optional, or a cut string would be scanned many times.
@@ -21,6 +21,7 @@ _TOKEN = re.compile(_STRING + rb"|[\[\]{}]", re.DOTALL)
 _SCALAR = re.compile(_STRING + rb"|[^\s,\]}]+", re.DOTALL)
 _KEY = re.compile(rb"\s*[{,]\s*(" + _STRING + rb")\s*:\s*", re.DOTALL)
 _BEFORE_ELEMENT = re.compile(rb"\s*[\[,]\s*(?=[^\s\]])")
+_EMPTY = re.compile(rb"\s*[\[{]\s*[\]}]")
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _REFUSED = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
@@ -63,12 +64,17 @@ def elements(data: bytes, span: Span) -> list[Span]:
     return found
 
 
-def locate(data: bytes, paths: Iterable[Path]) -> list[Span]:
-    """Where each path leads. A container is scanned once, however many paths cross it."""
+def is_empty(data: bytes, span: Span) -> bool:
+    """Whether the object or array at `span` holds nothing."""
+    return bool(_EMPTY.match(data, span[0]))
+
+
+def locate(data: bytes, paths: Iterable[Path], root: Span | None = None) -> list[Span]:
+    """Where each path leads, from the value at `root`. A container is scanned once, however many paths cross it."""
     scanned: dict[Span, Any] = {}
     found = []
     for path in paths:
-        span = 0, len(data)
+        span = root or (0, len(data))
         for step in path:
             if span not in scanned:
                 scanned[span] = elements(data, span) if isinstance(step, int) else members(data, span)
@@ -77,10 +83,10 @@ def locate(data: bytes, paths: Iterable[Path]) -> list[Span]:
     return found
 
 
-def splice(data: bytes, edits: Iterable[Edit]) -> bytes:
+def splice(data: bytes, patches: Iterable[Patch]) -> bytes:
     pieces: list[bytes | memoryview] = []
     whole, at = memoryview(data), 0
-    for (start, end), replacement in sorted(edits):
+    for (start, end), replacement in sorted(patches, key=lambda patch: patch[0]):
         pieces += whole[at:start], replacement
         at = end
     return b"".join([*pieces, whole[at:]]) if pieces else data

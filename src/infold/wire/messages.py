@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from infold.wire import base, usage
+from infold.wire import base, toolset, usage
 from infold.wire.base import Json, Purpose, Wire, lifetime, objects, string, table
 from infold.wire.jsontext import Path
 from infold.wire.media import Media, measure
 from infold.wire.model import Answer, Block, Call, Item, Role, Traits
+from infold.wire.toolset import Definition, Toolset
 
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 403: "permission_error"} | {
     413: "request_too_large",
@@ -27,29 +28,31 @@ class Messages(Wire):
     }
     history = "messages"
     system = ("system",)
+    takes_breakpoints = True
 
     def item(self, value: Json) -> Item:
         role, content = _ROLES.get(string(value.get("role")), "user"), value.get("content")
+        expires = value.get("clear_at") not in (None, "never")
         if isinstance(content, str):
-            return Item(role, (Block("text", content),))
-        return Item(role, tuple(_block(block, ("content", index)) for index, block in objects(content)))
+            return Item(role, (Block("text", content),), expires=expires)
+        blocks = tuple(_block(block, ("content", index)) for index, block in objects(content))
+        return Item(role, blocks, toolset=_tool_changes(content), expires=expires)
 
     def tools(self, value: list[Any]) -> Item:
         listed = list(objects(value))
-        offered = any(
-            tool.get("type") in (None, "custom") and base.defines_unfold(tool.get("name"), tool.get("input_schema"))
-            for _, tool in listed
-        )
         # A deferred tool is not in the prefix until a search refers to it.
         loaded = [base.tool(tool, tool.get("name"), (at,)) for at, tool in listed if not tool.get("defer_loading")]
-        return Item("system", tuple(loaded), offers_unfold=offered)
+        return Item("system", tuple(loaded), toolset=toolset.listing(_definition(tool) for _, tool in listed))
 
     def traits(self, fields: Mapping[str, Any]) -> Traits:
         edits = [string(edit.get("type")) for _, edit in objects(table(fields.get("context_management")).get("edits"))]
         thread = fields.get("thread")
         return Traits(
-            follows=repr(thread) if thread else "",
+            follows=_follows(thread),
+            in_thread=bool(thread),
+            may_think=table(fields.get("thinking")).get("type") != "disabled",
             server_edits=any(not edit.startswith("clear_thinking") for edit in edits),
+            compacts=bool(fields.get("compaction")),
             may_call=table(fields.get("tool_choice")).get("type") not in ("none", "tool"),
             ttl=lifetime({"cache_control": fields.get("cache_control")}),
         )
@@ -60,6 +63,8 @@ class Messages(Wire):
         answer.finished |= event.get("type") in ("message", "message_stop")
         answer.awaits_tool |= (table(event.get("delta")) or message).get("stop_reason") == "tool_use"
         usage.hear_messages(table(message.get("usage")), answer)
+        answer.refuses_thinking |= "thinking" in string(table(event.get("error")).get("message")).lower()
+        _hear_content(event, message, answer)
 
     def error(self, status: int, message: str) -> Json:
         return {"type": "error", "error": {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}}
@@ -76,12 +81,11 @@ def _block(value: Json, path: Path) -> Block:
         case "text":
             block = Block("text", string(value.get("text")))
         case "tool_use":
-            call = base.call(value.get("id"), value.get("name"), value.get("input"), value.get("caller"))
-            block = Block("call", call=call)
+            block = Block("call", call=_call(value))
         case "tool_result":
             return _result(value, path)
         case "thinking" | "redacted_thinking":
-            return Block("thinking", string(value.get("thinking")))
+            return Block("thinking", string(value.get("thinking")), path=path, signature=_signature(value))
         case "image" | "document" if table(value.get("source")).get("type") not in ("text", "content"):
             block = Block("media", media=(_media(value),))
         case "compaction":
@@ -97,11 +101,69 @@ def _result(value: Json, path: Path) -> Block:
         "result",
         call=Call(string(value.get("tool_use_id"))),
         results=base.texts(value.get("content"), (*path, "content")),
-        is_error=value.get("is_error") is True,
+        is_error=value.get("is_error") is True or value.get("status") == "failed",
+        is_pending=value.get("status") == "running",
         media=tuple(_media(part) for part in parts if part.get("type") in ("image", "document")),
         ttl=next(filter(None, map(lifetime, [value, *parts])), None),
         path=path,
     )
+
+
+def _call(block: Json) -> Call:
+    return base.call(block.get("id"), block.get("name"), block.get("input"), block.get("caller"))
+
+
+def _signature(block: Json) -> str:
+    return string(block.get("signature") or block.get("data"))
+
+
+def _follows(thread: Any) -> str:
+    """A request that creates a thread carries its whole history."""
+    if not thread or table(thread).get("type") == "create":
+        return ""
+    return string(table(thread).get("previous_message_id")) or repr(thread)
+
+
+def _definition(tool: Json) -> Definition:
+    kind = "" if tool.get("type") in (None, "custom") else string(tool.get("type"))
+    return toolset.definition(tool, tool.get("input_schema"), kind)
+
+
+def _tool_changes(content: Any) -> Toolset | None:
+    """The tools that a message adds or withdraws. A tool search adds one by referring to it in its result."""
+    blocks = []
+    for _, block in objects(content):
+        inner = block.get("tool_changes") or block.get("content")
+        blocks += [block, *(each for _, each in objects(inner))]
+    defined, changes = [], []
+    for block in blocks:
+        tool = table(block.get("tool"))
+        if block.get("type") == "tool_reference":
+            changes.append((string(block.get("tool_name")), True))
+        elif block.get("type") in ("tool_addition", "tool_removal"):
+            definition = _definition(table(tool.get("definition")))
+            defined.append(definition)
+            changes.append((definition.name or string(tool.get("name")), block["type"] == "tool_addition"))
+    return replace(toolset.listing(defined), changes=tuple(changes)) if changes else None
+
+
+def _hear_content(event: Json, message: Json, answer: Answer) -> None:
+    """Notes the reply's calls and signatures. A stream gives a call's arguments in pieces."""
+    whole_blocks = [block for _, block in objects(message.get("content"))]
+    delta = table(event.get("delta"))
+    for block in (*whole_blocks, table(event.get("content_block")), delta):
+        if block.get("type") == "tool_use":
+            answer.calls.append(_call(block))
+            answer.call_pieces = [""]
+        elif block.get("type") in ("thinking", "redacted_thinking", "signature_delta") and _signature(block):
+            answer.signatures.append(_signature(block))
+    if answer.call_pieces and delta.get("type") == "input_json_delta":
+        answer.call_pieces.append(string(delta.get("partial_json")))
+    if answer.call_pieces and event.get("type") == "content_block_stop":
+        call, arguments = answer.calls[-1], "".join(answer.call_pieces)
+        answer.call_pieces = []
+        if arguments:
+            answer.calls[-1] = replace(call, arguments=base.call("", "", arguments).arguments)
 
 
 def _media(block: Json) -> Media:

@@ -13,6 +13,7 @@ from infold.memo import lazy
 from infold.wire import jsontext
 from infold.wire.jsontext import Path, Span
 from infold.wire.media import Media
+from infold.wire.toolset import Toolset
 
 Role = Literal["system", "user", "assistant", "tool"]
 Kind = Literal["text", "call", "result", "thinking", "media", "tool", "compaction", "other"]
@@ -35,6 +36,9 @@ class Call:
     name: str = ""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     by_program: bool = False  # Made by code that the provider runs. That code reads the result, not the model.
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
     def strings(self) -> Iterator[str]:
         """Every string among the arguments, at any depth."""
@@ -85,7 +89,9 @@ class Block:
     is_error: bool = False
     media: tuple[Media, ...] = ()
     ttl: int | None = None  # The lifetime in seconds, if a cache breakpoint stands here.
-    path: Path | None = None  # From its item, if it is an object that could carry a breakpoint.
+    path: Path | None = None  # From its item, if it is an object that infold may mark or remove.
+    signature: str = ""  # Of thinking, where the provider binds it to what came before.
+    is_pending: bool = False  # Of a result that only says that its call is still running.
 
     @lazy
     def digest(self) -> str:
@@ -106,11 +112,20 @@ class Item:
     role: Role
     blocks: tuple[Block, ...]
     raw: bytes = b""
-    offers_unfold: bool = False
+    toolset: Toolset | None = None  # Only where it lists, adds or withdraws tools.
+    expires: bool = False  # The provider stops showing it after the next user message.
 
     @lazy
     def digest(self) -> str:
         return digest(self.role, *(block.digest for block in self.blocks))
+
+    @lazy
+    def digest_without_thinking(self) -> str:
+        """Stays the same when a client drops the thinking of an old turn."""
+        said = [block for block in self.blocks if block.kind != "thinking"]
+        if len(said) == len(self.blocks):
+            return self.digest
+        return digest(self.role, *(block.digest for block in said))
 
     @lazy
     def tokens(self) -> int:
@@ -134,9 +149,13 @@ class Item:
         return tuple(media for block in self.blocks for media in block.media)
 
     @lazy
-    def spans(self) -> dict[Result, Span]:
-        results = [result for block in self.blocks for result in block.results]
-        return dict(zip(results, jsontext.locate(self.raw, (result.path for result in results)), strict=True))
+    def _result_spans(self) -> dict[Path, Span]:
+        paths = [result.path for block in self.blocks for result in block.results]
+        return dict(zip(paths, jsontext.locate(self.raw, paths), strict=True))
+
+    def locate(self, path: Path) -> Span:
+        """Where the value at `path` lies in `raw`."""
+        return self._result_spans.get(path) or jsontext.locate(self.raw, [path])[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,7 +163,10 @@ class Traits:
     """What a request's other fields mean for folding."""
 
     follows: str = ""  # Names the history that the server holds, when the request carries only the new items.
+    in_thread: bool = False  # The server holds all that it is sent, unchanged, and fixes the cache settings.
+    may_think: bool = True  # False where the request switches thinking off.
     server_edits: bool = False  # The server may clear or compact results, so infold cannot see what the model sees.
+    compacts: bool = False  # The request asks the server for a summary of its history.
     may_call: bool = True  # False where `tool_choice` keeps the model from choosing the unfold tool.
     ttl: int | None = None  # The cache lifetime asked for outside any block.
 
@@ -183,6 +205,9 @@ class Answer:
     awaits_tool: bool = False  # Known only on Anthropic's API, whose cache can be kept warm.
     id: str = ""
     calls: list[Call] = field(default_factory=list)  # Kept only where the next request may leave them out.
+    signatures: list[str] = field(default_factory=list)  # Of its thinking.
+    refuses_thinking: bool = False  # An error that blames a thinking block.
+    call_pieces: list[str] = field(default_factory=list)  # The arguments of a call that is still being streamed.
     charges: tuple[Charge, ...] = ()  # All that was billed, where that is more than `usage`.
     rates: tuple[str, ...] = ()  # Special rates that it was served at: "fast", "us", "batch" or "flex".
     thinking: int = 0  # How much of the output was thinking, where the provider says.

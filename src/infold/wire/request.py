@@ -1,31 +1,24 @@
-"""Promise: only the text of tool results changes.
-
-A request is read in place and its views are spliced into the client's own bytes. A conversation resends its whole
-history on every call, so each item is parsed once and then known by its bytes, and a body that starts like a recent one
-is scanned only from there on.
-"""
+"""A request, read in place: its items, and where each lies in the client's bytes."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
 from infold.memo import Memo, lazy
-from infold.wire import jsontext
+from infold.wire import jsontext, toolset
 from infold.wire.base import Wire, string, table
-from infold.wire.jsontext import Edit, Span
-from infold.wire.model import Item, Result, Traits
+from infold.wire.jsontext import Path, Span
+from infold.wire.model import Item, Traits
+
+ITEM_OVERHEAD = 1000  # Bytes of memory that an item takes beyond its text.
+
+# Items that have been read, by their kind and their bytes.
+KnownItems = Memo[tuple[str, bytes], Item]
 
 _BOM = b"\xef\xbb\xbf"
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)|/model/(.+)/invoke")
-_ITEMS: Memo[tuple[str, bytes], Item] = Memo(16 << 20)
-_ITEM_OVERHEAD = 1000
-_RECENT: deque["Request"] = deque(maxlen=32)
-_RECENT_BYTES = 8 << 20
-_UNSETTLED = 3  # The last items of a request differ in the next, as their breakpoints move on.
 
 
 class Fields(Mapping[str, Any]):
@@ -60,112 +53,84 @@ class Request:
     system: Item
     items: list[Item]
     starts: list[int]  # Where each item begins in the body.
-    # What a reader worked out from the first items. It is handed on to a request that starts like this one.
-    heirlooms: dict[type, Any] = field(default_factory=dict)
-
-    @property
-    def settled(self) -> int:
-        """How many items the conversation's next request will repeat byte for byte."""
-        return max(0, len(self.items) - _UNSETTLED)
 
     @lazy
     def traits(self) -> Traits:
         return self.wire.traits(self.fields)
 
     @lazy
+    def toolsets(self) -> list[toolset.Toolset]:
+        return [item.toolset for item in (self.tools, *self.items) if item.toolset]
+
+    @lazy
     def offers_unfold(self) -> bool:
-        return self.tools.offers_unfold or any(item.offers_unfold for item in self.items)
+        return toolset.offers_unfold(self.toolsets)
 
-    def edits(self, views: Iterable[tuple[int, Result, bytes]]) -> Iterator[Edit]:
-        """The edits that put each view, a JSON string, in place of a result of the item at that index."""
-        for index, result, view in views:
-            start, end = self.items[index].spans[result]
-            yield (self.starts[index] + start, self.starts[index] + end), view
+    def path_to(self, index: int, within: Path = ()) -> Path:
+        """The path to the item at `index`, or to a value within it."""
+        return (self.wire.history, index, *within)
 
+    def locate(self, path: Path) -> Span:
+        """Where the value at `path` lies in the body."""
+        if not path:
+            return self.fields.span
+        if path[0] == self.wire.history and len(path) > 1:
+            index = int(path[1])
+            offset = self.starts[index]
+            start, end = self.items[index].locate(path[2:])
+            return offset + start, offset + end
+        return jsontext.locate(self.body, [path[1:]], self.fields.spans[str(path[0])])[0]
 
-def read(wire: Wire, body: bytes, path: str = "") -> Request | None:
-    """None for a body that is not JSON or not in the wire's shape."""
-    earlier = next((each for each in tuple(_RECENT) if each.wire is wire and _continues(body, each)), None)
-    request = (earlier and _read_after(earlier, body, path)) or _read(wire, body, path)
-    if request and len(request.items) > 2 * _UNSETTLED and len(body) < _RECENT_BYTES / 2:
-        with suppress(ValueError, IndexError):  # Another thread was there first.
-            if earlier:
-                _RECENT.remove(earlier)
-            while _RECENT and sum([len(each.body) for each in tuple(_RECENT)]) + len(body) > _RECENT_BYTES:
-                _RECENT.pop()
-        _RECENT.appendleft(request)
-    return request
-
-
-def _continues(body: bytes, earlier: Request) -> bool:
-    return body.startswith(memoryview(earlier.body)[: earlier.starts[-_UNSETTLED]])
+    def elements(self, path: Path) -> list[Span]:
+        """Where each element of the array at `path` lies."""
+        if path == (self.wire.history,):
+            return [(start, start + len(item.raw)) for start, item in zip(self.starts, self.items, strict=True)]
+        return jsontext.elements(self.body, self.locate(path))
 
 
-def _read_after(earlier: Request, body: bytes, path: str) -> Request | None:
-    """Reads the body with the items that it shares cut out, then puts them back."""
-    start, end = earlier.starts[0], earlier.starts[-_UNSETTLED]
-    rest = _read(earlier.wire, body[:start] + body[end:], path)
-    if rest is None or rest.starts[:1] != [start]:
-        return None
-
-    def moved(span: Span) -> Span:
-        return span[0] + (end - start) * (span[0] > start), span[1] + (end - start) * (span[1] > start)
-
-    return replace(
-        rest,
-        body=body,
-        fields=Fields(body, moved(rest.fields.span), {name: moved(span) for name, span in rest.fields.spans.items()}),
-        items=earlier.items[:-_UNSETTLED] + rest.items,
-        starts=earlier.starts[:-_UNSETTLED] + [at + end - start for at in rest.starts],
-        heirlooms=dict(earlier.heirlooms),
-    )
-
-
-def _read(wire: Wire, body: bytes, path: str) -> Request | None:
+def read(wire: Wire, body: bytes, path: str = "", known: KnownItems | None = None) -> Request | None:
+    """None for a body that is not JSON or not in the wire's shape. `known` spares reading an item twice."""
     try:
-        outer = fields = Fields(body, (len(_BOM) * body.startswith(_BOM), len(body)))
-        if envelope := next((name for name in wire.envelopes if name in outer.spans), None):
-            fields = Fields(body, outer.spans[envelope])
-        history = fields.spans.get(wire.history)
-        if history is None:
-            return None
-        if body[history[0]] == ord('"'):  # Responses takes one user message as a bare string.
-            said = wire.item({"role": "user", "content": fields[wire.history]})
-            spans, items = [history], [replace(said, raw=fields.raw(wire.history))]
-        else:
-            spans = jsontext.elements(body, history)
-            items = _items(wire, body, spans)
-        system = next((name for name in wire.system if name in fields.spans), "")
-        return Request(
-            wire,
-            body,
-            fields,
-            model=string(outer.get("model")) or _model_in(path),
-            tools=_field(wire, fields, "tools", lambda value: wire.tools(value if isinstance(value, list) else [])),
-            system=_field(wire, fields, system, wire.system_item),
-            items=items,
-            starts=[start for start, _ in spans],
-        )
+        return _read(wire, body, path, Memo(0) if known is None else known)
     except ValueError:
         return None
 
 
-def _items(wire: Wire, body: bytes, spans: list[Span]) -> list[Item]:
-    known, name = _ITEMS.get, wire.name
-    return [
-        known(key := (name, body[start:end])) or _remember(key, lambda value: wire.item(table(value)))
-        for start, end in spans
-    ]
+def _read(wire: Wire, body: bytes, path: str, known: KnownItems) -> Request | None:
+    def item_of(kind: str, raw: bytes, reader: Callable[[Any], Item]) -> Item:
+        key = f"{wire.name} {kind}", raw
+        if item := known.get(key):
+            return item
+        return known.put(key, replace(reader(jsontext.loads(raw)), raw=raw), len(raw) + ITEM_OVERHEAD)
 
+    def field(name: str) -> bytes:
+        return fields.raw(name) if name in fields.spans else b"null"
 
-def _field(wire: Wire, fields: Fields, name: str, reader: Callable[[Any], Item]) -> Item:
-    key = f"{wire.name}.{name}", fields.raw(name) if name in fields.spans else b"null"
-    return _ITEMS.get(key) or _remember(key, reader)
+    start = len(_BOM) if body.startswith(_BOM) else 0
+    outer = fields = Fields(body, (start, len(body.rstrip())))
+    if envelope := next((name for name in wire.envelopes if name in outer.spans), None):
+        fields = Fields(body, outer.spans[envelope])
+    history = fields.spans.get(wire.history)
+    if history is None:
+        return None
 
-
-def _remember(key: tuple[str, bytes], reader: Callable[[Any], Item]) -> Item:
-    raw = key[1]
-    return _ITEMS.put(key, replace(reader(jsontext.loads(raw)), raw=raw), len(raw) + _ITEM_OVERHEAD)
+    if body[history[0]] == ord('"'):  # Responses takes one user message as a bare string.
+        spans = [history]
+        items = [item_of("words", field(wire.history), lambda words: wire.item({"role": "user", "content": words}))]
+    else:
+        spans = jsontext.elements(body, history)
+        items = [item_of("item", body[first:last], lambda value: wire.item(table(value))) for first, last in spans]
+    system = next((name for name in wire.system if name in fields.spans), "")
+    return Request(
+        wire,
+        body,
+        fields,
+        model=string(outer.get("model")) or _model_in(path),
+        tools=item_of("tools", field("tools"), lambda value: wire.tools(value if isinstance(value, list) else [])),
+        system=item_of("system", field(system), wire.system_item),
+        items=items,
+        starts=[first for first, _ in spans],
+    )
 
 
 def _model_in(path: str) -> str:

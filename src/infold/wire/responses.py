@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
-from infold.wire import base, openai, usage
+from infold.wire import base, openai, toolset, usage
 from infold.wire.base import Json, Purpose, objects, string, table
 from infold.wire.model import Answer, Block, Call, Item, Result, Traits
+from infold.wire.toolset import Definition, Toolset
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
 _OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
 # Codex nests MCP tools inside one JavaScript tool, whose description declares them.
-_NESTED_UNFOLD = re.compile(r"\bmcp__[\w-]{1,64}__unfold\(")
+_NESTED_UNFOLD = re.compile(r"\b(mcp__[\w-]{1,64}__unfold)\(")
 
 
 class Responses(openai.OpenAI):
@@ -22,6 +24,8 @@ class Responses(openai.OpenAI):
     }
     history = "input"
     system = ("instructions",)
+    holds_history = True
+    interleaves = True
 
     def item(self, value: Json) -> Item:
         kind = string(value.get("type"))
@@ -31,8 +35,11 @@ class Responses(openai.OpenAI):
             call = base.call(value.get("call_id"), "", None, value.get("caller"))
             media = openai.media(value.get("output"))
             return Item("tool", (Block("result", call=call, results=_results(value.get("output")), media=media),))
-        if kind in ("additional_tools", "tool_search_output"):
+        if kind == "additional_tools":
             return self.tools(value.get("tools") or [])
+        if kind == "tool_search_output":
+            found = self.tools(value.get("tools") or [])
+            return replace(found, toolset=replace(found.toolset or Toolset(), has_search=True))
         if kind == "reasoning":
             return Item("assistant", (Block("thinking"),))
         if kind in ("compaction", "compaction_summary"):
@@ -45,7 +52,10 @@ class Responses(openai.OpenAI):
     def tools(self, value: list[Any]) -> Item:
         listed = [tool for _, tool in objects(value)]
         blocks = tuple(base.tool(tool, tool.get("name")) for tool in listed if not tool.get("defer_loading"))
-        return Item("system", blocks, offers_unfold=any(map(_offers_unfold, _leaves(listed))))
+        return Item("system", blocks, toolset=toolset.listing(map(_definition, _leaves(listed))))
+
+    def user_message(self, text: str, ttl: float | None = None) -> Json:
+        return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
 
     def traits(self, fields: Mapping[str, Any]) -> Traits:
         conversation = fields.get("conversation")
@@ -98,8 +108,10 @@ def _leaves(tools: list[Json]) -> Iterator[Json]:
             yield tool
 
 
-def _offers_unfold(tool: Json) -> bool:
-    if tool.get("type") == "custom" and _NESTED_UNFOLD.search(string(tool.get("description"))):
-        return True
-    runs_on_client = tool.get("type") in (None, "function", "custom")
-    return runs_on_client and base.defines_unfold(tool.get("name"), tool.get("parameters"))
+def _definition(tool: Json) -> Definition:
+    description = string(tool.get("description"))
+    nested = _NESTED_UNFOLD.search(description) if tool.get("type") == "custom" else None
+    if nested:
+        return Definition(nested[1], description)
+    kind = "" if tool.get("type") in (None, "function", "custom") else string(tool.get("type"))
+    return toolset.definition(tool, tool.get("parameters"), kind)

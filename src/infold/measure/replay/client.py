@@ -9,7 +9,8 @@ from infold.measure.replay.script import Script, Step
 from infold.policy import models
 from infold.policy.cache import SHORT
 from infold.transcripts.model import Json
-from infold.wire import breakpoints, jsontext
+from infold.wire import jsontext
+from infold.wire.base import cache_control
 from infold.wire.model import Result
 
 
@@ -43,7 +44,7 @@ class Client:
         self._history.append(jsontext.dumps({"role": role, "content": self._last}))
 
     def request(self) -> bytes:
-        mark = {"cache_control": jsontext.loads(breakpoints.control(self.lifetime))} if self.lifetime else {}
+        mark = {"cache_control": cache_control(self.lifetime)} if self.lifetime else {}
         fields = {"model": self.model, "max_tokens": 1, "tools": self._tools, "system": [self._system | mark]}
         head = jsontext.dumps(fields | {"messages": []}).removesuffix(b"]}")
         last = jsontext.dumps({"role": "user", "content": [*self._last[:-1], self._last[-1] | mark]})

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from infold.wire.base import is_unfold, string
+from infold.wire.base import string
 from infold.wire.model import Block, Item, Result
+from infold.wire.toolset import is_unfold
 
 _ESCAPED = re.compile(r"(?:\x1b|\\u001b)\[[\d;?]*[a-zA-Z]|\\+[ntr]")
 _WORD = re.compile(r"\w[\w.-]{4,200}[^\W_]", re.ASCII)

@@ -1,0 +1,169 @@
+"""Weighs a checkpoint for one request, and makes it if the gate agrees.
+
+The usual answer is no, so the gate is first asked about a guessed record. The record is written only if it says yes,
+and then it is asked again about the real one.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from infold import tokens
+from infold.engine.beginning import media_tokens
+from infold.engine.checkpoints import cutting, finding
+from infold.engine.checkpoints.cutting import Cut
+from infold.engine.lineage import Slot
+from infold.engine.situation import Situation
+from infold.engine.snapshot import Snapshot
+from infold.policy import checkpoints, models
+from infold.policy.checkpoints import Limits, Sizes
+from infold.store.records import Checkpoint
+from infold.wire import jsontext
+from infold.wire.model import BLOCK_TOKENS, Result
+from infold.wire.request import Request
+
+_LIKELY_RECORD = 5000  # Tokens, before the conversation has had one.
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    reason: str = ""  # For the ledger. Empty if no checkpoint is due.
+    checkpoint: Checkpoint | None = None
+    originals: Mapping[str, str] = field(default_factory=dict)
+    gain: float = 0
+
+
+def most_tokens(request: Request) -> float:
+    """The size from which a request counts as near its model's window."""
+    return checkpoints.NEARLY_FULL * models.of(request.model, request.wire.provider).window
+
+
+def propose(situation: Situation) -> Proposal:
+    if not _may_make(situation):
+        return Proposal()
+    snapshot, terms = situation.snapshot, situation.terms
+    fetches = fetches_since(snapshot, situation.settled.form.checkpoint)
+    fullness = checkpoints.fullness(snapshot.hints.get(*checkpoints.FEEDBACK).detail, *fetches)
+    limits = checkpoints.limits(situation.settings.context_budget, situation.model.window, fullness)
+    if situation.context < limits.due_from(snapshot.history.is_mid_round, terms.alive):
+        return Proposal()
+    if obstacle := cutting.obstacle(situation, situation.context >= limits.urgent):
+        return Proposal(f"no checkpoint: {obstacle}")
+    cut = cutting.choose(situation, limits.recent)
+    if cut is None:
+        return Proposal("no checkpoint: nothing can be dropped")
+    guess = checkpoints.judge(_likely_sizes(situation, cut), terms, limits, is_guess=True)
+    if not guess.is_due:
+        return Proposal(guess.reason)
+    return _make(situation, cut, limits, fullness)
+
+
+def fetches_since(snapshot: Snapshot, checkpoint: Checkpoint | None) -> tuple[int, int]:
+    """The replies that have unfolded something since a checkpoint, and all the replies since."""
+    if checkpoint is None:
+        return 0, 0
+    history = snapshot.history
+    unfolds = (history.slots[at] for at in history.unfolds)
+    fetching = {slot.reply for slot in unfolds if slot.index >= checkpoint.end and slot.result.fetched}
+    return len(fetching), len(history.replies) - bisect_left(history.replies, checkpoint.end)
+
+
+def originals_again(request: Request, slots: Sequence[Slot], checkpoint: Checkpoint) -> dict[str, str]:
+    """What a record's markers stand for, from the client's own history, after the store has lost it."""
+    from infold.compaction.checkpoint import write
+
+    record = write(request.wire, request.items[: checkpoint.cut], {}, kept=request.items[checkpoint.cut :])
+    results = {slot.result.id: slot.result.text for slot in slots if slot.result.id in checkpoint.originals}
+    return {**results, **record.originals, checkpoint.originals[0]: record.originals[record.id]}
+
+
+def _may_make(situation: Situation) -> bool:
+    snapshot = situation.snapshot
+    if situation.settings.mode != "checkpoint" or snapshot.has_withdrawal or not situation.setting.way_back.may_omit:
+        return False
+    # Where the server clears or compacts, the model no longer sees the history that the request holds.
+    if snapshot.request.traits.server_edits or snapshot.request.traits.compacts:
+        return False
+    previous = snapshot.previous
+    is_warm_retry = previous and previous.usage and previous.key == situation.turn.key and situation.terms.alive == 1
+    return len(snapshot.history.replies) > cutting.RECENT_REPLIES and not is_warm_retry
+
+
+def _likely_sizes(situation: Situation, cut: Cut) -> Sizes:
+    in_force = situation.settled.form.checkpoint
+    return _sizes(situation, cut, in_force.summary if in_force else _LIKELY_RECORD)
+
+
+def _sizes(situation: Situation, cut: Cut, summary: int) -> Sizes:
+    """In the provider's tokens. `summary` is our count of the record, less any recent steps that it quotes."""
+    request, before, scale = situation.snapshot.request, situation.tokens_before, situation.scale
+    recent = scale * (before[-1] - before[cut.recent_from])
+    if not cut.drops_thinking:
+        recent += sum(situation.thinking[cut.recent_from :])
+    head = situation.turn.unseen_head + request.tools.tokens + request.system.tokens
+    return Sizes(context=situation.context, head=head, record=scale * summary, recent=recent)
+
+
+def _make(situation: Situation, cut: Cut, limits: Limits, fullness: float) -> Proposal:
+    from infold.compaction.checkpoint import write  # Only this mode needs the compactor.
+
+    request, history = situation.snapshot.request, situation.snapshot.history
+    end = len(request.items)
+    cut_at = end if cut.quotes_recent else cut.recent_from
+    record = write(
+        request.wire,
+        request.items[:cut_at],
+        _shown(situation, cut, situation.context >= limits.urgent),
+        quoted_from=cut.recent_from if cut.quotes_recent else None,
+        kept=request.items[cut_at:],
+        fullness=fullness,
+    )
+    size = BLOCK_TOKENS + tokens.count(record.text) + sum(request.items[index].tokens for index in record.carried)
+    quoted = situation.tokens_before[cut_at] - situation.tokens_before[cut.recent_from]
+    summary = max(0, size - quoted)
+    verdict = checkpoints.judge(_sizes(situation, cut, summary), situation.terms, limits)
+    if not verdict.is_due:
+        return Proposal(verdict.reason)
+    thinking_from = end if cut.drops_thinking else cut_at
+    checkpoint = Checkpoint(
+        key=finding.key_at(history, end),
+        cut=cut_at,
+        end=end,
+        drops_thinking=cut.drops_thinking,
+        record=jsontext.dumps(record.text),
+        originals=tuple(dict.fromkeys([record.id, *record.originals])),
+        carried=record.carried,
+        before=_tokens_dropped(request, cut_at, thinking_from),
+        after=size,
+        summary=summary,
+        thinking=_thinking_dropped(situation, thinking_from),
+        reason=verdict.reason,
+    )
+    return Proposal(verdict.reason, checkpoint, record.originals, verdict.gain)
+
+
+def _shown(situation: Situation, cut: Cut, is_urgent: bool) -> dict[Result, str]:
+    """The views that the record may quote. None may refer to another result, since that one may be gone."""
+    setting, shown = situation.setting, {}
+    for slot in situation.settled.slots:
+        is_quoted = cut.quotes_recent and slot.index >= cut.recent_from
+        if slot.pin.view is None or (is_quoted and slot.new and not is_urgent):
+            continue
+        if not slot.pin.refers and not slot.pin.aged:
+            shown[slot.result] = slot.view
+        elif is_quoted:
+            shown[slot.result] = setting.folding.fold(slot.result.text, setting.context(slot)).text
+    return shown
+
+
+def _tokens_dropped(request: Request, cut: int, thinking_from: int) -> int:
+    """By our count, as the client sent them."""
+    items = sum(item.tokens + media_tokens(request, item.media) for item in request.items[:cut])
+    kept_blocks = (block for item in request.items[cut:thinking_from] for block in item.blocks)
+    return items + sum(block.tokens for block in kept_blocks if block.kind == "thinking")
+
+
+def _thinking_dropped(situation: Situation, thinking_from: int) -> int:
+    """Hidden thinking, with that which earlier checkpoints dropped."""
+    in_force = situation.settled.form.checkpoint
+    return sum(situation.thinking[:thinking_from]) + (in_force.thinking if in_force else 0)

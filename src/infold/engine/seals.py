@@ -1,0 +1,160 @@
+"""Promise: signed history goes out as it was signed. This outranks every other promise.
+
+A thinking block is valid only after the very bytes that it was produced over. So a request that may be answered with
+such thinking is given a *seal*, which says how each of its results went out. A seal is stored in two ways:
+
+| Under | When | Which serves |
+|---|---|---|
+| the request's story | before it is sent | every retry, and every later request that holds its answer |
+| each signature in the answer | once that is heard | a tail that the provider's compaction kept, and a thread |
+
+Whatever a seal covers goes out by that seal, whichever model is named now and whatever has been decided since.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from infold.engine.decisions import Lookup
+from infold.engine.lineage import History, Slot, Thought
+from infold.engine.snapshot import Seals, Snapshot
+from infold.policy import models
+from infold.store.records import AS_IT_IS, Batch, Checkpoint, Seal, Withdrawal, withdrawal_key
+from infold.wire.model import digest
+from infold.wire.request import Request
+
+LOST = "signed history could not be sent as it was signed: its views are no longer in the store"
+REFUSED = "the provider refused the signed thinking in this conversation"
+
+# A reply that was made without infold has no seal. The one before it usually has.
+_THOUGHTS_TRIED = 3
+_SHORTEST_WITH_CHECKPOINT = 2000  # Tokens.
+
+
+def head_of(request: Request) -> str:
+    """What a signature covers besides the messages. The order of the tools makes no difference to it."""
+    return digest(request.system.digest, *sorted(tool.digest for tool in request.tools.blocks))
+
+
+def binds(request: Request) -> bool:
+    """Whether the answer to this request may hold signed thinking."""
+    return models.of(request.model, request.wire.provider).binds_thinking
+
+
+def may_bind(request: Request) -> bool:
+    """Whether its history may, perhaps from another model than the one that it names."""
+    return request.wire.provider == "anthropic" or models.of(request.model).vendor == "anthropic"
+
+
+def is_signed(snapshot: Snapshot) -> bool:
+    """Whether this conversation's thinking binds its history. That stays so when the client falls back on a model."""
+    previous = snapshot.previous
+    if previous and previous.signed:
+        return True
+    if not snapshot.history.thoughts:
+        return False
+    provider = snapshot.request.wire.provider
+    was_bound = previous is not None and models.of(previous.model, provider).binds_thinking
+    return binds(snapshot.request) or was_bound or snapshot.seals.signed is not None
+
+
+def needs_store(snapshot: Snapshot, is_shared: bool) -> bool:
+    """Whether a request must wait for a store that cannot be read, because another replica may have sealed it."""
+    request, history = snapshot.request, snapshot.history
+    if snapshot.access.may_read or not is_shared or snapshot.seals.own:
+        return False
+    may_have_edits = bool(history.slots) or history.tokens > _SHORTEST_WITH_CHECKPOINT
+    if history.thoughts:
+        return may_have_edits and is_signed(snapshot)
+    return may_have_edits and binds(request) and request.traits.may_think
+
+
+def likely_keys(request: Request, history: History, head: str) -> list[str]:
+    """Those that `find` will ask for first."""
+    if not may_bind(request):
+        return []
+    keys = _story_keys(history, len(history.items), head)
+    for thought in history.thoughts[-1:]:
+        keys += [*_story_keys(history, thought.reply_start, head), _heard_key(history, thought, head)]
+    return keys
+
+
+def find(request: Request, history: History, head: str, lookup: Lookup) -> Seals:
+    if not may_bind(request):
+        return Seals(head)
+    own = _by_story(history, len(history.items), head, lookup)
+    if own and own.checkpoint and lookup.get(withdrawal_key(own.checkpoint), Withdrawal):
+        own = None
+    for thought in reversed(history.thoughts[-_THOUGHTS_TRIED:]):
+        if seal := _of_thought(history, thought, head, lookup):
+            return Seals(head, seal, thought.reply_start, own)
+    return Seals(head, own=own)
+
+
+def make(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None, checkpoint: Checkpoint | None) -> Seal:
+    """The seal of a request whose results go out as `slots` say."""
+    history = snapshot.history
+    inherited = snapshot.held.seal or Seal(key="")  # A thread's next request has only the new part of its history.
+    first_key, key_after_withdrawal = _story_keys(history, len(history.items), snapshot.seals.head)
+    return Seal(
+        key=key_after_withdrawal if snapshot.has_withdrawal else first_key,
+        story="" if snapshot.request.traits.follows else history.stories[-1],
+        batch=batch.key if batch else "",
+        checkpoint=checkpoint.key if checkpoint else inherited.checkpoint,
+        exceptions=inherited.exceptions | _exceptions(snapshot, slots, batch),
+    )
+
+
+def under_signatures(seal: Seal, history: History, head: str, signatures: Sequence[str]) -> list[Seal]:
+    """The same seal, under each signature of the request's answer."""
+    keys = {_heard_key(history, Thought(len(history.items), 0, signature), head) for signature in signatures}
+    return [structs.replace(seal, key=key) for key in keys if key]
+
+
+def _exceptions(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None) -> dict[str, str]:
+    """The results that do not go out by their pin in the batch, or else by their first pin."""
+    aged = batch.aged if batch else {}
+    exceptions = {}
+    for slot in slots:
+        pin = slot.pin
+        is_usual = slot.dropped or pin.key == aged.get(slot.identity, slot.lineage)
+        if pin.view is not None:
+            if not is_usual:
+                exceptions[slot.identity] = pin.key
+        elif not is_usual or _may_be_overruled(snapshot, pin.key):
+            exceptions[slot.identity] = AS_IT_IS
+    return exceptions
+
+
+def _may_be_overruled(snapshot: Snapshot, key: str) -> bool:
+    """Another writer may yet be first with a pin that the store has not accepted."""
+    return key in snapshot.provisional or (not snapshot.access.may_write and key not in snapshot.decisions)
+
+
+def _of_thought(history: History, thought: Thought, head: str, lookup: Lookup) -> Seal | None:
+    by_story = _by_story(history, thought.reply_start, head, lookup)
+    heard = lookup.get(_heard_key(history, thought, head), Seal)
+    if heard is None:
+        return by_story
+    if heard.story == history.stories[thought.reply_start]:
+        return heard
+    # Otherwise the client has changed what came before, and the signature is void whatever infold sends.
+    is_from_thread, is_kept_tail = not heard.story, history.has_compaction
+    return by_story or (heard if is_from_thread or is_kept_tail else None)
+
+
+def _by_story(history: History, items: int, head: str, lookup: Lookup) -> Seal | None:
+    first_key, key_after_withdrawal = _story_keys(history, items, head)
+    return lookup.get(key_after_withdrawal, Seal) or lookup.get(first_key, Seal)
+
+
+def _story_keys(history: History, items: int, head: str) -> list[str]:
+    """A request whose checkpoint was withdrawn goes out a second time, under the second key."""
+    return [digest(kind, history.stories[items], head) for kind in ("seal", "seal after withdrawal")]
+
+
+def _heard_key(history: History, thought: Thought, head: str) -> str:
+    """The request's last item is part of it, in case a gateway gives every block the same signature."""
+    if not thought.signature or not thought.reply_start:
+        return ""
+    return digest("signature", thought.signature, head, history.items[thought.reply_start - 1].digest)

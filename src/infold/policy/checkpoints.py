@@ -1,0 +1,104 @@
+"""When a checkpoint is due, and whether it pays. Sizes are in the provider's tokens.
+
+| Moment | Due from | With `--context-budget N` |
+|---|---|---|
+| A turn has ended, and the cache is cold | 60,000 | half of N |
+| A turn has ended | 120,000 | N |
+| In the middle of a tool loop | 200,000 | N |
+
+A checkpoint that is due is made once the gate says that it pays. Near the window, or far past a budget that the user
+has set, it is made at any price. It is never made if the record would exceed a third of what it drops.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from infold.policy.gate import Terms, band
+
+NEARLY_FULL = 0.8  # Of the window.
+FEEDBACK = ("history", "checkpoint")  # The tool and the kind of content under which checkpoints are in the feedback.
+
+_TURN_END, _MID_ROUND = 120_000, 200_000
+_RECENT = 20_000
+_RECENT_SHARE = 1 / 8  # Of a budget.
+_FAR_PAST = 1.5  # Times a budget.
+_LARGEST_RECORD = 1 / 3
+_COLD = 0.5  # The cache counts as cold below this chance of being alive.
+
+# What a checkpoint is expected to cost in fetches: so many, each of about so many tokens.
+_FETCHES, _FETCHED_TOKENS = 1.0, 3000
+_MANY_FETCHES, _MANY_SHARE = 3, 0.1
+_FULLEST = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    cold: float
+    turn_end: float
+    mid_round: float
+    urgent: float  # From here on, at any price.
+    recent: float  # How much of the latest steps is kept as it was.
+
+    def due_from(self, is_mid_round: bool, alive: float) -> float:
+        at_turn_end = self.cold if alive < _COLD else self.turn_end
+        return min(self.mid_round if is_mid_round else at_turn_end, self.urgent)
+
+
+@dataclass(frozen=True, slots=True)
+class Sizes:
+    context: float  # The whole request, with no new checkpoint.
+    head: float  # Tools and system prompt.
+    record: float
+    recent: float
+
+    @property
+    def after(self) -> float:
+        return self.head + self.record + self.recent
+
+    @property
+    def dropped(self) -> float:
+        return self.context - self.head - self.recent
+
+
+class Verdict(NamedTuple):
+    reason: str
+    is_due: bool = False
+    gain: float = 0
+
+
+def limits(budget: int | None, window: int, fullness: float) -> Limits:
+    """`fullness` above 1 makes checkpoints rarer, unless the user has set a budget, and keeps more."""
+    near_window = NEARLY_FULL * window
+    if budget is None:
+        turn_end = _TURN_END * fullness
+        return Limits(turn_end / 2, turn_end, _MID_ROUND * fullness, near_window, _RECENT * fullness)
+    recent = min(_RECENT, _RECENT_SHARE * budget) * fullness
+    return Limits(budget / 2 * fullness, budget, budget, min(near_window, _FAR_PAST * budget), recent)
+
+
+def are_many(fetches: int, replies: int) -> bool:
+    """Whether the model has fetched so often since a checkpoint that the record cannot have been enough."""
+    return fetches >= _MANY_FETCHES and fetches > _MANY_SHARE * replies
+
+
+def fullness(detail: float, fetches: int, replies: int) -> float:
+    """`detail` is the feedback's hint from this user's earlier checkpoints. The counts are since the latest one."""
+    if are_many(fetches, replies):
+        detail = 2 * detail
+    return min(math.sqrt(detail), _FULLEST)
+
+
+def judge(sizes: Sizes, terms: Terms, limits: Limits, is_guess: bool = False) -> Verdict:
+    """`is_guess` says that the record has not been written, so that its size rules nothing out."""
+    is_urgent = sizes.context >= limits.urgent
+    if sizes.record > _LARGEST_RECORD * sizes.dropped and not (is_guess and is_urgent):
+        return Verdict("no checkpoint: the record would be too large")
+    if is_urgent:
+        return Verdict("checkpoint: the context nears its limit", True, math.inf)
+    fetches = _FETCHES * terms.fetch(round(sizes.after), _FETCHED_TOKENS)
+    gain = terms.gain(sizes.context - sizes.after, sizes.record + sizes.recent, fetches)
+    if gain <= 0:
+        return Verdict(f"no checkpoint: loss {band(gain)}")
+    why = "the cache is cold" if terms.alive < _COLD else "it pays for its rewrite"
+    return Verdict(f"checkpoint: {why}, gain {band(gain)}", True, gain)
