@@ -105,7 +105,7 @@ def test_fold_reads_what_powershell_writes(encoding):
 def test_an_empty_answer_says_why(tmp_path):
     [id] = markers.ids_in(infold("fold", stdin=rows().encode()).stdout.decode())
     unmatched = infold("unfold", id, "--query", "zebra")
-    assert (unmatched.stdout, unmatched.stderr.strip()) == (b"", b"infold: nothing matches 'zebra'")
+    assert (unmatched.stdout, unmatched.stderr.splitlines()[0]) == (b"", b"infold: nothing matches 'zebra'")
     Desk(project="shop").play([listing(1)])
     assert b"projects are: shop" in infold("stats", "--project", "shpo").stderr
     (file := tmp_path / "notes.txt").write_text("Not a recording\n")
@@ -129,3 +129,13 @@ def test_fold_with_no_usable_store_prints_the_text_whole_and_says_why_once(home,
     assert (done.returncode, done.stdout) == (0, rows().encode())
     assert said.startswith("infold: fault in the store, so nothing new is folded until it works: ")
     assert said.endswith(f"{home} is a file, not a folder")
+
+
+def test_unfold_takes_sql_and_says_how_many_matched():
+    original = "".join(f'{{"n": {n}, "path": "/items/{n}"}}\n' for n in range(900))
+    [id] = markers.ids_in(infold("fold", stdin=original.encode()).stdout.decode())
+    asked = infold("unfold", id, "--query", "select max(n) from rows where n < 70")
+    assert asked.stdout.splitlines() == [b"max(n)", b"69"]
+    assert b"70 of 900 records" in asked.stderr
+    refused = infold("unfold", id, "--query", "m>1")
+    assert refused.returncode and b"n, path" in refused.stderr

@@ -49,9 +49,8 @@ _TRAILER_LINE = re.compile(
 _MAX_TRAILER_LINES = 16
 
 _CUT_WORDS = ("truncated", "omitted")
-_CUT_NOTICE = re.compile(
-    r"(?:…|\.\.\.) ?\[?\(?\d[\d,]* (?:tokens|char\w*|lines|bytes) (?:truncated|omitted)|\[\.\.\. [\w ]{,40}"
-)
+_CUT_COUNT = re.compile(r"(?:…|\.\.\.) ?\[?\(?\d[\d,]* (?:tokens|char\w*|lines|bytes) (?:truncated|omitted)")
+_CUT_NOTICE = re.compile(_CUT_COUNT.pattern + r"|\[\.\.\. [\w ]{,40}")
 _MAX_CUT_LINE = 600  # A longer line that was cut is mostly content, which a folder may still want to shorten.
 
 _REMINDER = re.compile(r"<(system[-_]reminder|bash_metadata|environment_details)>")
@@ -91,6 +90,11 @@ def split(original: str) -> list[Part]:
 def header_of(original: str) -> str:
     header = _HEADER.match(original)
     return header[0] if header else ""
+
+
+def tells_of_cut(original: str) -> bool:
+    """Whether the client says that it left out a part of the output."""
+    return any(word in original for word in _CUT_WORDS) and _CUT_COUNT.search(original) is not None
 
 
 def without_reminders(text: str) -> str:

@@ -15,23 +15,27 @@ def command(
         str | None, typer.Option(metavar="A-B", help="Only these lines, such as `10-40`, `10-` or `3,10-40`.")
     ] = None,
     query: Annotated[
-        str | None, typer.Option(metavar="WORDS", help="Only what matches: words, or field:value.")
+        str | None,
+        typer.Option(metavar="QUERY", help="Words, conditions such as `ms>500`, or SQL on the table `rows`."),
     ] = None,
     tenant: Tenant = None,
     store: StoreUrl = None,
 ) -> None:
     """Print the original behind a marker, byte for byte."""
-    from infold import library, markers
+    from infold import markers, phrasing
     from infold.cli.common import write_text
+    from infold.library import session
 
     if not (bare := markers.id_from(id)):
         raise UnfoldError(f"{id!r} is not an id, which is the word after `[infold` in a marker")
     try:
-        text = library.unfold(bare, lines, query)
+        selected = session.selection(bare, lines, query)
     except UnfoldError as error:
         if str(error) == markers.unknown(bare):  # That is worded for a model.
             raise UnfoldError(f"{bare} is not in the store: it has expired, or is in another store or tenant") from None
         raise
-    write_text(text)
-    if query and not text:
+    write_text(selected.text)
+    if query and not selected.text:
         print(f"infold: nothing matches {query!r}", file=sys.stderr)
+    if selected.says:
+        print(f"infold: {phrasing.plain(selected.says.removeprefix('nothing: '))}", file=sys.stderr)

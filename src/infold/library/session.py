@@ -52,8 +52,14 @@ def fold(
 def unfold(id: str, lines: str | None = None, query: str | None = None) -> str:
     """Returns the original behind a marker: all of it, the `lines` ("A-B"), or what matches `query`.
 
-    Raises `UnfoldError` for an id that is not in the store.
+    A query is words, conditions such as `ms>500 owner:null`, or SQL such as `select count(*) from rows`.
+    Raises `UnfoldError` for an id that is not in the store, or a query that cannot be evaluated.
     """
-    text = unfolding.select(engine().original(id), lines, query)
+    return selection(id, lines, query).text
+
+
+def selection(id: str, lines: str | None, query: str | None) -> unfolding.Selection:
+    """As `unfold`, and with how many records matched."""
+    selected = unfolding.selection(engine().original(id), lines, query)
     engine().feedback.unfolded(markers.id_from(id), lines, query)
-    return text
+    return selected

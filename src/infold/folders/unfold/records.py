@@ -1,98 +1,161 @@
-"""Finds the records in any text that holds JSON, so that a query can return them whole and verbatim.
+"""The values that questions are asked of, and the reader that finds them in any text that holds JSON.
 
-The scan forgives what real results contain: a client's header, stray lines, Python's spelling, a cut in the middle.
+A value is None, a bool, a `Number`, a str, a `Record` or a list. The reader forgives what real results contain: stray
+lines, Python's spelling, JSON inside a string, and a cut anywhere.
 """
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
 _TOKEN = re.compile(
     r"""(?P<open>[{\[])|(?P<close>[}\]])
-    |(?P<string>"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')(?P<colon>[ \t]*+:)?
+    |(?P<string>"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')(?P<colon>\s*+:)?
     |(?P<atom>-?\d[\d.eE+-]*+|true|false|null|True|False|None|NaN|-?Infinity)
     |(?P<stray>["'][^\n]*+|[^\s,{}\[\]"']++)""",
     re.VERBOSE,
 )
 _OPEN = re.compile(r"[{\[]")
 _HOLDS_JSON = re.compile(r"""\s*+(?:\[\s*+)?\{\s*+["']""")
-_MAX_DEPTH = 40
+_WORDS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
+MAX_DEPTH = 40
 
 
-@dataclass(slots=True, eq=False)
-class Node:
-    """A value. Its text, with its key if it has one, is `source[start:end]`."""
+class Number(str):
+    """A number, as it was spelt."""
 
-    source: str
-    start: int
-    end: int
-    offset: int  # Where it is in the original. Inside a string that holds JSON, this is where that string is.
-    parent: "Node | None"
-    key: str | None  # None for an item of a list, and at the top.
-    value: str | None = None  # None for an object or a list.
+    __slots__ = ()
+
+
+class Record(dict[str, Any]):
+    """An object, a row or an element, which knows where it was written."""
+
+    __slots__ = ("end", "is_whole", "line", "source", "start")
+
+    def __init__(self, source: str, start: int, line: int, end: int | None = None) -> None:
+        super().__init__()
+        self.source = source
+        self.start = start
+        self.end = len(source) if end is None else end
+        self.line = line  # In the original, from 1. Inside a string, this is the line of that string.
+        self.is_whole = end is not None  # False if the text breaks off inside it.
 
     @property
     def text(self) -> str:
-        return self.source[self.start : self.end]
+        return self.source[self.start : self.end].rstrip()
 
-    def lineage(self) -> Iterator["Node"]:
-        node: Node | None = self
-        while node:
-            yield node
-            node = node.parent
+    def close(self, end: int) -> None:
+        self.end = end
+        self.is_whole = True
 
-    @property
-    def path(self) -> str:
-        return ".".join(reversed([node.key for node in self.lineage() if node.key is not None]))
+    def with_fields(self, fields: dict[str, Any]) -> "Record":
+        copy = Record(self.source, self.start, self.line, self.end)
+        copy.is_whole = self.is_whole
+        copy.update(fields)
+        return copy
 
 
-def scan(text: str, holder: Node | None = None) -> Iterator[Node]:
-    """Every value, in order. An object's or a list's `end` is right once the scan is over."""
-    stack: list[Node] = []
-    key: re.Match[str] | None = None
-    position = 0
-    while token := _next(text, position, inside=bool(stack)):
-        position = token.end()
-        if token["colon"]:
-            key = token
-            continue
-        if token["close"]:
-            stack.pop().end = position
-        elif token["stray"] or (token["open"] and len(stack) == _MAX_DEPTH):
-            while stack:
-                stack.pop().end = token.start()
-        else:
-            start = (key or token).start()
-            name = _unquote(key["string"]) if key else None
-            parent = stack[-1] if stack else holder
-            node = Node(text, start, len(text), holder.offset if holder else start, parent, name)
-            if token["open"]:
-                stack.append(node)
-                yield node
+def as_json(value: Any) -> str:
+    if isinstance(value, Number):
+        return str(value)
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{as_json(key)}:{as_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(as_json, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def spelt(value: Any) -> str:
+    """A value as someone would type it in a query."""
+    return value if isinstance(value, str) else as_json(value)
+
+
+class JsonReader:
+    """Reads one text. `values` are those at the top, and `covered` is how many characters they take."""
+
+    def __init__(self, text: str, fixed_line: int | None = None, depth: int = 0) -> None:
+        self.values: list[Any] = []
+        self.covered = 0
+        self.is_cut = False
+        self._text = text
+        self._depth = depth
+        self._is_in_string = fixed_line is not None
+        self._line = fixed_line or 1
+        self._counted_to = 0
+
+        position = 0
+        while opening := _OPEN.search(text, position):
+            value, position, is_whole = self._read(opening.start())
+            if self._is_data(value, position - opening.start()):
+                self.values.append(value)
+                self.covered += position - opening.start()
+                self.is_cut |= not is_whole
+
+    def _is_data(self, value: Any, size: int) -> bool:
+        """A log's "[12]" or "{}" is not."""
+        if isinstance(value, dict):
+            return bool(value)
+        return any(isinstance(item, dict) and item for item in value) or size > len(self._text) / 2
+
+    def _read(self, start: int) -> tuple[Any, int, bool]:
+        """The object or list that opens here, where it ends, and whether it was closed."""
+        top: list[Any] = []
+        stack: list[Any] = [top]
+        key = ""
+        end = len(self._text)
+        for token in _TOKEN.finditer(self._text, start):
+            if token["colon"]:
+                key = _unquoted(token["string"])
+            elif token["close"]:
+                closed = stack.pop()
+                if isinstance(closed, Record):
+                    closed.close(token.end())
+                if len(stack) == 1:
+                    return top[0], token.end(), True
+            elif token["stray"] or (token["open"] and len(stack) + self._depth > MAX_DEPTH and top):
+                end = token.start()
+                break
             else:
-                node.end = position
-                yield from _scalar(node, token["atom"] or _unquote(token["string"]))
-        key = None
+                value = self._value(token, len(stack))
+                _put(stack[-1], key, value)
+                if token["open"]:
+                    stack.append(value)
+
+        for unclosed in stack:
+            if isinstance(unclosed, Record):
+                unclosed.end = end
+        return top[0], end, False
+
+    def _value(self, token: re.Match[str], depth: int) -> Any:
+        if token["open"] == "{":
+            return Record(self._text, token.start(), self._line_at(token.start()))
+        if token["open"]:
+            return []
+        if atom := token["atom"]:
+            return _WORDS[atom] if atom in _WORDS else Number(atom)
+
+        text = _unquoted(token["string"])
+        if _HOLDS_JSON.match(text) and text.rstrip().endswith(("}", "]")) and self._depth + depth < MAX_DEPTH:
+            inner = JsonReader(text, self._line_at(token.start()), self._depth + depth)
+            if inner.values and not inner.is_cut:
+                return inner.values[0] if len(inner.values) == 1 else inner.values
+        return text
+
+    def _line_at(self, position: int) -> int:
+        if not self._is_in_string:
+            self._line += self._text.count("\n", self._counted_to, position)
+            self._counted_to = position
+        return self._line
 
 
-def _next(text: str, position: int, *, inside: bool) -> re.Match[str] | None:
-    if inside:
-        return _TOKEN.search(text, position)
-    opening = _OPEN.search(text, position)
-    return _TOKEN.match(text, opening.start()) if opening else None
-
-
-def _scalar(node: Node, value: str) -> Iterator[Node]:
-    if _HOLDS_JSON.match(value) and value.rstrip()[-1] in "}]" and sum(1 for _ in node.lineage()) < _MAX_DEPTH:
-        yield node
-        yield from scan(value, node)
+def _put(container: Any, key: str, value: Any) -> None:
+    if isinstance(container, list):
+        container.append(value)
     else:
-        node.value = value
-        yield node
+        container[key] = value
 
 
-def _unquote(string: str) -> str:
+def _unquoted(string: str) -> str:
     if "\\" not in string:
         return string[1:-1]
     if string[0] == "'":

@@ -5,11 +5,13 @@ is how a page can start inside one enormous line or among the matches of a query
 """
 
 import re
+from dataclasses import dataclass
 from itertools import accumulate
 
 from infold import markers, tokens
 from infold.errors import UnfoldError
 from infold.folders.unfold import history, queries
+from infold.folders.unfold.answers import QueryError
 
 # Clients cut a result at 30,000 characters, 50 KB, 2,000 lines or 10,000 tokens. A page stays under all four.
 PAGE_BYTES = 28_000
@@ -22,33 +24,47 @@ _SKIP = re.compile(r"\+(\d{1,15})$", re.ASCII)
 Range = tuple[int, int]
 
 
+@dataclass(frozen=True, slots=True)
+class Selection:
+    text: str
+    says: str = ""  # For a query: how many matched, out of how many.
+
+
 def fields_in(query: str | None) -> frozenset[str]:
-    """The fields that a query names, as in `field:value` or `field=value`."""
-    return frozenset(term.field for term in queries.parse(query or "") if term.field)
+    """The fields that a query names."""
+    return queries.fields_in(query or "")
 
 
 def select(original: str, lines: str | None = None, query: str | None = None) -> str:
+    return selection(original, lines, query).text
+
+
+def selection(original: str, lines: str | None = None, query: str | None = None) -> Selection:
     """The selected text alone, however long. A query looks only within `lines`, and gives one match to a line."""
     starts = _line_starts(original)
     ranges, skip = _parse(lines, len(starts) - 1)
-    if query and query.strip() and history.is_history(original):
-        return history.search(original, query, ranges)[1]
-    if query and query.strip():
-        found = queries.search(original, query, ranges)
-        return "".join(f"{match.text}\n" for match in found.header + found.matches)[skip:]
-    return _join(original, starts, ranges)[skip:]
+    if not query or not query.strip():
+        return Selection(_join(original, starts, ranges)[skip:])
+    if history.is_history(original):
+        says, page = history.search(original, query, ranges)
+        return Selection(page, says)
+    found = queries.search(original, query, ranges)
+    return Selection("".join(f"{match.text}\n" for match in found.matches)[skip:], found.says)
 
 
 def answer(id: str, original: str, lines: str | None = None, query: str | None = None) -> str:
     """What the unfold tool returns: a marker line, then one page of the selected text."""
     starts = _line_starts(original)
     ranges, skip = _parse(lines, len(starts) - 1)
-    if query and query.strip() and history.is_history(original):
-        says, page = history.search(original, query, ranges)
-    elif query and query.strip():
-        says, page = _matches(original, query, ranges, skip)
-    else:
+    if not query or not query.strip():
         says, page = _lines(original, starts, ranges, skip)
+    elif history.is_history(original):
+        says, page = history.search(original, query, ranges)
+    else:
+        try:
+            says, page = _matches(original, query, ranges, skip)
+        except QueryError as error:  # The marker shows that unfolding works, and only the query was at fault.
+            raise QueryError(f"{markers.unfolded(id, 'nothing')}\n{error}") from None
     return f"{markers.unfolded(id, says)}\n{page}"
 
 
@@ -57,27 +73,36 @@ def _lines(original: str, starts: list[int], ranges: list[Range], skip: int) -> 
         return "an empty text", ""
     total = len(starts) - 1
     page = _page(_join(original, starts, ranges), skip)
-    before, _ = _advance(starts, ranges, skip)
+    wanted, _ = _advance(starts, ranges, skip)
     rest, offset = _advance(starts, ranges, skip + len(page))
     if not rest:
-        return f"{_name(before)} of {total}" + (", the last part" if skip else ""), page
-    stop = rest[0][0] - (offset == 0)
-    shown = [*before[: len(before) - len(rest)], *([(first, stop)] if (first := before[-len(rest)][0]) <= stop else [])]
+        says = f"{_name(wanted)} of {total}"
+        return (f"{says}, the last part" if skip else says), page
+
+    finished = len(wanted) - len(rest)
+    first = wanted[finished][0]
+    last = rest[0][0] if offset else rest[0][0] - 1
+    shown = wanted[:finished]
+    if first <= last:
+        shown.append((first, last))
     cut = ", in part" if offset or skip else ""
     return f'{_name(shown)} of {total}{cut}. For the next page pass lines="{_spell(rest, offset)}"', page
 
 
 def _matches(original: str, query: str, ranges: list[Range], skip: int) -> tuple[str, str]:
     found = queries.search(original, query, ranges)
+    says = " ".join(found.says.split())  # It may quote the original, and a marker is one line.
     if not found.matches:
-        return f"nothing: no match in {_name(ranges)}. Try fewer words, or pass lines alone", ""
-    text = "".join(f"{match.place}: {match.text}\n" for match in found.header + found.matches)
+        return says, ""
+    text = "".join(f"{match.place}: {match.text}\n" if match.place else f"{match.text}\n" for match in found.matches)
     page = _page(text, skip)
-    count = len(found.matches)
-    says = f"{count} {found.unit}{'s' * (count > 1)} with {'some' if found.partial else 'all'} of the query"
-    says += ", each after its line number"
+    has_places = bool(found.matches[0].place)
+    if has_places:
+        says += ". Each is after its line number"
     if skip + len(page) < len(text):
         says += f'. For the next page pass the same query and lines="{_spell(ranges, skip + len(page))}"'
+        if found.advice:
+            says += f". {found.advice}"
     return says, page
 
 
@@ -86,10 +111,16 @@ def _page(text: str, skip: int) -> str:
         raise UnfoldError(f"there is nothing after +{skip}: the selected text has {len(text)} characters")
     page = text[skip : skip + PAGE_BYTES]
     page = "\n".join(page.split("\n", PAGE_LINES)[:PAGE_LINES])
-    while (over := max(len(page.encode(errors="surrogatepass")) / PAGE_BYTES, tokens.count(page) / PAGE_TOKENS)) > 1:
-        page = page[: int(len(page) / over * 0.97)]
-    end = page.rfind("\n") + 1
-    return page[:end] if skip + len(page) < len(text) and end > len(page) // 2 else page
+    while (excess := _excess(page)) > 1:
+        page = page[: int(len(page) / excess * 0.97)]
+    is_last = skip + len(page) >= len(text)
+    whole_lines = page.rfind("\n") + 1
+    return page if is_last or whole_lines <= len(page) // 2 else page[:whole_lines]
+
+
+def _excess(page: str) -> float:
+    """How many times too large a page is."""
+    return max(len(page.encode(errors="surrogatepass")) / PAGE_BYTES, tokens.count(page) / PAGE_TOKENS)
 
 
 def _line_starts(text: str) -> list[int]:

@@ -66,10 +66,7 @@ def _separated(lines: list[str], separator: str) -> Grid | None:
 def _records(lines: list[str], separator: str) -> list[tuple[list[str], range]]:
     barred = separator in "|│"
     reader = csv.reader(
-        (
-            line.replace("\r", "").replace("\\|", "¦").strip(" |│") if barred else line.replace("\r", "")
-            for line in lines
-        ),
+        (_for_csv(line, barred) for line in lines),
         delimiter=separator,
         quoting=csv.QUOTE_NONE if barred else csv.QUOTE_MINIMAL,
         skipinitialspace=True,
@@ -84,6 +81,14 @@ def _records(lines: list[str], separator: str) -> list[tuple[list[str], range]]:
     except csv.Error:  # An enormous field, or a quote that never closes.
         return []
     return records
+
+
+def _for_csv(line: str, barred: bool) -> str:
+    """With its line feed, which a quoted cell of several lines keeps."""
+    line = line.replace("\r", "")
+    if not barred:
+        return line + "\n"
+    return line.replace("\\|", "¦").strip().removeprefix("|").removeprefix("│").removesuffix("|").removesuffix("│")
 
 
 def _aligned(lines: list[str]) -> Grid | None:
