@@ -1,7 +1,7 @@
 """Shrinks a conversation with no model and no I/O, keeping the user's own words before anything else.
 
 One reading of a conversation serves three writers. `events` reads any API's items, `voices` says whose words a text is,
-and `steps` and `todos` describe the work. On these stand:
+and `steps`, `files` and `todos` describe the work. On these stand:
 
     checkpoint   a checkpoint's record, with `selection`, `timeline` and `state`
     fitting      `infold compact`, which meets a budget, with `conversation`, `head` and `worklog`

@@ -2,7 +2,7 @@
 
 import re
 
-_SENTENCE_BREAK = re.compile(r"[.!?:]\s+|[。！？]|\n+")
+_SENTENCE_BREAK = re.compile(r"(?<!\d)[.!?:]\s+|[。！？]|\n+")
 
 
 def line(text: str, most: int) -> str:
@@ -16,15 +16,20 @@ def line(text: str, most: int) -> str:
     return f"{flat[: most - tail - 1]}…{flat[-tail:]}"
 
 
-def ends(text: str, each: int) -> str:
-    """About `each` characters from each end of some prose, cut between sentences where that loses little."""
+def ends(text: str, opening: int, closing: int) -> str:
+    """About so many characters from each end of some prose, cut between sentences where that loses little."""
     text = text.strip()
-    if len(text) <= 2.5 * each:
+    if len(text) <= 1.25 * (opening + closing):
         return text
-    head = text[:each]
-    breaks = [found.end() for found in _SENTENCE_BREAK.finditer(head, each // 2)]
+    head = text[:opening]
+    breaks = [found.end() for found in _SENTENCE_BREAK.finditer(head, opening // 2)]
     head = head[: breaks[-1]] if breaks else head.rsplit(" ", 1)[0]
-    tail = text[-each:]
-    first_break = _SENTENCE_BREAK.search(tail, 0, each // 2)
+    tail = text[-closing:]
+    first_break = _SENTENCE_BREAK.search(tail, 0, closing // 2)
     tail = tail[first_break.end() :] if first_break else tail.split(" ", 1)[-1]
-    return f"{head.rstrip()} […] {tail.lstrip()}"
+    return f"{_unfenced(head).rstrip()} […] {_unfenced(tail).lstrip()}"
+
+
+def _unfenced(part: str) -> str:
+    """A code fence whose partner was cut would turn all that follows into code."""
+    return part.replace("```", "") if part.count("```") % 2 else part

@@ -6,16 +6,19 @@ Room is always given to the newest first, so a conclusion is never shown more fu
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
 from typing import Literal
 
-from infold.calls.reads import files_read
-from infold.compaction import steps
+from infold.calls.reads import command_of, files_read
+from infold.calls.tools import tool_of
+from infold.compaction import files, steps
 from infold.compaction.events import Event, Speech, Step
 from infold.compaction.steps import Kind
 
-# "ends" and "stub" are a longer and a shorter excerpt. A "line" stands in a list of calls. A "repeat" points to the
-# same text elsewhere. An event with no form is only counted.
-Form = Literal["whole", "ends", "stub", "line", "repeat"]
+# "ends" and "stub" are a longer and a shorter excerpt. A "line" stands in a list of calls, and a "long line" has room
+# for a commit's message or a document's headings. A "repeat" points to the same text elsewhere. An event with no form
+# is only counted.
+Form = Literal["whole", "ends", "stub", "line", "long line", "repeat"]
 
 WHOLE_ANSWERS = 3
 LISTED_CALLS = 40
@@ -23,9 +26,12 @@ FEWEST_LISTED_CALLS = 12  # However many calls follow verbatim.
 FULLER_ANSWERS = 8  # After the whole ones, these get longer excerpts than the rest.
 RULES_TOKENS = 5000
 REPORT_TOKENS = 2500
-FULLER_REPORTS = 4
+FULLER_REPORTS = 3
+NAMED_FILES = 6
+OPENING_CALLS = 4
 REMARK_TOKENS = 1200
 REMARK_MOST_TOKENS = 150  # A longer remark is cut to about this.
+NARRATION_TOKENS = 25  # A remark this short only announces the next call.
 SHORT_TOKENS = 60  # Up to this, a text costs little more than a pointer to it.
 
 # Reminders that tell how things stand at one moment. A later one of the same kind outdates an earlier one.
@@ -33,6 +39,7 @@ _PASSING = re.compile(
     r"(?:\s|<system[-_]reminder>)*(The (?:TodoWrite|task) tools? ha|Your todo list|Token usage|USD budget"
     r"|<total_tokens>|<new-diagnostics>|The date has changed|Note: \S+ was modified)"
 )
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]+\.\w+")
 _PROPOSED_PLAN = "<proposed_plan>"  # Codex puts its plan in an answer.
 
 
@@ -53,9 +60,10 @@ def select(older: Sequence[Event], recent: Sequence[Event], elsewhere: Iterable[
     _select_reminders(selection)
     _select_answers(selection, answers, fullness)
     _select_calls(selection, older, recent, fullness)
+    _select_task(selection, everything)
     _select_decisions(selection)
     _select_rules(selection, older, recent, fullness)
-    _select_reports(selection, older, fullness)
+    _select_reports(selection, everything, set(answers), fullness)
     _select_remarks(selection, older, set(answers), fullness)
     return selection
 
@@ -128,8 +136,43 @@ def _select_calls(selection: Selection, older: Sequence[Event], recent: Sequence
     following = sum(isinstance(event, Step) for event in recent)
     count = round(max(FEWEST_LISTED_CALLS, LISTED_CALLS - following) * fullness)
     calls = [event for event in older if isinstance(event, Step) and selection.kinds[event] != "to-do"]
-    for step in calls[-count:] + _of_kind(selection, older, "milestone"):
+    for step, following_step in zip_longest(calls[-count:], calls[-count:][1:]):
+        if following_step is None or not _is_continued(step, following_step):
+            selection.forms[step] = "line"
+    milestones = _of_kind(selection, older, "milestone")
+    for step in milestones:
         selection.forms[step] = "line"
+    # The next commit will be written like the last, whose trailers the user may have corrected.
+    commits = [step for step in milestones if " commit " in (command_of(step.call) or "")]
+    for step in commits[-1:]:
+        selection.forms[step] = "long line"
+
+
+def _is_continued(step: Step, following: Step) -> bool:
+    """Whether the next step says all that matters of this one: it polls again, or edits the same files again."""
+    if steps.is_poll(step.call):
+        return steps.is_poll(following.call) and step.output_tokens <= 2 * SHORT_TOKENS
+    changed = files.changed_by(step)
+    return bool(changed) and command_of(step.call) is None and changed == files.changed_by(following)
+
+
+def _select_task(selection: Selection, events: Sequence[Event]) -> None:
+    """What defines the task gets a line and so a place: the files that the user named, and a request's first calls."""
+    requests = [at for at, event in enumerate(events) if isinstance(event, Speech) and event.voice == "user"]
+    if not requests:
+        return
+    for step in _of_kind(selection, events[requests[-1] :], "work")[:OPENING_CALLS]:
+        selection.forms[step] = "line"
+    # A long text is mostly pasted, and names many files in passing.
+    typed = [event for event in events if isinstance(event, Speech) and event.voice == "user"]
+    named = {word for event in typed if event.tokens < 10 * SHORT_TOKENS for word in _FILE_NAME.findall(event.text)}
+    fullest: dict[str, Step] = {}
+    for step in _of_kind(selection, events, "work"):
+        for name in sorted(named.intersection(map(files.name_of, files.read_by(step)))):
+            earlier = fullest.pop(name, step)
+            fullest[name] = earlier if earlier.output_tokens > 2 * step.output_tokens else step
+    for step in list(fullest.values())[-NAMED_FILES:]:
+        selection.forms[step] = "long line"
 
 
 def _select_decisions(selection: Selection) -> None:
@@ -146,8 +189,10 @@ def _select_decisions(selection: Selection) -> None:
 def _select_rules(selection: Selection, older: Sequence[Event], recent: Sequence[Event], fullness: float) -> None:
     room = RULES_TOKENS * fullness
     later = {_source(step) for step in _of_kind(selection, recent, "rules")}
+    approved = [step.index for step, kind in selection.kinds.items() if kind == "plan" and not step.is_error]
     for step in reversed(_of_kind(selection, older, "rules")):
-        if _source(step) in later:
+        has_ended = tool_of(step.call).name == "enter_plan_mode" and step.index < max(approved, default=0)
+        if has_ended or _source(step) in later:
             continue
         later.add(_source(step))
         if step.output_tokens <= max(room, SHORT_TOKENS):
@@ -166,25 +211,38 @@ def _source(step: Step) -> tuple[str, ...]:
     return (step.call.name, *step.call.strings())
 
 
-def _select_reports(selection: Selection, older: Sequence[Event], fullness: float) -> None:
+def _select_reports(selection: Selection, events: Sequence[Event], answers: set[Speech], fullness: float) -> None:
+    """A report is whole only until an answer has summed it up. Codex also sends each as a notice, which stays whole."""
+    notices = "\n".join(event.text for event in events if isinstance(event, Speech) and event.voice == "notice")
     room = REPORT_TOKENS * fullness
     excerpted = 0
-    for step in reversed(_of_kind(selection, older, "report")):
-        room -= step.output_tokens
+    for event in reversed(events):
+        if event in answers:
+            room = 0
+        if not isinstance(event, Step) or selection.kinds[event] != "report":
+            continue
+        middle = event.output[len(event.output) // 2 :][:200]
+        if event.output_tokens <= SHORT_TOKENS or middle in notices:
+            selection.forms[event] = "line"
+            continue
+        room -= event.output_tokens
         if room >= 0:
-            selection.forms[step] = "whole"
+            selection.forms[event] = "whole"
         elif excerpted < FULLER_REPORTS * fullness:
-            selection.forms[step] = "ends"
+            selection.forms[event] = "ends"
             excerpted += 1
         else:
-            selection.forms[step] = "line"
+            selection.forms[event] = "line"
 
 
 def _select_remarks(selection: Selection, older: Sequence[Event], answers: set[Speech], fullness: float) -> None:
     """Once thinking is gone, remarks are all that is left of what the agent found out on the way."""
     remarks = [e for e in older if isinstance(e, Speech) and e.voice == "assistant" and e not in answers]
     room = REMARK_TOKENS * fullness
+    announces_listed = {event for event, following in pairwise(older) if following in selection.forms}
     for remark in reversed(remarks):
+        if remark.tokens <= NARRATION_TOKENS and remark not in announces_listed:
+            continue
         room -= min(remark.tokens, REMARK_MOST_TOKENS)
         if room < 0:
             break

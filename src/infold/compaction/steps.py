@@ -5,13 +5,18 @@ A line never gives a bare "ok" or "failed": pipes and empty searches falsify exi
 
 import json
 import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
-from infold.calls import exits, wrappers
-from infold.calls.reads import command_of, files_changed, files_read, is_exempt
-from infold.compaction import excerpts, voices
+from infold.calls import exits, shell, wrappers
+from infold.calls.reads import command_of, files_changed, files_read, is_exempt, is_shell
+from infold.calls.tools import tool_of
+from infold.compaction import excerpts, files, voices
 from infold.compaction.events import Step
 from infold.folders.lines.signals import is_error
+from infold.phrasing import counted
 from infold.wire.model import Call
 
 # A "reply" holds the user's answer to a question, and a "decision" may hold their approval or refusal of a call.
@@ -31,12 +36,19 @@ _OUTWARD_COMMAND = re.compile(
 )
 _RUNNING = re.compile(r'(?:running with (?:session|cell) ID |"session_id": ?|^SESSION_ID=)(\d+)', re.MULTILINE)
 _REMINDER = re.compile(r"\s*<system[-_]reminder>")
+_HEREDOC_FRAME = re.compile(r"""\$\(cat <<'?EOF'?\n|\nEOF\n\)""")  # Around a commit's message.
+_POLL = re.compile(r"(^|_)(wait|write_stdin|bash_output)$")
+_BANNER = re.compile(r"[-=#*]{3}(?: .{0,60} [-=#*]{3})?[-=#*]*")  # What a script echoes between its parts.
+_HEADING = re.compile(r"^[ \t]*(?:\d+[\t→] ?)?#{1,3} +(\S.*)", re.MULTILINE)
+_SILENT_PROGRAMS = frozenset({"cd", "echo", "printf", "env", "set", "export", "for", "done", "sleep", ""})
+_WITH_SUBCOMMAND = re.compile(r"[a-z][a-z:-]{1,20}")
 _LINES_SCANNED = 400
+_NAMED_IN_A_RUN = 5
 
 
 def kind_of(step: Step) -> Kind:
     call = step.call
-    name = voices.name_in_words(call)
+    name = tool_of(call).name
     if step.is_fetch and name.endswith("unfold"):
         return "fetch"
     if _PLAN_TOOL.search(name):
@@ -67,8 +79,10 @@ def subject(call: Call, most: int, root: str = "") -> str:
     changed = files_changed(call)
     if changed and (command is None or "*** Begin Patch" in command):
         return f"{call.name} {short(' '.join(changed), most)}: {short(_new_text(call), most // 3)}".removesuffix(": ")
-    if command is not None:
-        return f"$ {short(command, most)}"
+    if command is not None and command.strip():
+        return f"$ {short(_HEREDOC_FRAME.sub('', command), most)}"
+    if is_poll(call):
+        return f"{call.name} (waits for output)"
     arguments = []
     for name, value in call.arguments.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -86,22 +100,56 @@ def outcome(step: Step, most: int, root: str = "") -> str:
     if step.result is None:
         return "no result yet"
     status, printed = _printed(step)
-    lines = [rooted(line, root) for line in printed]
     flag = f"({', '.join(status)}) " if status else ""
-    is_tool = command_of(step.call) is None
-    if is_tool and files_changed(step.call) and not status:
-        return excerpts.line(_without_paths(lines[0], step.call, root), most // 3) if lines else "no output"
+    lines = [rooted(line.strip(), root) for line in printed if line.strip()]
+    if not lines:
+        return flag + "no output"
+    if command_of(step.call) is None and files_changed(step.call) and not status:
+        return excerpts.line(_without_paths(lines[0], step.call, root), most // 3)
     if sum(len(line) + 3 for line in lines) <= most:
-        return flag + (" ⏎ ".join(lines) or "no output")
-    if is_tool and files_read(step.call) and not status:
-        return f"{len(lines)} lines"
+        return flag + " ⏎ ".join(lines)
+    if files.only_reads(step) and not status:
+        return counted(len(printed), "line")
     if len(lines) == 1:
         return flag + excerpts.line(lines[0], most)
-    if files_read(step.call):
-        most //= 2  # The ends of a file say little.
     chosen = _telling(lines, with_errors=not files_read(step.call))
     quoted = _joined(lines, chosen, max(60, most // len(chosen)))
-    return f"{flag}{len(lines)} lines: {quoted}"
+    return f"{flag}{len(printed)} lines: {quoted}"
+
+
+def headings(step: Step, most: int) -> str:
+    """The headings of a Markdown document that a step read, or ""."""
+    if not any(path.lower().endswith((".md", ".mdx")) for path in files_read(step.call)):
+        return ""
+    return excerpts.line("; ".join(_HEADING.findall(exits.ending(step.output).output)), most)
+
+
+def gist(run: Sequence[Step]) -> str:
+    """What some steps were about, so that a reader can tell whether their place holds what it needs."""
+    changed: Counter[str] = Counter()
+    read: Counter[str] = Counter()
+    ran: Counter[str] = Counter()
+    for step in run:
+        changed.update(map(files.name_of, files.changed_by(step)))
+        if files.only_reads(step):
+            read.update(map(files.name_of, files.read_by(step)))
+        elif not files_changed(step.call) and not is_poll(step.call):
+            ran[_program(step.call)] += 1
+    only_read = Counter({name: count for name, count in read.items() if name not in changed})
+    parts = []
+    for verb, names in (("read", only_read), ("edited", changed), ("ran", ran)):
+        named = [excerpts.line(name, 60) for name, _ in names.most_common(_NAMED_IN_A_RUN)]
+        if named:
+            parts.append(f"{verb} {', '.join(named)}" + (", …" if len(names) > len(named) else ""))
+    return "; ".join(parts)
+
+
+def is_poll(call: Call) -> bool:
+    """Whether a call only waits for more output from a command."""
+    if (command_of(call) or "").strip():
+        return False
+    in_script = is_shell(call) and any("write_stdin(" in text for text in call.strings())
+    return in_script or bool(_POLL.search(tool_of(call).name))
 
 
 def complaint(step: Step, most: int) -> str:
@@ -133,6 +181,16 @@ def rooted(text: str, root: str) -> str:
         return text
     short = "…/" + root.rpartition("/")[2]
     return re.sub(re.escape(root) + r"(?![\w.-])", lambda found: short, text)
+
+
+def _program(call: Call) -> str:
+    """The first program of note that a call runs, with its subcommand, or else the tool's name."""
+    for pipeline in shell.pipelines((command_of(call) or "")[:2000]):
+        first = pipeline[0]
+        if first.program not in _SILENT_PROGRAMS:
+            has_subcommand = len(first.words) > 1 and _WITH_SUBCOMMAND.fullmatch(first.words[1])
+            return f"{first.program} {first.words[1]}" if has_subcommand else first.program
+    return call.name
 
 
 def _new_text(call: Call) -> str:
@@ -177,21 +235,21 @@ def _printed(step: Step) -> tuple[list[str], list[str]]:
         status.append("error")
     running = _RUNNING.search(step.output[:300]) or _RUNNING.search(step.output[-100:])
     if running:
-        status.append(f"still running as {running[1]}")
-    return list(dict.fromkeys(status)), [line.strip() for line in lines if line.strip()]
+        status.append(f"then still running as {running[1]}")
+    return list(dict.fromkeys(status)), lines
 
 
 def _telling(lines: list[str], with_errors: bool) -> list[int]:
-    """The indices of the lines that say most: the first, the last two, and the first and last error."""
-    last = len(lines) - 1
-    scanned = range(max(0, len(lines) - _LINES_SCANNED), len(lines)) if with_errors else ()
+    """The lines that say most, by index: the two ends, and the first and last error or else more of the ends."""
+    telling = [at for at, line in enumerate(lines) if not _BANNER.fullmatch(line)] or [0]
+    scanned = telling[-_LINES_SCANNED:] if with_errors else []
     errors = [at for at in scanned if is_error(lines[at][:300])]
-    others = [*errors[:1], *errors[-1:]] or [1, last - 1]
-    return sorted({0, last, *others})
+    others = [*errors[:1], *errors[-1:]] or [*telling[1:2], *telling[-2:]]
+    return sorted({telling[0], telling[-1], *others})
 
 
 def _joined(lines: list[str], chosen: list[int], each: int) -> str:
     text = excerpts.line(lines[chosen[0]], each)
-    for before, at in zip(chosen, chosen[1:], strict=False):  # noqa: RUF007
+    for before, at in pairwise(chosen):
         text += (" ⏎ " if at == before + 1 else " … ") + excerpts.line(lines[at], each)
     return text

@@ -1,10 +1,8 @@
 """The body of a checkpoint's record: events in their order, each in the form that `selection` chose."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from infold.calls.reads import files_changed
 from infold.compaction import events, excerpts, steps
 from infold.compaction.events import Event, Speech, Step
 from infold.compaction.selection import REMARK_MOST_TOKENS, Selection
@@ -18,16 +16,19 @@ _TITLES: dict[Voice, str] = {
     "system": "system message",
     "rules": "instructions from the client",
     "notice": "notice from the client, not the user's words",
-    "summary": "summary of what came before",
+    "summary": "the client's summary of what came before; the steps after it are newer",
 }
 _WORK = "your work (data)"
 
-# Lengths in characters.
-_EXCERPT = {"ends": 350, "stub": 140}
-_REPORT_EXCERPT = 500
+_REPLY = "the user's reply, as that tool returned it"
+_RULES = "its result, with instructions that you loaded: follow them where they apply"
+
+# Lengths in characters. An answer's end matters most, since the user replied to that.
+_ANSWER_EXCERPT = {"ends": (250, 600), "stub": (120, 200)}
+_REPORT_EXCERPT = (500, 500)
 _SUBJECT = 220
 _OUTCOME = 260
-_FILES_NAMED = 5
+_LONG_LINE = 1200
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Timeline:
                 self.add(_TITLES[event.voice], event.text)
             else:
                 self.add(f"you called {event.call.name}", events.spelled(event.call))
-                self._add_output(event, "", self._output(event))
+                self._add_whole_output(event)
 
     def add(self, title: str, body: str = "") -> None:
         self._end_list()
@@ -74,11 +75,11 @@ class Timeline:
         elif form == "repeat":
             self.add(f"{title}, given whole elsewhere", excerpts.line(speech.text, 100))
         elif form == "line":
-            remark = excerpts.ends(speech.text, 2 * REMARK_MOST_TOKENS)
+            remark = excerpts.ends(speech.text, 2 * REMARK_MOST_TOKENS, 2 * REMARK_MOST_TOKENS)
             place = "" if remark == speech.text.strip() else f" {speech.place}"
             self._add_line(f"You said{place}: {' '.join(remark.split())}")
         elif form is not None:
-            excerpt = excerpts.ends(speech.text, _EXCERPT[form])
+            excerpt = excerpts.ends(speech.text, *_ANSWER_EXCERPT[form])
             self.add(title if excerpt == speech.text.strip() else f"{title}, in part {speech.place}", excerpt)
 
     def _add_step(self, step: Step) -> None:
@@ -88,40 +89,53 @@ class Timeline:
             self._unlisted.append(step)
         elif kind == "fetch":
             self._add_line(f"{steps.subject(step.call, _SUBJECT)} → fetched text, now dropped")
-        elif form == "line":
-            subject = steps.subject(step.call, _SUBJECT, self._root)
-            self._add_line(f"{step.place} {subject} → {steps.outcome(step, _OUTCOME, self._root)}")
+        elif form in ("line", "long line"):
+            self._add_line(self._line_for(step, is_long=form == "long line"))
         elif kind == "plan":
             self._add_plan(step, is_current=form == "whole")
         elif kind == "reply":
             self.add(f"you asked with {step.call.name}", events.spelled(step.call))
-            self.add("the user's reply, as that tool returned it", step.output)
+            self._add_whole_output(step)
         else:
             self._add_quoted(step, is_whole=form == "whole")
         if form != "whole":
             for reminder in self._selection.reminders.get(step, ()):
                 self.add(f"reminder that came inside result {step.output_place}", reminder)
 
+    def _line_for(self, step: Step, is_long: bool) -> str:
+        subject = steps.subject(step.call, _LONG_LINE if is_long else _SUBJECT, self._root)
+        line = f"{step.place} {subject} → {steps.outcome(step, _OUTCOME, self._root)}"
+        headings = steps.headings(step, _LONG_LINE) if is_long else ""
+        return f"{line}, headed: {headings}" if headings else line
+
     def _add_plan(self, step: Step, is_current: bool) -> None:
         plan = str(step.call.arguments.get("plan") or "").strip()
         if is_current:
             self.add(f"you proposed a plan {step.place}", plan)
         else:
-            self.add(f"you proposed an earlier plan, in part {step.place}", excerpts.ends(plan, _EXCERPT["ends"]))
+            self.add(f"you proposed an earlier plan, in part {step.place}", excerpts.ends(plan, *_REPORT_EXCERPT))
         verdict = step.output.replace(plan, "(the plan above)") if plan else step.output
         self.add("the user's verdict, as that tool returned it", verdict)
 
     def _add_quoted(self, step: Step, is_whole: bool) -> None:
         self._add_line(f"{step.place} {steps.subject(step.call, _SUBJECT, self._root)}")
-        kind = self._selection.kinds[step]
-        if kind == "decision":
+        if self._selection.kinds[step] == "decision":
             self._add_output(step, ", which may report the user's decision", step.output)
-        elif kind == "rules":
-            self.add("its result: instructions that you loaded, and that still apply", self._output(step))
-        elif is_whole:
-            self._add_output(step, "", self._output(step))
+            return
+        excerpt = excerpts.ends(step.output, *_REPORT_EXCERPT)
+        if is_whole or excerpt == step.output.strip():
+            self._add_whole_output(step)
         else:
-            self._add_output(step, ", in part", excerpts.ends(step.output, _REPORT_EXCERPT))
+            self._add_output(step, ", in part", excerpt)
+
+    def _add_whole_output(self, step: Step) -> None:
+        kind = self._selection.kinds[step]
+        if kind == "rules":
+            self.add(_RULES, self._output(step))
+        elif kind == "reply":
+            self.add(_REPLY, step.output)
+        else:
+            self._add_output(step, "", self._output(step))
 
     def _add_output(self, step: Step, remark: str, text: str) -> None:
         if step.result is None:
@@ -151,10 +165,4 @@ class Timeline:
         if not run:
             return
         line = f"{run[0].place.through(run[-1].place)} {counted(len(run), 'call')}"
-        changed = Counter(path for step in run if not step.is_error for path in files_changed(step.call))
-        names = [path.replace("\\", "/").rpartition("/")[2] for path, _ in changed.most_common(_FILES_NAMED)]
-        if names:
-            line += f", editing {excerpts.line(' '.join(names), _SUBJECT)}"
-        if len(changed) > len(names):
-            line += f" and {len(changed) - len(names)} more"
-        self._lines.append(line)
+        self._lines.append(f"{line}: {steps.gist(run)}".removesuffix(": "))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from infold.compaction import voices
+from infold.calls.tools import tool_of
 from infold.compaction.events import Step
 
 _TASK_NUMBER = re.compile(r"#(\w+)")
@@ -43,7 +43,7 @@ def current(steps: Iterable[Step], earlier: Iterable[ToDo] = ()) -> list[ToDo]:
         if step.is_error:
             continue
         arguments = step.call.arguments
-        name = voices.name_in_words(step.call)
+        name = tool_of(step.call).name
         listed = arguments.get("todos", arguments.get("plan"))
         if isinstance(listed, list):
             entries = [entry for entry in listed if isinstance(entry, dict) and "status" in entry]

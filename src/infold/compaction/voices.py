@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from infold.calls.reads import files_read
+from infold.calls.tools import tool_of
 from infold.wire.model import Call
 
 # "rules" are instructions that a client loaded from a file or chose for a mode. A "notice" is anything else that a
@@ -28,6 +29,7 @@ _SUMMARY_STARTS = (
     "Another language model started to solve",
     "<state_snapshot>",
 )
+_HOOK_FEEDBACK = re.compile(r"[\w:]+ hook feedback:\n")
 _INTERRUPTED = re.compile(r"\A\s*\[Request interrupted by user[^\]\n]*\]\s*")  # What the user said next may follow it.
 
 _ASKS_THE_USER = re.compile(
@@ -46,7 +48,7 @@ _USER_DECIDES = re.compile(
 def typed(text: str) -> str:
     """The text without what the client added to it. Empty if the user wrote none of it."""
     text = _INTERRUPTED.sub("", text)
-    if text.lstrip().startswith(("[infold: ", _SKILL_START, *_SUMMARY_STARTS)):
+    if text.lstrip().startswith(("[infold: ", _SKILL_START, *_SUMMARY_STARTS)) or _HOOK_FEEDBACK.match(text):
         return ""
     rest = _without_tagged(_RULES_FILE.sub("", text))
     return text if rest == text and not text.isspace() else rest.strip()
@@ -65,20 +67,14 @@ def asks_the_user(call: Call) -> bool:
     """Whether a call's result is the user's answer. That is judged by the tool, and not by the result's wording."""
     questions = call.arguments.get("questions")
     offers_choices = isinstance(questions, list) and any(isinstance(q, dict) and "options" in q for q in questions)
-    return offers_choices or bool(_ASKS_THE_USER.search(name_in_words(call)))
+    return offers_choices or bool(_ASKS_THE_USER.search(tool_of(call).name))
 
 
 def may_be_decision(call: Call, result: str, is_error: bool) -> bool:
     """Whether a result may tell how the user decided. Any tool could print that, so it is kept, but only as data."""
-    if _ASKS.search(name_in_words(call)) and len(result) <= _LONGEST_REPLY:
+    if _ASKS.search(tool_of(call).name) and len(result) <= _LONGEST_REPLY:
         return True
     return bool(_USER_DECIDES.match(result[:500].lstrip())) and (is_error or not files_read(call))
-
-
-def name_in_words(call: Call) -> str:
-    """A tool's name without its MCP prefix, as lower-case words joined by "_"."""
-    name = call.name[-200:].rpartition("__")[2]
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 def _without_tagged(text: str) -> str:
