@@ -105,7 +105,7 @@ def test_polling_shows_what_changed():
         ("long line\r\x1b[Kok\n", "ok\n"),
         ("wait -\x08\\\x08done\n", "wait done\n"),
         ("a 1%\nb 1%\n\x1b[2A\x1b[2Ka 9%\n\x1b[2Kb 9%\nend", "\n\na 9%\nb 9%\nend"),
-        ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\", "link"),
+        ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\", "link (https://example.com)"),
         ("error: no disk\r\x1b[Kretrying\n", "error: no disk retrying\n"),
         ("first screen\n\x1b[H\x1b[2Jsecond\n", "first screen\nsecond\n"),
         ("old mac\rline ends\rstay here\r", "old mac\rline ends\rstay here\r"),

@@ -21,7 +21,7 @@ class Repeat:
     """Where the text of a gap is already in view."""
 
     start: int
-    landmark: str  # A line that stands only once in the view, at or above `start`. The reader finds the place by it.
+    landmark: str  # From the title that those lines stand under. The reader finds the place by it.
 
 
 @dataclass(frozen=True, slots=True)

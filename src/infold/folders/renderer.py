@@ -39,7 +39,7 @@ def gap_marker(gap: Gap, section: Section, is_short: bool = False) -> str:
     holds = gap.holds
     if gap.repeats:
         source = section.first_line + gap.repeats.start
-        holds = f'same as {markers.span(source, source + last - first)}, at "{gap.repeats.landmark}"'
+        holds = f'same as {markers.span(source, source + last - first)}, under "{gap.repeats.landmark}"'
     if is_short:
         return markers.short_gap(first, last, holds)
     return markers.gap(section.id, first, last, holds)

@@ -26,6 +26,7 @@ from infold.folders.kinds.paths import PathsFolder
 from infold.folders.kinds.polling import PollingFolder
 from infold.folders.kinds.prose import ProseFolder
 from infold.folders.kinds.search import SearchFolder
+from infold.folders.kinds.snapshots import SnapshotFolder
 from infold.folders.kinds.terminal import TerminalFolder
 from infold.folders.kinds.trees import TreeFolder
 from infold.folders.protocol import Context, Folded, Folder, Shown
@@ -46,6 +47,7 @@ def built_in() -> list[Folder]:
         JsonFolder(),
         HtmlFolder(),
         XmlFolder(),
+        SnapshotFolder(),
         YamlFolder(),
         CommitsFolder(),
         DiffFolder(),

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
-from infold.folders.layouts import Layout, Whole
+from infold.folders.layouts import Layout, Selection, Whole
 from infold.folders.lines import selection
 from infold.folders.lines.splitting import lines_of
 from infold.folders.protocol import Declined, Section
@@ -32,26 +33,38 @@ class DiffFolder:
     name = "diff"
 
     def fold(self, section: Section) -> Iterator[Layout]:
-        opening = _OPENS.search(section.text, 0, 3000)
-        if not opening or not (opening.start() < 200 or section.text.lstrip("\ufeff").startswith(("commit ", "From "))):
+        if not _is_diff(section.text):
             raise Declined("does not start as a diff")
-        if not section.may_omit:
-            yield Whole()
-            return
-        lines = lines_of(section)
-        hidden: set[int] = set()
-        says: dict[int, str] = {}
-        for file in _files(lines):
-            if _is_generated(file, lines, section):
-                signs = [lines[at][:1] for at in file.rows]
-                says[file.start + 1] = f"this generated file's changes, +{signs.count('+')} -{signs.count('-')}"
-                hidden.update(range(file.start + 1, file.rows[0]), file.rows)
-            else:
-                hidden.update(_spare_context(file, lines, int(_CONTEXT * section.hint.detail)))
-        if hidden:
-            kept = set(range(len(lines))) - hidden
-            yield selection.select(section, kept, lambda at, stop: says.get(at, f"{stop - at} unchanged lines"), lines)
+        if section.may_omit:
+            layout = _without_spare_lines(section)
+            if layout.gaps:
+                yield layout
         yield Whole()
+
+
+def _is_diff(text: str) -> bool:
+    """A patch of a commit comes after its message, which may be long."""
+    is_commit = text.startswith(("commit ", "From ", "\ufeffcommit ", "\ufeffFrom "))
+    opening = _OPENS.search(text, 0, len(text) if is_commit else 3000)
+    return opening is not None and (is_commit or opening.start() < 200)
+
+
+def _without_spare_lines(section: Section) -> Selection:
+    lines = lines_of(section)
+    hidden: set[int] = set()
+    generated: dict[int, str] = {}  # What each gap holds that is a generated file, by its start.
+    for file in _files(lines):
+        if _is_generated(file, lines, section):
+            signs = [lines[index][:1] for index in file.rows]
+            generated[file.start + 1] = f"this generated file's changes, +{signs.count('+')} -{signs.count('-')}"
+            hidden.update(range(file.start + 1, file.rows[0]), file.rows)
+        else:
+            hidden.update(_spare_context(file, lines, int(_CONTEXT * section.hint.detail)))
+
+    def describe(start: int, stop: int) -> str:
+        return generated.get(start, f"{stop - start} unchanged lines")
+
+    return selection.select(section, set(range(len(lines))) - hidden, describe, lines)
 
 
 def _files(lines: list[str]) -> list[_File]:
@@ -61,7 +74,10 @@ def _files(lines: list[str]) -> list[_File]:
     for at, line in enumerate(lines):
         sign = line[:1]
         if (old > 0 or new > 0) and sign in " +-\\\r":
-            old, new = old - (sign not in ("+", "\\")), new - (sign not in ("-", "\\"))
+            if sign not in ("+", "\\"):
+                old -= 1
+            if sign not in ("-", "\\"):
+                new -= 1
             files[-1].rows.append(at)
             continue
         old = new = 0
@@ -88,11 +104,11 @@ def _is_generated(file: _File, lines: list[str], section: Section) -> bool:
 def _spare_context(file: _File, lines: list[str], margin: int) -> Iterator[int]:
     if not any(lines[at].startswith(("+", "-")) for at in file.rows):
         return  # A word diff, whose changed lines carry no sign.
-    run: list[int] = []
-    for at in (*file.rows, None):
-        if at is not None and lines[at][:1] in " \r" and "[-" not in lines[at] and "{+" not in lines[at]:
-            run.append(at)
-            continue
-        if len(run) - 2 * margin >= _FAR:
+    for is_context, rows in groupby(file.rows, lambda index: _is_context(lines[index])):
+        run = list(rows)
+        if is_context and len(run) - 2 * margin >= _FAR:
             yield from run[margin : len(run) - margin]
-        run = []
+
+
+def _is_context(line: str) -> bool:
+    return line[:1] in " \r" and "[-" not in line and "{+" not in line

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _MIN_SIZE = 4000
-_ROOM = (11_000, 16_000)  # Bytes of Markdown. A much longer page is cut down as any long document is.
 _PAGE = re.compile(r"<(?:!doctype html|html[\s>]|head>|body[\s>])", re.IGNORECASE)
 _NESTING = re.compile(
     r"<(/?)(?!(?:area|br|circle|col|d[dt]|hr|img|input|li|link|meta|option|p|path|rect|source|t[dhr]|use|wbr)\b)"
@@ -56,9 +55,8 @@ class HtmlFolder:
         _check_nesting(html)
         page = to_markdown(html)
         heading = "HTML shown as Markdown, without scripts, styles or menus"
-        room = min(max(len(html) / 4, _ROOM[0]), _ROOM[1]) * section.hint.detail
-        if len(page.encode()) > room * 1.3:
-            page = prose.shorten(page, room, signals.asked(section.context))
+        if len(page.encode()) > prose.WHOLE_UP_TO * section.hint.detail:
+            page = prose.shorten(page, prose.ROOM * section.hint.detail, signals.asked(section.context))
             heading += ", and in part. Unfold with a query for passages not shown"
 
         def reads_back(view: str) -> bool:

@@ -3,16 +3,19 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from infold.folders.layouts import Layout
+from infold.folders.layouts import Layout, Whole
 from infold.folders.lines import selection, signals
+from infold.folders.lines.splitting import split
 from infold.folders.protocol import Declined, Section
 
-_MIN_SIZE = 12_000  # Bytes, which measure Chinese and English alike. Whoever fetched a shorter text means to read it.
-_ROOM = 7_000
+# Bytes, which measure Chinese and English alike. Whoever fetched a shorter text means to read, edit or summarise it.
+WHOLE_UP_TO = 100_000
+ROOM = 24_000  # Bytes shown of a longer one, besides its headings and warnings.
+_MIN_SIZE = 1500  # Characters. A shorter text is too little to judge.
 _MAX_PASSAGE = 2000
 _HEADING = re.compile(r"#{1,6} \S|={1,6} \S|[A-Z][A-Z &/-]{2,60}\r?$|\d{1,2}(?:\.\d{1,2}){1,3}\.? +[^\W\d].{0,70}$")
 _UNDERLINE = re.compile(r"([-=~^*])\1{2,}+\s*+$")
@@ -34,21 +37,26 @@ class Passage:
 
     @property
     def size(self) -> int:
-        return len(self.text.encode(errors="replace"))
+        return _size(self.text)
 
 
 class ProseFolder:
     name = "prose"
 
     def fold(self, section: Section) -> Iterator[Layout]:
-        text, detail = section.text, section.hint.detail
-        if not section.may_omit or len(text) * 3 < _MIN_SIZE or len(text.encode(errors="replace")) < _MIN_SIZE * detail:
-            raise Declined("too small, or may not be omitted")
-        lines = selection.split(text)
+        if len(section.text) < _MIN_SIZE:
+            raise Declined("too small")
+        lines = split(section.text)
         if not is_prose(lines):
             raise Declined("not running text")
-        room = min(max(_ROOM, len(text) / 8), 3 * _ROOM) * detail
-        yield selection.select(section, _kept(lines, room, signals.asked(section.context)), lines=lines)
+        detail = section.hint.detail
+        if section.may_omit and _size(section.text) > WHOLE_UP_TO * detail:
+            yield selection.select(section, _kept(lines, ROOM * detail, signals.asked(section.context)), lines=lines)
+        yield Whole()
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))
 
 
 def is_prose(lines: list[str]) -> bool:
@@ -56,12 +64,14 @@ def is_prose(lines: list[str]) -> bool:
     sample = [line[:400] for line in lines[:: len(lines) // 150 + 1] if line.strip()]
     running = [line for line in sample if _RUNNING_TEXT.search(line)]
     is_manual = sum(line.startswith(("## ", "### ")) and not before for before, line in pairwise(lines)) > 5
-    if sum(map(len, running)) <= sum(map(len, sample)) * (0.25 if is_manual else 0.55):  # Manuals have code and tables.
+    least_share = 0.25 if is_manual else 0.55  # Manuals have code and tables too.
+    running_size = sum(map(len, running))
+    if running_size <= sum(map(len, sample)) * least_share:
         return False
+    has_paragraphs = sum(not line.strip() for line in lines) > len(lines) / 25 or running_size > 200 * len(running)
     stamped = sum(sum(map(str.isdigit, line[:24])) > 3 for line in running)
-    kinds = len({signals.shape(line[:60]) for line in running})
-    spaced = sum(not line.strip() for line in lines) > len(lines) / 25 or sum(map(len, running)) > 200 * len(running)
-    return spaced and stamped < len(running) / 4 and kinds > len(running) * 0.7
+    openings = {signals.shape(line[:60]) for line in running}
+    return has_paragraphs and stamped < len(running) / 4 and len(openings) > len(running) * 0.7
 
 
 def shorten(text: str, room: float, terms: frozenset[str]) -> str:
@@ -72,26 +82,39 @@ def shorten(text: str, room: float, terms: frozenset[str]) -> str:
 
 def _kept(lines: list[str], room: float, terms: frozenset[str]) -> set[int]:
     passages = list(_passages(lines))
-    kept = {at for at, passage in enumerate(passages) if passage.is_heading or _WARNING.match(passage.text)}
-    kept |= {0, len(passages) - 1}
-    kept |= {at for at, passage in enumerate(passages) if _COMPLAINT.match(passage.text)}
+    kept = {0, len(passages) - 1}
+    for number, passage in enumerate(passages):
+        if passage.is_heading or _WARNING.match(passage.text) or _COMPLAINT.match(passage.text):
+            kept.add(number)
 
-    def take(order: list[int], allowed: float) -> float:
-        for at in order:
-            if at not in kept and passages[at].size <= allowed:
-                kept.add(at)
-                allowed -= passages[at].size
-        return allowed
+    def take(numbers: Iterable[int], allowed: float) -> float:
+        """Keeps those of the passages that fit, and returns the room that they took."""
+        used = 0
+        for number in numbers:
+            if number not in kept and used + passages[number].size <= allowed:
+                kept.add(number)
+                used += passages[number].size
+        return used
 
-    # What matches comes first. Then each section is read from its start, as far as the room goes.
-    left = take(_by_relevance(passages, terms), room * 0.7) + room * 0.3
-    opening = [at for at, size in enumerate(accumulate(passage.size for passage in passages)) if size < room / 6]
-    left -= room / 6 - take(opening, room / 6)
-    depths = list(accumulate(passages, lambda depth, p: 0 if p.is_heading else depth + p.size, initial=0))
-    for at in sorted(range(len(passages)), key=depths.__getitem__):
-        if at - 1 in kept:
-            left = take([at], left)
-    return {line for at in kept for line in passages[at].lines}
+    # What matches comes first, then the opening. Then each section is read from its start, as far as the room goes.
+    left = room - take(_by_relevance(passages, terms), room * 0.7)
+    ends = accumulate(passage.size for passage in passages)
+    left -= take([number for number, end in enumerate(ends) if end < room / 6], room / 6)
+    depths = _depths(passages)
+    for number in sorted(range(len(passages)), key=depths.__getitem__):
+        if number - 1 in kept:
+            left -= take([number], left)
+    return {index for number in kept for index in passages[number].lines}
+
+
+def _depths(passages: list[Passage]) -> list[int]:
+    """How many bytes into its section each passage starts."""
+    depths = []
+    depth = 0
+    for passage in passages:
+        depths.append(depth)
+        depth = 0 if passage.is_heading else depth + passage.size
+    return depths
 
 
 def _passages(lines: list[str]) -> Iterator[Passage]:

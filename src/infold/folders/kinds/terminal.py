@@ -1,8 +1,8 @@
 """What a terminal would show: no colour codes, and only the last state of a line that was redrawn.
 
 The result has as many lines as the input, so markers can still count the original's lines: a line that was drawn over
-from further down is left empty. Two things that a terminal loses are kept: an error that was drawn over, and a screen
-that was cleared.
+from further down is left empty. Three things that a terminal would not show are kept: the address of a link, an error
+that was drawn over, and a screen that was cleared.
 """
 
 import re
@@ -15,9 +15,17 @@ from infold.folders.protocol import Declined, Section, View
 _STYLE = re.compile(
     r"\x1b(?:\[[0-9;:]{0,60}+m|\[\?[0-9;]{1,20}[hl]|\][^\x07\x1b\n]{0,4000}+(?:\x07|\x1b\\)|\([0AB]|[=>78])"
 )
+_LINK_CODE = r"\x1b\]8;[^;\x07\x1b\n]{0,400}+;([^\x07\x1b\n]{0,4000}+)(?:\x07|\x1b\\)"
+_LINK = re.compile(rf"{_LINK_CODE}((?:[^\x1b\n]++|\x1b\[[0-9;:]{{0,60}}+[mK])*+)")  # Its address, and its text.
+# `gh run view --log` prints colour codes as plain characters, after a job, a step and a time.
+_CI_LOG = re.compile(r"^[^\t\n]{1,200}+\t[^\t\n]{1,200}+\t\ufeff?\d{4}-\d\d-\d\dT", re.MULTILINE)
+_SPELLED_STYLE = re.compile(r"\^\[\[[0-9;]{0,60}+[mK]")
 _CONTROL = re.compile(r"(\x1b\[[0-9;]{0,20}+[A-Za-z]|[\r\n\x08])")
 _GAUGE = re.compile(r"(?<![^\s\[(])(\d{1,9}(?:\.\d)?)\d?(?: ?%|/\d{1,9}(?![^\s\]):]))")
-_METER = re.compile(r"[█━░▒▓⠀-⣿]|\[[#=]+>?[ .-]*\]|\w\.{3} ?[-\\|/]? *$|--:--|(?:[Bb]|it)/s\b|\bETA\b|\bspeed=")
+_METER = re.compile(
+    r"[█━░▒▓⠀-⣿]|\[[#=]+>?[ .-]*\]|\w\.{3} ?[-\\|/]? *$|--:--"  # A bar or a spinner.
+    r"|(?:[Bb]|it|\d ?[A-Za-z]{0,12})/s(?:ec)?\b|(?i:\b(?:eta|elapsed|remaining)\b)|\bspeed="  # A rate or a time.
+)
 _MOST_FRAMES = 400  # Enough to judge a line by.
 _WIDEST = 2000  # No terminal is wider. Without a limit, each redraw of a huge line would copy it.
 _TALLEST = 200
@@ -35,10 +43,13 @@ class TerminalFolder:
 
 
 def clean(text: str) -> str:
-    if "\x1b" not in text and "\r" not in text and "\x08" not in text:
+    if "^[[" in text and _CI_LOG.search(text, 0, 4000):
+        text = _SPELLED_STYLE.sub("", text)
+    if not _has_controls(text):
         return text
+    text = _LINK.sub(_with_address, text)
     text = _STYLE.sub("", text).replace("\r\n", "\n")
-    if "\x1b" not in text and "\r" not in text and "\x08" not in text:
+    if not _has_controls(text):
         return text
     pieces = _CONTROL.split(text, _MOST_CODES)
     if len(pieces) > 2 * _MOST_CODES:
@@ -53,6 +64,19 @@ def clean(text: str) -> str:
     return screen.text()
 
 
+def _has_controls(text: str) -> bool:
+    return "\x1b" in text or "\r" in text or "\x08" in text
+
+
+def _with_address(link: re.Match[str]) -> str:
+    """The code that ends a link is one with no address."""
+    address, text = link.groups()
+    if not address or address in _STYLE.sub("", text):
+        return text
+    label = text.rstrip("\r")
+    return f"{label} ({address}){text.removeprefix(label)}"
+
+
 def _ends_lines_with_returns(line: str) -> bool:
     """Old Mac files and some serial devices do. So a bare return redraws only where the frames show progress."""
     frames = [frame[:300] for frame in line.split("\r", _MOST_FRAMES)[:_MOST_FRAMES] if frame.strip()]
@@ -61,9 +85,11 @@ def _ends_lines_with_returns(line: str) -> bool:
     if len({re.sub(r"[\W\d]", "", frame) for frame in frames}) > 3 + len(frames) // 4:
         return True
     gauges = [float(found[1]) for frame in frames if (found := _GAUGE.search(frame))]
-    rises = len(set(gauges)) > 1 and sum(after < before for before, after in pairwise(gauges)) <= len(gauges) / 4
-    meters = sum(bool(_METER.search(frame)) for frame in frames)
-    return max(meters, len(gauges) * rises) < len(frames) / 2
+    falls = sum(after < before for before, after in pairwise(gauges))
+    rises = len(set(gauges)) > 1 and falls <= len(gauges) / 4
+    if rises and len(gauges) >= len(frames) / 2:
+        return False
+    return sum(bool(_METER.search(frame)) for frame in frames) < len(frames) / 2
 
 
 class _Screen:
@@ -77,10 +103,10 @@ class _Screen:
     def write(self, text: str) -> None:
         old = self.rows[self.row]
         if len(old) > _WIDEST:
-            self.wrapped.setdefault(self.row, []).append(old + " " * (self.column < len(old)))
+            self.wrapped.setdefault(self.row, []).append(f"{old} " if self.column < len(old) else old)
             old, self.column = "", 0
-        elif self.column < len(old):
-            self._spare()
+        elif self.column == 0:
+            self._save_error(self.row)
         self.rows[self.row] = old[: self.column].ljust(self.column) + text + old[self.column + len(text) :]
         self.drawn_on[self.row] = self.line
         self.column += len(text)
@@ -98,9 +124,12 @@ class _Screen:
             self.row = max(self.row - count, len(self.rows) - _TALLEST, 0)
         elif action in "BE":
             self.row = min(self.row + count, len(self.rows) - 1)
-        elif action in "\x08DCG":
-            moved = count - 1 if action == "G" else self.column + (count if action == "C" else -count)
-            self.column = min(max(0, moved), _WIDEST)
+        elif action == "G":
+            self.column = max(0, count - 1)
+        elif action == "C":
+            self.column = min(self.column + count, _WIDEST)
+        elif action in "\x08D":
+            self.column = min(max(0, self.column - count), _WIDEST)
         elif action == "K" or (action == "J" and digits in ("", "0")):
             self._erase(digits, below=action == "J")
         elif action in "Hf":  # Only a full-screen program knows what is there, so go on at the end.
@@ -110,19 +139,25 @@ class _Screen:
             self.column = 0
 
     def _erase(self, digits: str, below: bool) -> None:
-        old, row = self.rows[self.row], self.row
-        if (digits in ("1", "2") or self.column < len(old)) and len(old) <= _WIDEST:
-            self._spare(whole=digits == "2")
-            self.rows[row] = {"1": old[self.column :].rjust(len(old)), "2": ""}.get(digits, old[: self.column])
-        for self.row in range(row + 1, len(self.rows) if below else 0):  # noqa: B020
-            self._spare(whole=True)
-            self.rows[self.row] = ""
-        self.row = row
-
-    def _spare(self, whole: bool = False) -> None:
+        """Code 1 erases up to the cursor, 2 the whole row, and any other from the cursor on."""
         old = self.rows[self.row]
-        if (whole or self.column == 0) and old and signals.is_error(old[:300]):
-            self.errors.setdefault(self.row, {})[signals.shape(old)] = old
+        if len(old) <= _WIDEST:
+            if digits == "2" or self.column == 0:
+                self._save_error(self.row)
+            if digits == "1":
+                self.rows[self.row] = old[self.column :].rjust(len(old))
+            else:
+                self.rows[self.row] = "" if digits == "2" else old[: self.column]
+        if below:
+            for row in range(self.row + 1, len(self.rows)):
+                self._save_error(row)
+                self.rows[row] = ""
+
+    def _save_error(self, row: int) -> None:
+        """Called before a row is drawn over."""
+        old = self.rows[row]
+        if old and signals.is_error(old[:300]):
+            self.errors.setdefault(row, {})[signals.shape(old)] = old
 
     def text(self) -> str:
         lines = [""] * (self.line + 1)

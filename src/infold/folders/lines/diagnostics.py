@@ -4,91 +4,119 @@ import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
 
 from infold.folders.lines import linekinds, signals
 from infold.folders.lines.linekinds import Kind
-from infold.memo import lazy
+from infold.folders.lines.output import Output
 
 _SNIPPET_LINES = 10
+_SNIPPET_REACH = 6  # Lines. A snippet further than this below the last one is under no diagnostic.
 _QUOTED = re.compile(r"'[^']{0,200}+'|`[^`]{0,200}+`|‘[^’]{0,200}+’|\"[^\"]{0,200}+\"")
+_LINE_AND_COLUMN = re.compile(r"[:(\[\d,\])]{1,30}$")
 
 
-@dataclass
-class Diagnostics:
-    lines: list[str]
-    bodies: list[str]
-    kinds: list[Kind]
-    at: dict[Kind, list[int]]  # The lines of each kind.
-    detail: float
-    kept: set[int] = field(default_factory=set)
-
-    def choose(self) -> tuple[set[int], dict[int, str]]:
-        """The lines to keep, and the other places of each message. Source stays under the first of each family."""
-        firsts: dict[str, int] = {}
-        places: dict[int, dict[str, None]] = defaultdict(dict)
-        families: set[str] = set()
-        closed: set[int] = set()
-        for at in self.at[Kind.DIAGNOSTIC]:
-            place, message, heading = self._diagnostic(at)
-            details = dict(self._details(at))
-            first = firsts.setdefault("\n".join([message, *details.values()]), at)
-            places[first][place] = None
-            family = signals.shape(_QUOTED.sub("", message[:400]))
-            if first == at:
-                self.kept.update((at, heading), details)
-            if first != at or (family in families and self.detail <= 1):
-                closed.add(at)
-            families.add(family)
-        notes = {at: "also at " + ", ".join(_briefly(list(found))) for at, found in places.items() if len(found) > 1}
-        self._snippets(closed)
-        return self.kept, notes
-
-    def _details(self, at: int) -> Iterator[tuple[int, str]]:
-        for below in range(at + 1, min(len(self.lines), at + _SNIPPET_LINES)):
-            if self.kinds[below] in (Kind.DIAGNOSTIC, Kind.BLANK):
-                return
-            if found := linekinds.DETAIL.search(self.bodies[below][:400]):
-                yield below, found[0]
-
-    @lazy
-    def headings(self) -> list[int]:
-        return [at for at, text in enumerate(self.bodies) if text[:1] not in " \t"] or [0]
-
-    def _diagnostic(self, at: int) -> tuple[str, str, int]:
-        """Its place, its message, and the other line that its place needs, if any."""
-        text, line = self.bodies[at], self.lines[at]
-        tag = " ".join(re.findall(r"[^\W\d]{3,}", line[: line.find(text)])) if signals.is_failure(line) else ""
-        found = linekinds.DIAGNOSTIC.match(text)
-        if not found:
-            pointer = linekinds.POINTER.match(self.bodies[at + 1]) if at + 1 < len(self.lines) else None
-            return (pointer[1], tag + text, at + 1) if pointer else ("", tag + text, at)
-        if found[1][0].isdigit() and found[1].replace(":", "").isdigit():  # ESLint names the file once, above.
-            heading = self.headings[max(0, bisect(self.headings, at) - 1)]
-            return f"{self.bodies[heading][:300]}:{found[1]}", " ".join(found[2].split()), heading
-        if text.endswith("━"):  # Biome gives the message two lines down.
-            return found[1], found[2].strip("━") + "".join(self.bodies[at + 2 : at + 3]), at
-        return found[1], tag + found[2], at
-
-    def _snippets(self, closed: set[int]) -> None:
-        seen: set[str] = set()
-        heads = sorted((*self.at[Kind.DIAGNOSTIC], *self.at[Kind.FAILED]))
-        room, head, last = 0.0, -1, -1
-        for at in self.at[Kind.SNIPPET]:
-            if head + 1 < len(heads) and heads[head + 1] < at:
-                while head + 1 < len(heads) and heads[head + 1] < at:
-                    head += 1
-                last, room = heads[head], 0 if heads[head] in closed else _SNIPPET_LINES * self.detail
-            if last < 0 or at - last > 6:  # Under no diagnostic, so it may be anything.
-                self.kept.update([at] * (self.bodies[at] not in seen))
-                seen.add(self.bodies[at])
-                continue
-            self.kept.update([at] * (room > 0))
-            last, room = at, room - 1
+class _Diagnostic(NamedTuple):
+    place: str
+    message: str
+    place_line: int  # The line that names its file, which may be another than its own.
 
 
-def _briefly(places: list[str]) -> Iterator[str]:
+class Chosen(NamedTuple):
+    kept: set[int]
+    implied: set[int]  # Lines under a repeated diagnostic that also stand under its first.
+    notes: dict[int, str]  # The other places of each message.
+
+
+def choose(output: Output, detail: float) -> Chosen:
+    """Source stays only under the first diagnostic of each family."""
+    kept: set[int] = set()
+    implied: set[int] = set()
+    firsts: dict[str, int] = {}
+    places: dict[int, dict[str, None]] = defaultdict(dict)
+    families: set[str] = set()
+    without_source: set[int] = set()
+    indexes = output.of_kind(Kind.DIAGNOSTIC)
+    headings = [index for index, text in enumerate(output.bodies) if text[:1] not in " \t"] if indexes else []
+    for index in indexes:
+        diagnostic = _read(output, index, headings or [0])
+        details = dict(_details(output, index))
+        first = firsts.setdefault("\n".join([diagnostic.message, *details.values()]), index)
+        places[first][diagnostic.place] = None
+        if first == index:
+            kept.update((index, diagnostic.place_line), details)
+        else:
+            said = {output.bodies[below] for below in _under(output, first)}
+            implied.update(below for below in _under(output, index) if output.bodies[below] in said)
+        family = signals.shape(_QUOTED.sub("", diagnostic.message[:400]))
+        if first != index or (family in families and detail <= 1):
+            without_source.add(index)
+        families.add(family)
+    kept.update(_snippets(output, without_source, detail))
+    notes = {index: "also at " + ", ".join(_others(list(found))) for index, found in places.items() if len(found) > 1}
+    return Chosen(kept, implied, notes)
+
+
+def _read(output: Output, index: int, headings: list[int]) -> _Diagnostic:
+    text, line = output.bodies[index], output.lines[index]
+    tag = ""  # What a task runner put before a failure, such as the name of its package.
+    if signals.is_failure(line):
+        tag = " ".join(re.findall(r"[^\W\d]{3,}", line[: line.find(text)]))
+    found = linekinds.DIAGNOSTIC.match(text)
+    if not found:  # rustc gives the place on the next line.
+        pointer = linekinds.POINTER.match("".join(output.bodies[index + 1 : index + 2]))
+        if pointer:
+            return _Diagnostic(pointer[1], tag + text, index + 1)
+        return _Diagnostic("", tag + text, index)
+    place, message = found[1], found[2]
+    if place.replace(":", "").isdigit():  # ESLint names the file once, above.
+        heading = headings[max(0, bisect(headings, index) - 1)]
+        return _Diagnostic(f"{output.bodies[heading][:300]}:{place}", " ".join(message.split()), heading)
+    if text.endswith("━"):  # Biome gives the message two lines down.
+        return _Diagnostic(place, message.strip("━") + "".join(output.bodies[index + 2 : index + 3]), index)
+    return _Diagnostic(place, tag + message, index)
+
+
+def _under(output: Output, index: int) -> Iterator[int]:
+    for below in range(index + 1, min(len(output.lines), index + _SNIPPET_LINES)):
+        if output.kinds[below] in (Kind.DIAGNOSTIC, Kind.BLANK):
+            return
+        yield below
+
+
+def _details(output: Output, index: int) -> Iterator[tuple[int, str]]:
+    """The lines below a diagnostic that tell it from others with the same headline."""
+    for below in _under(output, index):
+        if found := linekinds.DETAIL.search(output.bodies[below][:400]):
+            yield below, found[0]
+
+
+def _snippets(output: Output, without_source: set[int], detail: float) -> Iterator[int]:
+    heads = sorted((*output.of_kind(Kind.DIAGNOSTIC), *output.of_kind(Kind.FAILED)))
+    heads_passed = 0
+    seen: set[str] = set()
+    last = None  # The last line of the diagnostic that is being read.
+    room = 0.0
+    for index in output.of_kind(Kind.SNIPPET):
+        if bisect(heads, index) > heads_passed:
+            heads_passed = bisect(heads, index)
+            last = heads[heads_passed - 1]
+            room = 0 if last in without_source else _SNIPPET_LINES * detail
+        if last is None or index - last > _SNIPPET_REACH:
+            # It is under no diagnostic. With none at all, it may be anything, such as a row of a table.
+            if not heads or output.bodies[index] not in seen:
+                yield index
+            seen.add(output.bodies[index])
+            continue
+        if room > 0:
+            yield index
+        last = index
+        room -= 1
+
+
+def _others(places: list[str]) -> Iterator[str]:
     """All places but the first. One in the same file as the one before gives only its line."""
-    files = [re.sub(r"[:(\[\d,\])]{1,30}$", "", place) for place in places]
-    for at in range(1, len(places)):
-        yield places[at][len(files[at]) :] if files[at] == files[at - 1] else places[at]
+    for before, place in pairwise(places):
+        file = _LINE_AND_COLUMN.sub("", place)
+        yield place.removeprefix(file) if file == _LINE_AND_COLUMN.sub("", before) else place

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from infold.folders.lines.dates import MONTHS
 from infold.folders.protocol import Context
@@ -23,6 +24,7 @@ _TROUBLE_ANYWHERE = re.compile(
     "|ошибк|сбой|не удалось|исключени|помилк|σφάλμα|خطأ|فشل|خطا|שגיאה|त्रुटि|ผิดพลาด|[✗✘✕✖❌⨯]"
 )
 _SHOUTED = re.compile(r"\b(?:ERROR|FATAL|FAIL|CRITICAL|panic:|error(?:\[\w{1,60}\])?:)|\B(?:Error|Exception):")
+_PARTS_OF_FAILURES = ("rror", "ERROR", "FA", "CRIT", "panic:", "xception:")
 _THROWN = re.compile(r"\B(?:Error|Exception)(?![\w(/.])|^[EF]\d{4} ")
 _NONE_OF_IT = re.compile(
     r"\b(?:0|no|zero|without) (?:errors?|fail(?:ed|ures?|ing)?)\b"
@@ -45,6 +47,10 @@ _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\u0e00-\u0e7f"
 _WORDS = re.compile(rf"([{_CJK}]+)|[^\W{_CJK}]+(?:[.-][^\W{_CJK}]+)*+")
 _SHORT = 100_000  # Characters of a text that a cache may hold on to.
 _TERMS_READ = 4000  # A pasted document is not a question; its two ends usually hold what is asked.
+_QUESTION = 300  # Characters. In a request this short, every word counts.
+_ANY_WORD_IN, _WORD_OF_QUESTION_IN, _NAME_IN = 4, 20, 60  # Lines that a term may be in.
+# A word with a capital in mid-sentence, or one with a digit, dot, dash, underscore or capital inside it.
+_NAME = re.compile(r"\b(?:(?<=[a-z] )(?=[A-Z])|(?=\w[^\W\dA-Z_]*+(?:[\dA-Z_]|[.-]\w)))\w++(?:[.-]\w++)*+")
 _COMMON = frozenset(
     """about after again all also and any are bash because been before being both but can cat check could does doing
     done each echo else file files find first for from get give going good grep had has have head help here how into its
@@ -70,9 +76,8 @@ def is_error(line: str) -> bool:
 
 def is_failure(line: str) -> bool:
     """Whether a line has an error level or a raised error: past doubt, wherever it stands."""
-    return any(map(line.__contains__, ("rror", "ERROR", "FA", "CRIT", "panic:", "xception:"))) and bool(
-        _SHOUTED.search(line)
-    )
+    may_be = any(map(line.__contains__, _PARTS_OF_FAILURES))  # Far cheaper than the pattern.
+    return may_be and bool(_SHOUTED.search(line))
 
 
 def shape(line: str) -> str:
@@ -88,7 +93,9 @@ def skeletons(lines: Sequence[str]) -> list[str]:
 
 def sample(text: str, each: int = 6) -> tuple[str, ...]:
     """A few lines from the start, the end and two places between, to judge a text of any size by."""
-    return (_sample if len(text) < _SHORT else _sample.__wrapped__)(text, each)
+    if len(text) < _SHORT:
+        return _sample(text, each)
+    return _sample.__wrapped__(text, each)  # The cache would keep a huge text alive.
 
 
 @lru_cache(maxsize=4)  # One folder after another asks.
@@ -127,15 +134,41 @@ def asked(context: Context) -> frozenset[str]:
     return terms(context.request) | terms(" ".join(context.call.strings()))
 
 
+def named(lines: Sequence[str], context: Context) -> list[int]:
+    """Indexes of the lines that hold what was asked for.
+
+    The more a term looks like a name, the more lines it may be in and still single them out.
+    """
+    request = context.request[:_TERMS_READ]
+    text = "\n".join(lines).lower()
+    most = dict.fromkeys(asked(context), _ANY_WORD_IN)
+    if len(request) <= _QUESTION:
+        most |= dict.fromkeys(terms(request), _WORD_OF_QUESTION_IN)
+    names = {name.lower() for name in _NAME.findall(request)}.intersection(most)
+    most |= dict.fromkeys(names, _NAME_IN)
+    for pair in pairwise(re.findall(r"\w+", request.lower()) if len(request) <= _QUESTION else []):
+        phrase = " ".join(pair)
+        if _COMMON.isdisjoint(pair) and phrase in text:
+            # "Slate Mirror" names one thing, and not everything that is of slate.
+            most |= {word: _ANY_WORD_IN for word in pair if word in most}
+            most[phrase] = _NAME_IN
+    minority = max(_ANY_WORD_IN, len(lines) // 4)
+    return _holding(text, {term: min(count, minority) for term, count in most.items()})
+
+
 def matching(lines: Iterable[str], wanted: Iterable[str], most: int) -> list[int]:
     """Indexes of the lines that hold a wanted term. A term found in more than `most` lines singles out nothing."""
-    text = "\n".join(lines).lower()
+    return _holding("\n".join(lines).lower(), dict.fromkeys(wanted, most))
+
+
+def _holding(text: str, most_by_term: dict[str, int]) -> list[int]:
     found: set[int] = set()
-    for term in wanted:
-        if 0 < text.count(term) <= most:
-            at = line = 0
-            while (hit := text.find(term, at)) >= 0:
-                line += text.count("\n", at, hit)
-                found.add(line)
-                at = hit + len(term)
+    for term, most in most_by_term.items():
+        if not 0 < text.count(term) <= most:
+            continue
+        position = line = 0
+        while (hit := text.find(term, position)) >= 0:
+            line += text.count("\n", position, hit)
+            found.add(line)
+            position = hit + len(term)
     return sorted(found)

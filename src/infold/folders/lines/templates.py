@@ -3,15 +3,25 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from infold.folders.lines import signals
 from infold.folders.lines.linekinds import TIME
 
+TOO_FEW_TO_SURVEY = 10  # Lines.
+
 _FIELD = re.compile(r'(?<!msg=)(?<!message=)(?<!msg":)(?<!message":)(?<![\w#])"[^"]{0,400}+"|[^\s,=]++')
-_COMMA = re.compile(r"[;|]|,(?!\d)")
+_SEPARATOR = re.compile(r"[;|]|,(?!\d)")
 _NUMBER = re.compile(r"[^\d/]{0,60}+(\d[\d.,]{0,20}+)\D{0,20}+")
+_MEASURE = re.compile(r"\d[.,]\d+(?![\d.])|\d[mµn]?s\b")
 _MANY = 8  # Lines that differ in one word are one template only when there are this many such words.
-_FEW_VALUES = 16
+_MOST_COLUMNS = 40
+_FEW_VALUES = 16  # In a column with more, no value is rare.
+_TALLIED_VALUES = 5
+_MOST_TALLIES = 3
+_LONGEST_TALLIED = 30  # Characters.
+_ALL_SHOWN = 5  # Lines with one rare value, or with outlying numbers.
+_OUTLYING = 3  # Times the usual range.
 
 
 def merge(shapes: Sequence[str]) -> dict[str, str]:
@@ -23,11 +33,11 @@ def merge(shapes: Sequence[str]) -> dict[str, str]:
     if len(shapes) < _MANY:
         return templates
     fields = [_FIELD.findall(shape) for shape in shapes]
-    spread = Counter(field for each in fields for field in set(each))
+    spread = Counter(word for words in fields for word in set(words))
     common = max(4, len(shapes) // 30)
     alike = defaultdict(list)
-    for shape, each in zip(shapes, fields, strict=True):
-        masked = [field if spread[field] >= common else "\n" for field in each]
+    for shape, words in zip(shapes, fields, strict=True):
+        masked = [word if spread[word] >= common else "\n" for word in words]
         key = " ".join(masked)
         if masked.count("\n") <= max(1, len(masked) // 3) < len(masked) and "\n \n" not in key:
             alike[key].append(shape)
@@ -37,46 +47,97 @@ def merge(shapes: Sequence[str]) -> dict[str, str]:
     return templates
 
 
-def unusual(lines: Sequence[str]) -> Iterator[int]:
-    """Indexes of lines from one template that hold a rare value or an outlying number."""
+@dataclass
+class Survey:
+    """What the lines of one template hold."""
+
+    # The lines with a rare value or an outlying number. Where some like it are not among them, a remark counts those.
+    unusual: dict[int, str] = field(default_factory=dict)
+    tallies: list[str] = field(default_factory=list)  # Such as "300 have 200, 100 have 404".
+
+
+def survey(lines: Sequence[str]) -> Survey:
+    found = Survey()
+    if len(lines) <= TOO_FEW_TO_SURVEY:
+        return found
     for column in _columns(lines):
         counts = Counter(column)
-        if len(counts) == 1 or TIME.search(column[0][:100]):
+        if len(counts) == 1 or TIME.search(column[0], 0, 100):
             continue
         if len(counts) <= min(_FEW_VALUES, len(column) // 4):
-            yield from _rare(column, counts)
+            is_label = not _MEASURE.search(column[0])
+            found.unusual |= _rare(column, counts, is_label)
+            if is_label and _is_worth_a_tally(counts) and len(found.tallies) < _MOST_TALLIES:
+                found.tallies.append(
+                    ", ".join(f"{count} have {value.rstrip(',;')}" for value, count in counts.most_common())
+                )
             continue
         forms = signals.skeletons(column)
-        if len(counts := Counter(forms)) <= 4:
-            yield from _rare(forms, counts)
-        yield from _outliers(column)
+        if len(set(forms)) <= 4:
+            found.unusual = _rare(forms, Counter(forms), is_label=False) | found.unusual
+        found.unusual = _outliers(column) | found.unusual
+    return found
 
 
 def _columns(lines: Sequence[str]) -> Iterator[Sequence[str]]:
-    for column in zip(*(line.split(None, 40) for line in lines), strict=False):
-        if _COMMA.search(column[0][:-1]) and not column[0].startswith(("/", '"http')):
-            yield from zip(*(_COMMA.split(value, 40) for value in column), strict=False)
+    for column in zip(*(line.split(None, _MOST_COLUMNS) for line in lines), strict=False):
+        if _SEPARATOR.search(column[0][:-1]) and not column[0].startswith(("/", '"http')):
+            yield from zip(*(_SEPARATOR.split(value, _MOST_COLUMNS) for value in column), strict=False)
         else:
             yield column
 
 
-def _rare(column: Sequence[str], counts: Counter[str]) -> Iterator[int]:
-    most = max(counts.values())
-    return (column.index(value) for value, count in counts.items() if count * 10 <= most)
+def _is_rare(count: int, counts: Counter[str]) -> bool:
+    return count * 10 <= max(counts.values())
 
 
-def _outliers(column: Sequence[str]) -> Iterator[int]:
+def _is_worth_a_tally(counts: Counter[str]) -> bool:
+    """One example would pass for all, though some other value is too common to be shown as rare."""
+    if len(counts) > _TALLIED_VALUES or max(map(len, counts)) > _LONGEST_TALLIED:
+        return False
+    return sum(not _is_rare(count, counts) for count in counts.values()) > 1
+
+
+def _rare(column: Sequence[str], counts: Counter[str], is_label: bool) -> dict[int, str]:
+    """A label, such as a status, is shown each time or counted. Of a measure or a form, one example is enough."""
+    found = {}
+    for value, count in counts.items():
+        if not _is_rare(count, counts):
+            continue
+        if count <= _ALL_SHOWN and is_label:
+            found |= {position: "" for position, other in enumerate(column) if other == value}
+        elif is_label:
+            found[column.index(value)] = f"1 of {count} similar lines with {value[:_LONGEST_TALLIED]}"
+        else:
+            found[column.index(value)] = ""
+    return found
+
+
+def _outliers(column: Sequence[str]) -> dict[int, str]:
     if not any(map(_NUMBER.fullmatch, column[:3])):
-        return
-    spelled = {value: found[1].rstrip(".,") for value in set(column) if (found := _NUMBER.fullmatch(value))}
-    grouped = any("," not in digits or "." in digits for digits in spelled.values()) and all(
-        len(digits.rpartition(",")[2].partition(".")[0]) == 3 for digits in spelled.values() if "," in digits
-    )
-    plain = {value: digits.replace(",", "" if grouped else ".") for value, digits in spelled.items()}
-    sizes = {value: float(digits) for value, digits in plain.items() if digits.count(".") < 2}
-    ranked = sorted(filter(sizes.__contains__, column), key=sizes.__getitem__)
-    if len(ranked) > len(column) / 2:
-        low, high = sizes[ranked[len(ranked) // 10]], sizes[ranked[len(ranked) * 9 // 10 - 1]]
-        yield from (column.index(value) for value in ranked[-2:] if sizes[value] > 3 * high)
-        if sizes[ranked[0]] < min(low / 3, low - 2 * (high - low)):
-            yield column.index(ranked[0])
+        return {}
+    sizes = _sizes(set(column))
+    ranked = [position for position, value in enumerate(column) if value in sizes]
+    if len(ranked) <= len(column) / 2:
+        return {}
+    ranked.sort(key=lambda position: sizes[column[position]])
+    low = sizes[column[ranked[len(ranked) // 10]]]
+    high = sizes[column[ranked[len(ranked) * 9 // 10 - 1]]]
+    above = [position for position in ranked[len(ranked) * 9 // 10 :] if sizes[column[position]] > _OUTLYING * high]
+    found = dict.fromkeys(above if len(above) <= _ALL_SHOWN else above[-2:], "")
+    if len(above) > _ALL_SHOWN:
+        found[above[-1]] = f"the highest of {len(above)} similar lines with {column[above[0]]} or more"
+    if sizes[column[ranked[0]]] < min(low / _OUTLYING, low - 2 * (high - low)):
+        found[ranked[0]] = ""
+    return found
+
+
+def _sizes(values: set[str]) -> dict[str, float]:
+    """The number in each value. A comma groups thousands, unless some value can only be read with a decimal comma."""
+    spelled = {value: found[1].rstrip(".,") for value in values if (found := _NUMBER.fullmatch(value))}
+    with_comma = [digits for digits in spelled.values() if "," in digits]
+    all_fit_groups = all(len(digits.rpartition(",")[2].partition(".")[0]) == 3 for digits in with_comma)
+    some_rule_out_decimals = any("," not in digits or "." in digits for digits in spelled.values())
+    comma = "" if all_fit_groups and some_rule_out_decimals else "."
+    plain = {value: digits.replace(",", comma) for value, digits in spelled.items()}
+    return {value: float(digits) for value, digits in plain.items() if digits.count(".") < 2}

@@ -1,249 +1,210 @@
-"""Chooses the lines of a log, build or test run that stay in view. Real output mixes all three, so one rule serves."""
+"""Chooses the lines of a log, build or test run that stay in view. Real output mixes all three, so one rule serves.
 
-import math
+Every plain line stays unless `routine` finds it routine. Of routine lines, an example stays with their count, and so
+does any that holds an unusual value or was asked about. Passing tests are counted, and progress has an example.
+"""
+
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import groupby
+from statistics import median
 
 from infold.folders.layouts import Gap, Selection
-from infold.folders.lines import dates, linekinds, selection, signals, source, templates
-from infold.folders.lines.diagnostics import Diagnostics
+from infold.folders.lines import dates, diagnostics, errors, failures, routine, selection, signals, templates
 from infold.folders.lines.linekinds import TIME, Kind
+from infold.folders.lines.output import Output, Similar
+from infold.folders.lines.owners import Owners
 from infold.folders.protocol import Section
 
-_HEAD, _TAIL = 2, 4
-_NEARBY = 2  # Lines on each side of a new error.
-_FAILURE_LINES = 60  # Lines under a failing test that are judged by their text, not their shape.
-_ERROR_VARIANTS = 50  # Errors of one template that are all shown, though only numbers or paths tell them apart.
-_LIBRARY = re.compile(
-    r"vendor/|node_modules|-packages/|/lib/python|node:|\bat (?:java|jdk|sun|scala|kotlin|org|System|Microsoft)[x.]"
-    r"|/rustc/|/gems/|/pkg/mod/|/src/(?:runtime|testing)/|\b(?:std|core)::"
-)
-_LETTERS = re.compile(r"[^\W\d]{2,}")
-_WORD = re.compile(r"(?<![^\s:\"])[^\s:\"/\\]*+[/\\][^\s:\"]*+|([^\W\d_]{4,})")
-_VOLATILE = re.compile(rf"{TIME.pattern}|(?:0x|@)[0-9a-f]{{5,}}|(?<![\d.])[\d.]{{1,12}}+ ?[mµn]?s\b|\[\d+\]:")
-_SIDE = re.compile(r"(?:E )?\s*+(?i:left|right|expected|actual|received|obtained|got|want) *+:")
+_HEAD, _TAIL = 2, 4  # Lines.
+_LIST_START = 10  # Lines shown of a list that is too long to show.
+_MOST_RECORDS = 10  # That are shown whole, for an error or a name in them, from a list that is too long to show.
+_MOST_TIMES = 6  # A line that recurs this seldom lists when.
+_MOST_TOTALS = 60
+_MOST_LACKING = 60
+_FEW_SKIPPED = 12
+_SLOW_TEST = 1.0  # Seconds.
 _COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.XFAILED, Kind.SUITE)
-_VERDICTS = (*_COUNTED, Kind.START, Kind.FAILED, Kind.TOTAL)
-_GROUPED = frozenset({Kind.PLAIN, Kind.ERROR})
+_DURATION = re.compile(r"[(\[] ?(\d{1,9}(?:\.\d+)?) ?(m?s)[)\]]$")
+_ACTIVITY = re.compile(r"(?:\S+[.\]]\S*: )?\W*+(?:\d\S*+\W*+)*+([A-Za-z]*)")  # After any name of a resource, or count.
 
 
 def thin(section: Section, lines: list[str]) -> Selection:
-    return _Digest(section, lines).view()
+    choice = _Choice(section, Output(lines))
+    kept = selection.with_short_gaps_filled(lines, choice.kept)
+    gaps = [Gap(start, stop, _holds(choice.output, start, stop)) for start, stop in selection.gaps(kept, len(lines))]
+    for repeat in failures.repeats(choice.output, kept):
+        gaps.append(repeat)
+        kept.difference_update(range(repeat.start, repeat.stop))
+    gaps.sort(key=lambda gap: gap.start)
+    cuts = selection.long_line_cuts(section, lines, kept)
+    notes = choice.notes(kept) if gaps else {}
+    return Selection(gaps, cuts, notes, is_sparse=True, may_share_starts=True)
 
 
 def telling_lines(section: Section, lines: list[str]) -> set[int]:
-    chosen = _Digest(section, lines)
-    chosen.view()
-    return chosen.kept
+    """What would stay, for a caller that marks the gaps in its own way."""
+    return _Choice(section, Output(lines)).kept
 
 
-class _Digest:
-    def __init__(self, section: Section, lines: list[str]) -> None:
-        self.section, self.lines, self.detail = section, lines, section.hint.detail
-        self.bodies = [linekinds.body(line) for line in lines]
-        self.skeletons = signals.skeletons(lines)
-        self.kinds = linekinds.classify(lines, self.bodies, self.skeletons)
-        self.at: dict[Kind, list[int]] = defaultdict(list)
-        for index, kind in enumerate(self.kinds):
-            self.at[kind].append(index)
-        self.shapes: dict[str, str] = {}  # By skeleton.
-        self.shown: dict[str, int] = {}  # Where each text is first shown.
+def _holds(output: Output, start: int, stop: int) -> str:
+    kinds = output.kinds[start:stop]
+    counts = [f"{kinds.count(kind)} {kind.value}" for kind in _COUNTED if kind in kinds]
+    if counts:
+        return ", ".join(counts)
+    return "stack frames" if set(kinds) - {Kind.BLANK} == {Kind.FRAME} else ""
+
+
+class _Choice:
+    def __init__(self, section: Section, output: Output) -> None:
+        self.output = output
         self.kept: set[int] = set()
+        self._detail = section.hint.detail
+        self._thinned: list[Similar] = []  # The first line of each stands for the rest, and says how many they are.
+        self._remarks: dict[int, str] = {}  # On an unusual line: how unusual it is.
+        self._tallies: dict[int, str] = {}  # On the first of similar lines: how their values divide.
 
-    def view(self) -> Selection:
-        count = len(self.lines)
-        ends = [*range(min(count, _HEAD)), *range(max(0, count - _TAIL), count)]
-        self.kept.update(at for at in ends if self.kinds[at] in _GROUPED or at in (0, count - 1))
-        self.kept.update(self.at[Kind.EXACT], signals.matching(self.lines, signals.asked(self.section.context), 4))
-        errors, plain = self._groups(Kind.ERROR), self._groups(Kind.PLAIN)
-        self._errors(errors)
-        self._examples(plain)
-        groups = errors + plain + self._progress()
-        self.kept.update(group[at] for group in groups for at in dates.odd([self.lines[at] for at in group]))
-        self._totals()
-        self._failures()
-        self._traces()
-        diagnostics, notes = Diagnostics(self.lines, self.bodies, self.kinds, self.at, self.detail).choose()
-        self.kept |= diagnostics
-        kept = selection.with_short_gaps_filled(self.lines, self.kept)
-        self.shown = {self.bodies[at]: at for at in sorted(kept, reverse=True)}
-        for group in groups:
-            if self.at[Kind.FAILED] and self.lines[group[0]].startswith(("    ", ">   ")):
-                continue  # A failing test's source, which an edit may quote.
-            if sum(at not in kept for at in group) > 2 and len(_LETTERS.findall(self.lines[group[0]][:200])) > 1:
-                times = TIME.findall(self.lines[group[-1]][:200])
-                notes.setdefault(
-                    group[0], f"1 of {len(group)} similar lines" + (f", last at {times[0]}" if times else "")
-                )
-        gaps = [Gap(start, stop, self._describe(start, stop)) for start, stop in selection.gaps(kept, count)]
-        notes = {index: note for index, note in notes.items() if index in kept and gaps}
-        cuts = selection.long_line_cuts(self.section, self.lines, kept)
-        return Selection(gaps, cuts, notes, is_sparse=True, may_share_starts=True)
+        named = signals.named(output.lines, section.context)
+        asked = [index for index in named if output.kinds[index] is not Kind.START]
+        self.kept.update(output.of_kind(Kind.EXACT))
+        is_overflowing = self._keep_facts_and_examples()
+        self._keep_progress()
+        self._keep_verdicts(section.context.request.lower())
+        self.kept.update(failures.failed_tests(output, self._detail), failures.traces(output, self._detail))
+        chosen = diagnostics.choose(output, self._detail)
+        self.kept = (self.kept - chosen.implied) | chosen.kept
+        self.kept.update(asked, self._ends())
+        self._places = chosen.notes
 
-    def _describe(self, start: int, stop: int) -> str:
-        kinds = self.kinds[start:stop]
-        counts = [f"{count} {kind.value}" for kind in _COUNTED if (count := kinds.count(kind))]
-        if counts:
-            return ", ".join(counts)
-        if all(self.shown.get(text, stop) < start for text in self.bodies[start:stop] if text):
-            return "as above"
-        return "stack frames" if set(kinds) - {Kind.BLANK} == {Kind.FRAME} else ""
+        owners = Owners(output)
+        if is_overflowing:
+            for index in [*asked, *output.of_kind(Kind.ERROR)][:_MOST_RECORDS]:
+                self.kept.update(owners.record_around(index))
+        self.kept |= owners.of(self.kept)
 
-    def _groups(self, kind: Kind) -> list[list[int]]:
-        examples = {self.skeletons[at]: at for at in reversed(self.at[kind])}
-        shapes = {key: _shape(self.lines[at]) for key, at in examples.items()}
-        self.shapes |= shapes
-        template = templates.merge(list(dict.fromkeys(shapes.values())))
-        groups = defaultdict(list)
-        for at in self.at[kind]:
-            groups[template[shapes[self.skeletons[at]]]].append(at)
-        return list(groups.values())
-
-    def _variants(self, group: list[int]) -> list[int]:
-        """The first line of each text, apart from times and addresses."""
-        if len(group) == 1:
-            return group
-        firsts = {self.bodies[at]: at for at in reversed(group)}
-        return sorted({_VOLATILE.sub("", self.bodies[at]): at for at in sorted(firsts.values(), reverse=True)}.values())
-
-    def _unusual(self, group: list[int]) -> list[int]:
-        return [group[at] for at in templates.unusual([self.bodies[at] for at in group])] if len(group) > 10 else []
-
-    def _examples(self, groups: list[list[int]]) -> None:
-        # A value can be rare among lines that start alike, though its own group is small.
-        pools: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for group in groups:
-            if len(group) == 1 or len(group) <= self._few(group[0]) * self.detail:
-                self.kept.update({self.bodies[at]: at for at in reversed(group)}.values())
-            else:
-                self.kept.update(group[: max(1, int(self.detail))], self._unusual(group))
-            if len(group) <= 10:
-                pools[tuple(self.shapes[self.skeletons[group[0]]].split()[:4])] += group
-        for pool in pools.values():
-            self.kept.update(() if self.kept.issuperset(pool) else self._unusual(pool))
-
-    def _few(self, at: int) -> float:
-        """How many lines like this one are too few to be routine. Without a time or tag, they may be the answer."""
-        line = self.lines[at]
-        if self.bodies[at] != line.rstrip() or TIME.search(line[:200]):
-            return 2
-        if source.is_code(line):
-            return math.inf
-        return 8 if len(_LETTERS.findall(self.shapes[self.skeletons[at]])) > 1 else 60
-
-    def _errors(self, groups: list[list[int]]) -> None:
-        variants = [self._variants(group) for group in groups]
-        few = [len(each) for each in variants if len(each) <= _ERROR_VARIANTS]
-        most = (_ERROR_VARIANTS if sum(few) <= 4 * _ERROR_VARIANTS else 5) * self.detail
-        for group, each in zip(groups, variants, strict=True):
-            self.kept.update(each if len(each) <= most else [*each[:3], group[-1], *self._unusual(group)])
-            self.kept.update(self._wordings(group) if len(group) > 1 else ())
-            first = group[0]
-            self.kept.update(at for at in range(max(0, first - _NEARBY), first) if self.kinds[at] is Kind.PLAIN)
-            self.kept.update(self._following(first, _NEARBY))
-
-    def _wordings(self, group: list[int]) -> Iterator[int]:
-        """Failures are never told apart by template alone: any new word makes a new one."""
-        seen: set[object] = set()
-        for at in sorted({self.skeletons[at]: at for at in reversed(group)}.values()):
-            if signals.is_failure(line := self.lines[at]):
-                # Past a hundred, the letters of an id no longer count as a word.
-                wording = (
-                    frozenset(_WORD.findall(line.replace("\\n", " ")))
-                    if len(seen) < 100
-                    else self.shapes[self.skeletons[at]]
-                )
-                if wording not in seen:
-                    seen.add(wording)
-                    yield at
-
-    def _following(self, at: int, count: int) -> Iterator[int]:
-        """The next lines, and any indented ones that continue them."""
-        for after in range(at + 1, min(len(self.lines), at + 15)):
-            if self.kinds[after] is not Kind.PLAIN or (after > at + count and self.bodies[after][:1] not in " \t"):
-                return
-            yield after
-
-    def _progress(self) -> list[list[int]]:
-        groups = defaultdict(list)
-        for at in self.at[Kind.PROGRESS]:
-            word = re.search(r"[A-Za-z]+|\+", self.bodies[at])
-            groups[word and word[0]].append(at)
-        self.kept.update(at for group in groups.values() for at in group[: max(1, int(self.detail))])
-        return list(groups.values())
-
-    def _totals(self) -> None:
-        """Every total. Of hundreds, one for each suite, only those that report trouble and the last."""
-        totals = self.at[Kind.TOTAL]
-        counted = [at for at in totals if not re.search(r" 0 passed; 0 failed", self.bodies[at])]
-        if len(counted) > 60 * self.detail:
-            counted = [at for at in counted if signals.is_error(self.lines[at])]
-        self.kept.update(counted, totals[-1:])
-
-    def _failures(self) -> None:
-        """Every failing test's name, once, and what it printed that no other test did."""
-        failed = self.at[Kind.FAILED]
-        summed_up = {self.bodies[at].partition(" - ")[0] for at in failed if "::" in self.bodies[at]}
-        seen: set[str] = set()
-        compared: dict[str, str] = {}  # "As above" can only mean the nearest value of that name.
-        for at in failed:
-            early = re.fullmatch(r"(\S+::.*) (FAILED|ERROR)(?: +\[ *\d+%\])?", self.bodies[at][:800])
-            if early and f"{early[2]} {early[1]}" in summed_up:
+    def notes(self, kept: set[int]) -> dict[int, str]:
+        """What to say after some of the lines that are shown in the end."""
+        notes = dict(self._places)
+        for group in self._thinned:
+            if kept.issuperset(group):
                 continue
-            self.kept.add(at)
-            for near in self._output(at):
-                text = self.bodies[near]
-                side = _SIDE.match(text)
-                if text not in seen or (side and compared[side[0]] != text):
-                    seen.add(text)
-                    self.kept.add(near)
-                if side:
-                    compared[side[0]] = text
+            notes[group[0]] = self._count(group, kept)
+            for index in self._remarks.keys() & group:
+                notes.setdefault(index, self._remarks[index])
+        return {index: note for index, note in notes.items() if index in kept}
 
-    def _output(self, failed: int) -> Iterator[int]:
-        reach = int(_FAILURE_LINES * self.detail)
-        steps = (1, -1) if self.bodies[failed].lstrip().startswith(("--- FAIL", "(fail)")) else (1,)
-        for step in steps:  # These runners print a test's output before its verdict.
-            at, room = failed + step, reach
-            while 0 <= at < len(self.lines) and self.kinds[at] not in _VERDICTS:
-                says_why = self.bodies[at].startswith(("E  ", "> "))
-                if self.kinds[at] in _GROUPED and (room > 0 or says_why):
-                    yield at
-                at, room = at + step, room - 1
+    def _count(self, group: Similar, kept: set[int]) -> str:
+        lines = self.output.lines
+        last_time = TIME.search(lines[group[-1]], 0, 200)
+        if last_time and len(group) <= _MOST_TIMES and len({self.output.bodies[index] for index in group}) == 1:
+            times = [TIME.search(lines[index], 0, 200) for index in group[1:]]
+            return "also at " + ", ".join(time[0] for time in times if time)
+        note = f"1 of {len(group)} similar lines"
+        if last_time and group[-1] not in kept:
+            note += f", last at {last_time[0]}"
+        return note + self._tallies.get(group[0], "")
 
-    def _traces(self) -> None:
-        """Each distinct stack trace: both ends, and the frames between that are not a library's."""
-        seen: set[tuple[str, ...]] = set()
-        reach = int(2 * self.detail)
-        for _, run in groupby(enumerate(self.at[Kind.FRAME]), lambda pair: pair[1] - pair[0]):
-            frames = self._frames([at for _, at in run])
-            own = [frame for frame in frames if not any(_LIBRARY.search(self.bodies[at]) for at in frame)]
-            chosen = (*frames[: reach + 1], *own[: 6 * reach], *own[-3 * reach :], frames[-1])
-            kept = sorted({at for frame in chosen for at in frame})
-            if (key := tuple(self.bodies[at] for at in kept)) not in seen:
-                seen.add(key)
-                around = (*range(max(0, kept[0] - 3), kept[0]), kept[-1] + 1)
-                self.kept.update(kept, (at for at in around if self.kinds[at : at + 1] == [Kind.ERROR]))
+    def _ends(self) -> list[int]:
+        indexes = range(len(self.output.lines))
+        near = [index for index in (*indexes[:_HEAD], *indexes[-_TAIL:]) if self.output.kinds[index] is Kind.PLAIN]
+        return [*indexes[:1], *near, *indexes[-1:]]
 
-    def _frames(self, trace: list[int]) -> list[list[int]]:
-        """In Python, Go and Rust a frame goes on in a line that is indented further."""
-        frames: list[list[int]] = []
-        margin = 0
-        for at in trace:
-            text = self.bodies[at]
-            indent = len(text) - len(text.lstrip())
-            if frames and indent > margin:
-                frames[-1].append(at)
+    def _keep_facts_and_examples(self) -> bool:
+        """Returns whether there were too many facts to keep them all."""
+        output = self.output
+        troubles = output.similar(Kind.ERROR)
+        groups = [*troubles, *output.similar(Kind.PLAIN)]
+        usual = routine.choose(output, groups, self._detail)
+        is_usual = {index for group in usual for index in group}
+        facts = [rest for group in groups if (rest := [index for index in group if index not in is_usual])]
+        too_many = routine.overflow(output, facts, self._detail)
+        overflowing = {group[0] for group in too_many}
+        self.kept.update(index for group in facts if group[0] not in overflowing for index in group)
+        self.kept.update(index for group in too_many for index in group[:_LIST_START])
+
+        repeated_errors = []
+        for group in (*usual, *too_many):
+            if output.kinds[group[0]] is Kind.ERROR:
+                repeated_errors.append(group)
             else:
-                frames.append([at])
-                margin = indent
-        return frames
+                self._keep_example(group)
+        self._keep_errors(repeated_errors)
+        self.kept.update(index for group in troubles for index in errors.neighbours(output, group[0]))
+        self._keep_rare_among_small(usual)
+        return bool(too_many)
 
+    def _keep_example(self, group: Similar) -> None:
+        self._thinned.append(group)
+        self.kept.update(group[: max(1, int(self._detail))])
+        self._keep_odd_dates(group)
+        survey = templates.survey([self.output.bodies[index] for index in group])
+        self._keep_unusual(group, survey)
+        self._tallies[group[0]] = "".join(f"; {tally}" for tally in survey.tallies)
 
-def _shape(line: str) -> str:
-    """An access log ends with a referrer and a user agent: values, though they are made of words."""
-    if line.rstrip().endswith('"') and " HTTP/" in line and line.count('"') >= 6:
-        line = line.rsplit('"', 4)[0]
-    return signals.shape(line[: selection.LONG_LINE])
+    def _keep_unusual(self, group: Similar, survey: templates.Survey) -> None:
+        for position, remark in survey.unusual.items():
+            self.kept.add(group[position])
+            if remark:
+                self._remarks[group[position]] = remark
+
+    def _keep_odd_dates(self, group: Similar) -> None:
+        self.kept.update(group[position] for position in dates.odd([self.output.lines[index] for index in group]))
+
+    def _keep_rare_among_small(self, groups: list[Similar]) -> None:
+        """A value can be rare among lines that start alike, though its own group is too small to show that."""
+        pools: dict[tuple[str, ...], Similar] = defaultdict(list)
+        for group in groups:
+            if len(group) <= templates.TOO_FEW_TO_SURVEY:
+                pools[tuple(self.output.shape(group[0]).split()[:4])] += group
+        for pool in pools.values():
+            survey = templates.survey([self.output.bodies[index] for index in pool])
+            self.kept.update(pool[position] for position in survey.unusual)
+
+    def _keep_errors(self, groups: list[Similar]) -> None:
+        variants_by_group = [errors.variants(self.output, group) for group in groups]
+        most = errors.most_variants(variants_by_group, self._detail)
+        for group, variants in zip(groups, variants_by_group, strict=True):
+            self.kept.update(errors.wordings(self.output, group))
+            if len(variants) <= most:
+                self.kept.update(variant[0] for variant in variants)
+                self._thinned += variants
+                self._keep_odd_dates(group)
+            else:
+                self.kept.update([variant[0] for variant in variants[:3]], group[-1:])
+                self._keep_example(group)
+
+    def _keep_progress(self) -> None:
+        groups = defaultdict(list)
+        for index in self.output.of_kind(Kind.PROGRESS):
+            activity = _ACTIVITY.match(self.output.bodies[index], 0, 400)
+            found_nothing = self.output.bodies[index].endswith("... no")  # What `configure` lacks is its answer.
+            groups[activity[1] if activity else "", found_nothing].append(index)
+        for (_, found_nothing), group in groups.items():
+            if found_nothing and len(group) <= _MOST_LACKING:
+                self.kept.update(group)
+            self._thinned.append(group)
+            self.kept.update(group[: max(1, int(self._detail))])
+            self._keep_odd_dates(group)
+
+    def _keep_verdicts(self, request: str) -> None:
+        """Totals, tests that did not run if they are few or asked for, and passes that took unusually long."""
+        output = self.output
+        totals = [index for index in output.of_kind(Kind.TOTAL) if " 0 passed; 0 failed" not in output.bodies[index]]
+        if len(totals) > _MOST_TOTALS * self._detail:  # There is one for each suite.
+            totals = [index for index in totals if signals.is_error(output.lines[index])]
+        self.kept.update(totals, output.of_kind(Kind.TOTAL)[-1:])
+        for kind, words in ((Kind.SKIPPED, ("skip", "ignored")), (Kind.XFAILED, ("xfail",))):
+            is_few = kind is Kind.SKIPPED and len(output.of_kind(kind)) <= _FEW_SKIPPED
+            if is_few or any(word in request for word in words):
+                self.kept.update(output.of_kind(kind))
+        self.kept.update(self._slowest_passes(is_asked="slow" in request or "longest" in request))
+
+    def _slowest_passes(self, is_asked: bool) -> list[int]:
+        seconds = {}
+        for index in self.output.of_kind(Kind.PASSED):
+            if found := _DURATION.search(self.output.bodies[index][-20:]):
+                seconds[index] = float(found[1]) / (1000 if found[2] == "ms" else 1)
+        ranked = sorted(seconds, key=seconds.__getitem__, reverse=True)
+        if is_asked or not ranked:
+            return ranked[:10]
+        slow = max(_SLOW_TEST, 10 * median(seconds.values()))
+        return [index for index in ranked[:3] if seconds[index] >= slow]

@@ -1,11 +1,12 @@
 """The folder for tables in text: the header, a summary of each column, and the rows that stand out, verbatim."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from infold.folders.kinds.data import columns, grids
 from infold.folders.kinds.data.columns import Column
-from infold.folders.layouts import Layout
+from infold.folders.layouts import Layout, Whole
 from infold.folders.lines import selection, signals
 from infold.folders.protocol import Declined, Section
 
@@ -14,6 +15,8 @@ _MIN_SIZE = 6000  # Without padding. Whoever asks for a shorter list, such as of
 _FIRST_ROWS = 15  # Tools sort what matters to the top.
 _FIRST_SIZE = 2500
 _LAST_ROWS = 3
+# The header of a table's definition. No column stands for the others, so all are wanted.
+_SCHEMA = re.compile(r"(?i)(?=.*\b(?:column|field|col_name|column_name|cid)\b)(?=.*(?:\b|_)type\b)")
 
 
 class TableFolder:
@@ -27,6 +30,11 @@ class TableFolder:
         grid = grids.read(lines)
         if not grid or len(grid.rows) < _MIN_ROWS or sum(map(len, grid.spans)) < len(lines) * 0.6:
             raise Declined("no header with rows under it")
+        if grid.names[0].endswith(":"):
+            raise Declined("aligned keys and values, not a header")
+        if _SCHEMA.match(" ".join(grid.names)):
+            yield Whole()
+            return
         if len(" ".join(text.split())) < _MIN_SIZE * detail:
             raise Declined("mostly padding")
         total = len(grid.rows)
