@@ -5,6 +5,7 @@ import re
 import pytest
 from support.structured import fold, views
 
+from infold.folders.kinds import prose
 from infold.folders.kinds.blobs import BlobFolder
 from infold.folders.kinds.html import HtmlFolder, to_markdown
 from infold.folders.protocol import Hint
@@ -14,8 +15,8 @@ WORDS = "the service reads each record and writes a small index to disk before a
 HANZI = "服务读取每条记录并在客户端请求之前把索引写入磁盘"
 
 
-def paragraphs(pick, chinese=False):
-    for _ in range(160):
+def paragraphs(pick, chinese=False, count=400):
+    for _ in range(count):
         yield "".join(pick.choices(HANZI, k=110)) + "。" if chinese else " ".join(pick.choices(WORDS, k=70)) + "."
 
 
@@ -63,7 +64,7 @@ def test_endless_nesting_is_declined(unit):
     ],
 )
 def test_a_planted_passage_and_all_headings_stay_in_view(request_, planted, as_page):
-    for seed in range(4):
+    for seed in range(2):
         pick = random.Random(seed)
         parts = list(paragraphs(pick, chinese=not planted.isascii()))
         parts.insert(pick.randrange(len(parts)), planted)
@@ -73,8 +74,18 @@ def test_a_planted_passage_and_all_headings_stay_in_view(request_, planted, as_p
         assert folded.folders == ("html" if as_page else "prose",)
         assert len(folded.text) < len(text) / 2
         assert planted in folded.text
-        assert all(f"## Part {n}\n" in folded.text for n in range(0, 160, 10))
+        assert all(f"## Part {n}\n" in folded.text for n in range(0, 400, 10))
         assert all(line in parts for line in folded.text.split("\n") if line.endswith((".", "。")))
+
+
+@pytest.mark.parametrize("chinese", [False, True])
+def test_a_document_of_ordinary_length_stays_whole(chinese):
+    parts = list(paragraphs(random.Random(2), chinese, count=250))
+    text = "\n\n".join(parts) + "\n"
+    assert 80_000 < len(text.encode()) < prose.WHOLE_UP_TO
+    assert fold(text, "Summarise this chapter.").text == text
+    view = fold(page("".join(f'<p class="lead text-body mb-4">{part}</p>' for part in parts))).text
+    assert all(part in view for part in parts)
 
 
 def test_gaps_in_prose_unfold_to_the_original():

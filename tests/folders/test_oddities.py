@@ -68,7 +68,7 @@ def test_a_packages_name_is_not_trouble():
 def test_an_error_printed_in_the_middle_of_a_document_stays():
     rows = [f"The team that {a} and the team that {a[::-1]} will both move to the new cluster soon.\n" for a in NAMES]
     odd = "Syntax Error: could not read page 7\n"
-    folded = fold(lines([*rows, odd, *(row.replace("The team", "A crew") for row in rows)]))
+    folded = fold(lines([*rows, odd, *(row.replace("The team", f"{a} crew") for row in rows for a in NAMES[:13])]))
     assert folded.folders[0] == "prose"
     assert odd in folded.text
 

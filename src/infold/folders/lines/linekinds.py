@@ -67,7 +67,7 @@ _PATTERNS = {  # Matched against a line less its prefix and indentation. The fir
     Kind.SKIPPED: rf"--- SKIP: |ok \d|{_PYTEST}SKIPPED\b|SKIPPED [^\s\[]|[○↓﹣] |\((?:skip|todo)\) ",
     Kind.XFAILED: rf"{_PYTEST}XFAIL\b",
     Kind.SUITE: r"ok {1,2}\t|PASS {1,2}\S",
-    Kind.START: r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$",
+    Kind.START: r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$|Running \w++\.[\w.$]++$",
     Kind.ROUTINE: r"\? {1,3}\t|PASS$|duration_ms: [\d.]+$|---$|(?:\S{1,300}+ )?[.sx]{1,200}+ *+\[ *\d+%\]$",
     Kind.PROGRESS: (
         r"\[ *\d+(?:%|/\d+)\] (?:Buil[dt]|Link|Compil|Generat|Scanning|Automatic|[A-Z]{2,6} +\S++$|\S*(?:cc|\+\+) -)"

@@ -5,6 +5,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from infold.folders.lines import signals
 from infold.folders.lines.linekinds import VERDICTS, Kind
 from infold.folders.lines.output import Output
 
@@ -77,6 +78,8 @@ class Owners:
         for index, kind in enumerate(output.kinds):
             if kind is Kind.FAILED and title is not None:
                 yield title
+            if kind is Kind.TOTAL and start is not None and signals.is_error(output.lines[index]):
+                yield start  # Maven names a suite only when it starts.
             if kind in VERDICTS:
                 start = index if kind is Kind.START else None
             elif kind is Kind.PLAIN:

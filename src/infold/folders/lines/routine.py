@@ -12,7 +12,7 @@ its own. Lines are routine only if they are positively one of these:
 import re
 from itertools import pairwise
 
-from infold.folders.lines import signals, source
+from infold.folders.lines import source
 from infold.folders.lines.linekinds import TIME, VERDICTS, Kind
 from infold.folders.lines.output import Output, Similar
 
@@ -57,10 +57,15 @@ _FIELD = re.compile(r"\s|[\w .-]{1,40}:\s\s")  # An indented line, or an aligned
 
 def choose(output: Output, groups: list[Similar], detail: float) -> list[Similar]:
     """The routine ones among these groups of similar lines. Every other line is a fact."""
-    events, others = [], []
+    events: list[Similar] = []
+    others: list[Similar] = []
     for group in groups:
-        if len(group) > _FEW_EVENTS * detail and not source.is_code(output.lines[group[0]]):
-            (events if _are_events(output, _sample(group)) else others).append(group)
+        if len(group) <= _FEW_EVENTS * detail or source.is_code(output.lines[group[0]]):
+            continue
+        if _are_events(output, _sample(group)):
+            events.append(group)
+        else:
+            others.append(group)
     routine = _routine_events(output, events, detail)
     chatter = _chatter(output)
     continuations = _continuations(output, routine, events)
@@ -182,10 +187,8 @@ def _chatter(output: Output) -> set[int]:
     chatter: set[int] = set()
     verdicts = sorted(index for kind in VERDICTS for index in output.of_kind(kind))
     for earlier, later in pairwise(verdicts):
-        if output.kinds[earlier] is Kind.FAILED or later - earlier > _CHATTER_REACH:
-            continue
-        names_a_suite = output.kinds[earlier] is output.kinds[later] is Kind.TOTAL and later - earlier == 2
-        if output.kinds[later] is Kind.PASSED or (names_a_suite and not signals.is_error(output.lines[later])):
+        has_passed = output.kinds[earlier] is not Kind.FAILED and output.kinds[later] is Kind.PASSED
+        if has_passed and later - earlier <= _CHATTER_REACH:
             chatter.update(range(earlier + 1, later))
     return chatter
 

@@ -60,21 +60,20 @@ def survey(lines: Sequence[str]) -> Survey:
     found = Survey()
     if len(lines) <= TOO_FEW_TO_SURVEY:
         return found
-    for column in _columns(lines):
+    columns = list(_columns(lines))
+    for before, column in zip([("",), *columns], columns, strict=False):
         counts = Counter(column)
         if len(counts) == 1 or TIME.search(column[0], 0, 100):
             continue
         if len(counts) <= min(_FEW_VALUES, len(column) // 4):
-            is_label = not _MEASURE.search(column[0])
-            found.unusual |= _rare(column, counts, is_label)
-            if is_label and _is_worth_a_tally(counts) and len(found.tallies) < _MOST_TALLIES:
-                found.tallies.append(
-                    ", ".join(f"{count} have {value.rstrip(',;')}" for value, count in counts.most_common())
-                )
+            is_code = not _MEASURE.search(column[0])
+            found.unusual |= _rare(column, counts, is_code)
+            if is_code and _is_worth_a_tally(counts) and len(found.tallies) < _MOST_TALLIES:
+                found.tallies.append(_tally(counts, before))
             continue
         forms = signals.skeletons(column)
         if len(set(forms)) <= 4:
-            found.unusual = _rare(forms, Counter(forms), is_label=False) | found.unusual
+            found.unusual = _rare(forms, Counter(forms), is_code=False) | found.unusual
         found.unusual = _outliers(column) | found.unusual
     return found
 
@@ -95,18 +94,27 @@ def _is_worth_a_tally(counts: Counter[str]) -> bool:
     """One example would pass for all, though some other value is too common to be shown as rare."""
     if len(counts) > _TALLIED_VALUES or max(map(len, counts)) > _LONGEST_TALLIED:
         return False
-    return sum(not _is_rare(count, counts) for count in counts.values()) > 1
+    takes_turns = max(counts.values()) - min(counts.values()) <= 2 and all(map(str.isdigit, counts))  # Such as workers.
+    return not takes_turns and sum(not _is_rare(count, counts) for count in counts.values()) > 1
 
 
-def _rare(column: Sequence[str], counts: Counter[str], is_label: bool) -> dict[int, str]:
-    """A label, such as a status, is shown each time or counted. Of a measure or a form, one example is enough."""
-    found = {}
+def _tally(counts: Counter[str], column_before: Sequence[str]) -> str:
+    """A bare number is given with the word before it, which says what it is."""
+    label = ""
+    if all(map(str.isdigit, counts)) and len(set(column_before)) == 1 and column_before[0].rstrip(":").isalpha():
+        label = f"{column_before[0]} "
+    return ", ".join(f"{count} have {label}{value.rstrip(',;')}" for value, count in counts.most_common())
+
+
+def _rare(column: Sequence[str], counts: Counter[str], is_code: bool) -> dict[int, str]:
+    """A code, such as a status, is shown each time or counted. Of a measure or a form, one example is enough."""
+    found: dict[int, str] = {}
     for value, count in counts.items():
         if not _is_rare(count, counts):
             continue
-        if count <= _ALL_SHOWN and is_label:
+        if count <= _ALL_SHOWN and is_code:
             found |= {position: "" for position, other in enumerate(column) if other == value}
-        elif is_label:
+        elif is_code:
             found[column.index(value)] = f"1 of {count} similar lines with {value[:_LONGEST_TALLIED]}"
         else:
             found[column.index(value)] = ""

@@ -87,19 +87,19 @@ class _Choice:
         for group in self._thinned:
             if kept.issuperset(group):
                 continue
-            notes[group[0]] = self._count(group, kept)
+            notes[group[0]] = self._count(group)
             for index in self._remarks.keys() & group:
                 notes.setdefault(index, self._remarks[index])
         return {index: note for index, note in notes.items() if index in kept}
 
-    def _count(self, group: Similar, kept: set[int]) -> str:
+    def _count(self, group: Similar) -> str:
         lines = self.output.lines
         last_time = TIME.search(lines[group[-1]], 0, 200)
         if last_time and len(group) <= _MOST_TIMES and len({self.output.bodies[index] for index in group}) == 1:
             times = [TIME.search(lines[index], 0, 200) for index in group[1:]]
             return "also at " + ", ".join(time[0] for time in times if time)
         note = f"1 of {len(group)} similar lines"
-        if last_time and group[-1] not in kept:
+        if last_time:
             note += f", last at {last_time[0]}"
         return note + self._tallies.get(group[0], "")
 
