@@ -142,12 +142,12 @@ def test_keep_warm_learns_to_leave_alone_conversations_that_never_come_back():
 
 
 def test_the_cap_is_shared_by_replicas_and_lasts_a_day(caplog):
-    desks = [Desk(keep_warm=True, keep_warm_cap=0.001) for _ in range(2)]
+    desks = [Desk(keep_warm=True, keep_warm_cap=0.0005) for _ in range(2)]
     for n, desk in enumerate(desks):
         desk.play(STEPS, BREAKS, ask=f"Task {n}.")
     spent = stats.summarize(row for row in desk.rows if row.purpose == "keep-warm").total.cost.dollars
-    assert 0 < spent <= 0.001
-    assert "cap of $0.001" in caplog.text
+    assert 0 < spent <= 0.0005
+    assert "cap of $0.0005" in caplog.text
     before = refreshes(desk)
     desk.wait(26 * 3600)
     desk.play(STEPS, BREAKS)

@@ -3,16 +3,21 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 
 import aiohttp
+import pytest
 from aiohttp import web
 from support.billed import listing, request
-from support.dialects import MESSAGES
+from support.dialects import MESSAGES, RESPONSES
 from support.loopback import providing, proxy_process, proxying
 
 from infold.measure import stats
 from infold.measure.replay.cache import PromptCache
+from infold.policy import cache, warming
 from infold.serve import keepwarm
+from infold.wire import formats
+from infold.wire.request import read
 
 KEY = {"x-api-key": "sk-ant-api-dummy", "anthropic-version": "2023-06-01"}
 LIFETIME = 2
@@ -140,3 +145,83 @@ async def test_a_busy_tenant_cannot_push_out_anothers_conversation(provider, mon
             await rig.post(f"/t/{token}{MESSAGES.path}", body, headers=KEY)
         await rig.rows()
         assert [tenant for tenant, _ in rig.proxy.keep_warm._kept] == ["ann", "bob", "bob"]
+
+
+def openais(*results, **more):
+    return (
+        RESPONSES.request(*results, model="gpt-5.6", stream=True, stream_options={"include_obfuscation": False}) | more
+    )
+
+
+@pytest.mark.parametrize(
+    ("more", "allowed"),
+    [
+        ({}, True),
+        ({"previous_response_id": "resp_1", "prompt_cache_options": {"ttl": "30m"}}, True),
+        ({"model": "gpt-5.5"}, False),
+        ({"conversation": "conv_1"}, False),
+        ({"background": True}, False),
+        ({"context_management": [{"type": "compaction", "compact_threshold": 9000}]}, False),
+        ({"prompt_cache_options": {"ttl": "12h"}}, False),
+        ({"input": [{"role": "user", "content": "Go."}, {"type": "compaction_trigger"}]}, False),
+        ({"input": [{"type": "mcp_approval_response", "approve": True}]}, False),
+        ({"input": [{"type": "function_call_output", "output": "1", "caller": {"type": "program"}}]}, False),
+    ],
+)
+def test_which_of_openais_requests_may_be_sent_again(more, allowed):
+    assert warming.can_refresh(read(formats.RESPONSES, json.dumps(openais("ok", **more)).encode())) == allowed
+
+
+def after_reply(*blocks):
+    return {"messages": [{"role": "user", "content": "Go."}, {"role": "assistant", "content": list(blocks)}]}
+
+
+SEARCH = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}
+
+
+@pytest.mark.parametrize(
+    ("more", "allowed"),
+    [
+        ({"resumption": {"type": "enabled"}, "context_management": {"edits": [{"type": "clear_thinking_1"}]}}, True),
+        (after_reply(SEARCH, {"type": "web_search_tool_result", "tool_use_id": "s"}), True),
+        (after_reply(SEARCH), False),
+        (after_reply(SEARCH | {"type": "mcp_tool_use"}), False),
+        (after_reply({"type": "tool_use", "id": "t", "name": "sh", "caller": {"type": "code_execution"}}), False),
+        ({"context_management": {"edits": [{"type": "compact_20260112"}]}}, False),
+        ({"resumption": {"type": "enabled", "token": "once"}}, False),
+        ({"fallback_credit_token": "once"}, False),
+        ({"thread": {"type": "create"}}, False),
+        ({"model": "glm-5"}, False),
+    ],
+)
+def test_a_request_that_could_do_work_again_is_never_resent(more, allowed):
+    assert warming.can_refresh(read(formats.MESSAGES, json.dumps(MESSAGES.request("ok") | more).encode())) == allowed
+
+
+async def test_openais_cache_is_renewed_by_prewarm(tmp_path, monkeypatch):
+    real = cache.rule_for
+    monkeypatch.setattr(cache, "rule_for", lambda request: replace(real(request), lifetime=LIFETIME))
+
+    async def refreshes(name, path=RESPONSES.path, output=0, **headers):
+        async def answer(_):
+            is_first = len(provider.received) == 1
+            call = {"type": "function_call", "call_id": "c", "name": "Bash", "arguments": "{}"}
+            reply = RESPONSES.reply(read=9000, output=7 if is_first else output)
+            return web.json_response(reply | {"output": [call] * is_first})
+
+        async with providing() as provider, proxying(provider, keep_warm=True, home=tmp_path / name) as rig:
+            provider.handler = answer
+            await rig.post(path, openais("ok"), headers={"Authorization": "Bearer sk-dummy", **headers})
+            await until(lambda: not rig.proxy.keep_warm._kept)
+            assert [row.purpose for row in await rig.rows()][1:] == ["keep-warm"] * (len(provider.received) - 1)
+        return [got.json for got in provider.received[1:]]
+
+    usual, ignored, login, compaction = await asyncio.gather(
+        refreshes("usual"),
+        refreshes("a gateway that drops prewarm", output=16),
+        refreshes("login", **{"ChatGPT-Account-ID": "1"}),
+        refreshes("compaction", RESPONSES.path + "/compact"),
+    )
+    expected = openais("ok", stream=False, store=False, max_output_tokens=16, prompt_cache_options={"prewarm": True})
+    del expected["stream_options"]
+    assert usual == [expected] * 3 and (len(ignored), login, compaction) == (1, [], [])

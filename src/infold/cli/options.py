@@ -59,9 +59,7 @@ RecordDir = Annotated[
     option("Record requests for `infold probe`. DIR holds conversations in plain text.", "DIR", Path, name="--record"),
 ]
 Holdout = Annotated[str | None, option("Share of conversations, 0 to 1, left untouched to compare with.", "SHARE")]
-KeepWarm = Annotated[
-    bool | None, switch("--keep-warm", "Pay to keep Claude's cache alive through pauses. API keys only.")
-]
+KeepWarm = Annotated[bool | None, switch("--keep-warm", "Pay to keep the cache alive through pauses. API keys only.")]
 KeepWarmCap = Annotated[
     str | None, option(f"The most to spend on that in 24 hours. Default: {Settings.keep_warm_cap:g}.", "USD")
 ]

@@ -5,10 +5,9 @@ from collections import Counter
 from infold.engine import seals
 from infold.engine.lineage import Slot
 from infold.engine.plan import Plan
-from infold.policy import ledger
+from infold.policy import ledger, warming
 from infold.policy.ledger import Act, Checkpointed, Facts, Row, Waits
 from infold.settings import Settings
-from infold.wire import refresh
 from infold.wire.model import Answer
 
 
@@ -44,7 +43,7 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
         idle=max(0.0, turn.time - previous.time) if previous else None,
         lifetime=plan.rule.lifetime if plan.rule.caches else 0,
         waits=_waits(plan, answer),
-        refreshable=refresh.is_allowed(request),
+        refreshable=warming.can_refresh(request),
         gate=plan.gate,
         acts=tuple(map(_act, plan.decided)),
         removed=dict(removed),

@@ -5,15 +5,13 @@ from uuid import uuid4
 
 from infold.engine.faults import Faults
 from infold.engine.notes import Note
-from infold.policy import cache, pauses, warming
+from infold.policy import cache, checkpoints, models, pauses, warming
 from infold.policy.cache import Rule, Survival, Turn
 from infold.policy.ledger import Row
 from infold.policy.pauses import Pauses
-from infold.policy.prices import weights
-from infold.policy.warming import Warming
+from infold.policy.warming import Stake, Warming
 from infold.settings import Settings
 from infold.store import Store
-from infold.wire import refresh
 from infold.wire.model import Answer, Usage
 from infold.wire.request import Request
 
@@ -34,7 +32,7 @@ class Caching:
     def long_lifetime_pays(self, request: Request, previous: Turn | None) -> bool:
         if not self._settings.manage_cache or self._pauses is None:
             return False
-        if self._settings.keep_warm and refresh.is_allowed(request):  # Which bridges the same pauses for less.
+        if self._settings.keep_warm and warming.can_refresh(request):  # Which bridges the same pauses for less.
             return False
         conversation = previous.conversation if previous else ""
         return self._pauses.long_lifetime_pays(conversation, request.tools.mark.hex())
@@ -57,33 +55,49 @@ class Caching:
             self._pauses = known
 
     def may_keep_warm(self, request: Request, turn: Turn) -> bool:
-        return self._settings.keep_warm and turn.lifetime > 0 and not turn.held_out and refresh.is_allowed(request)
+        return self._settings.keep_warm and turn.lifetime > 0 and not turn.held_out and warming.can_refresh(request)
 
     def claim(self, turn: Turn, now: float) -> Row | None:
         """Grants one refresh of a request's cache, if it is worth it, and returns that request's row."""
         if not turn.usage or turn.usage.prompt == turn.usage.input or now - turn.used >= turn.lifetime:
             return None
-        rows = [row for row in self._store.rows(turn.time, turn.conversation) if row.purpose != "keep-warm"]
+        rows = list(self._store.rows(turn.time - warming.STAKE_MEMORY, turn.conversation))
+        last = next((row for row in reversed(rows) if row.purpose != "keep-warm"), None)
         # The conversation may have gone on through another replica.
-        if not rows or (row := rows[-1]).time > turn.time or not row.finished or self._pauses is None:
+        if last is None or last.time != turn.time or not last.finished:
             return None
-        step = pauses.interval(turn.lifetime)
+        if self._is_worth_a_refresh(turn, last, Stake(rows), now) and self._take_lease(turn, turn.usage, now):
+            return last
+        return None
+
+    def _is_worth_a_refresh(self, turn: Turn, last: Row, stake: Stake, now: float) -> bool:
+        if self._pauses is None:
+            return False
+        at_stake = 1.0
+        if self._settings.mode == "checkpoint" and (turn.own or self._settings.assume_unfold):  # There is a way back.
+            limits = checkpoints.limits(self._settings.context_budget, models.of(turn.model).window, fullness=1)
+            at_stake = warming.share_at_stake(last, limits)
+        sent = round((turn.used - turn.time) / pauses.interval(turn.lifetime))
         with self._lock:
-            patience = self._pauses.patience(row.waits, weights(turn.model), turn.lifetime, now)
-        if round((turn.used - turn.time) / step) >= patience:
-            return None
-        price, cap, refusal = warming.price(warming.expected(turn.usage), turn.model), self._settings.keep_warm_cap, ""
+            return warming.refreshes_left(self._pauses, stake, last, turn.lifetime, now, sent, at_stake) > 0
+
+    def _take_lease(self, turn: Turn, usage: Usage, now: float) -> bool:
+        """Books the price against the cap. Only one replica gets each refresh."""
+        price = warming.price(warming.expected(usage), turn.model)
+        cap = self._settings.keep_warm_cap
+        until = now + 0.9 * pauses.interval(turn.lifetime)
+        refusal = ""
 
         def take(stored: Warming | None) -> Warming:
             nonlocal refusal
             shared = stored or Warming()
-            refusal = shared.claim(turn.conversation, turn.time, now + 0.9 * step, price, cap, now)
+            refusal = shared.claim(turn.conversation, turn.time, until, price, cap, now)
             return shared
 
         self._store.amend(_WARMING, Warming, take, now)
         if refusal == "capped":
             self._faults.warn_once(f"keep-warm has reached its cap of ${cap:g} in 24 hours; --keep-warm-cap sets it")
-        return None if refusal else row
+        return not refusal
 
     def refreshed(self, turn: Turn, row: Row, answer: Answer, sent: float) -> bool:
         """Writes a refresh into the ledger. False: it failed, or found the cache gone, so send no more."""

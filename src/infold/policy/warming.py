@@ -1,17 +1,102 @@
-"""Who may refresh which cache, and how much has been spent on it. Every replica shares this one record."""
+"""Which cache may be refreshed, how often, by which replica, and how much has been spent on it."""
+
+from collections.abc import Iterable
 
 from msgspec import Struct
 
-from infold.policy.ledger import cost
+from infold.policy import models
+from infold.policy.cache import LONG
+from infold.policy.checkpoints import Limits
+from infold.policy.ledger import Row, cost
+from infold.policy.pauses import Pauses, interval
 from infold.policy.prices import dollars, weights
+from infold.wire import refresh
 from infold.wire.model import Usage
+from infold.wire.request import Request
 
 _DAY = 86_400
+STAKE_MEMORY = _DAY  # Seconds of a conversation's rows that its stake is worked out from.
+_STAKE = 0.05
+_USUAL_HEAD = 20_000  # Tokens of tools and system prompt, where a row does not say.
+_USUAL_RECORD = 5000
+# However short, a conversation may have one refresh. While it waits for a tool it has hardly ended, so it may have as
+# many as bridge a quarter of an hour.
+_FOR_A_TOOL = 3
 _DEAR = 10e-6  # Dollars for an input token of a model with no known price: high, so that the cap still holds.
 
 
+def can_refresh(request: Request) -> bool:
+    """Whether the provider would renew this request's cache, and do nothing else."""
+    model = models.of(request.model)
+    if request.wire.provider == "anthropic":
+        return model.vendor == "anthropic" and refresh.is_allowed(request)
+    # OpenAI's models with a stated lifetime are those that take `prewarm`.
+    return model.caching == "request-ends" and refresh.is_allowed(request)
+
+
+class Stake:
+    """What one conversation can afford to lose on refreshes. Nobody can tell its end from a pause.
+
+    Refreshes stop before the conversation has cost a twentieth more than it would have without infold. So a short one
+    gets few, and a long one, or one that has gained by earlier refreshes, gets many.
+    """
+
+    def __init__(self, rows: Iterable[Row] = ()) -> None:
+        self._left = 0.0  # In price-weighted tokens.
+        self._refreshes = 0
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: Row) -> None:
+        if row.usage is None:
+            return
+        prices = weights(row.model)
+        self._left += (1 + _STAKE) * cost(row.baseline or row.usage, prices) - cost(row.usage, prices)
+        if row.purpose == "keep-warm":
+            self._refreshes += 1
+
+    def suppose(self, refreshes: int, saved: float) -> None:
+        """Counts refreshes that are in no ledger, and their net saving."""
+        self._refreshes += refreshes
+        self._left += saved
+
+    def affordable(self, last: Row) -> int:
+        """How many more refreshes of the conversation's last request."""
+        each = cost(expected(last.usage or Usage()), weights(last.model))
+        paid_for = int(self._left // each) if each else 0
+        granted = _FOR_A_TOOL if last.waits == "tool" and last.lifetime < LONG else 1
+        return max(0, paid_for, granted - self._refreshes)
+
+
+def share_at_stake(last: Row, limits: Limits) -> float:
+    """The share of a prompt that an expiry would cost, where the next request may get a checkpoint.
+
+    A cold cache is the cheapest moment for one, so what it would drop is not worth keeping warm.
+    """
+    prompt = last.usage.prompt if last.usage else 0
+    is_mid_round = last.waits == "tool"
+    if prompt < limits.due_from(is_mid_round, alive=0):
+        return 1
+    rewritten = sum(last.prefix.values()) or _USUAL_HEAD
+    if prompt < limits.due_from(is_mid_round, alive=1):  # A warm cache would spare it the record and the recent steps.
+        rewritten += int(limits.recent) + _USUAL_RECORD
+    return min(1, rewritten / prompt)
+
+
+def refreshes_left(
+    pauses: Pauses, stake: Stake, last: Row, lifetime: float, now: float, sent: int = 0, at_stake: float = 1
+) -> int:
+    """How many more refreshes the pause after `last` is worth, when it has had `sent`."""
+    patience = pauses.patience(last.waits, weights(last.model), lifetime, now, at_stake)
+    left = max(0, patience - sent)
+    covered = patience * interval(lifetime) + lifetime
+    if pauses.short_conversations_return(last.waits, lifetime, covered):  # Then it is hardly a bet.
+        return left
+    return min(left, stake.affordable(last))
+
+
 class Warming(Struct):
-    """Stored: only ever add fields with defaults."""
+    """The one record that all replicas share. Stored: only ever add fields with defaults."""
 
     leases: dict[str, tuple[float, float]] = {}  # By conversation: when its request was sent, and the lease's end.
     spent: dict[int, float] = {}  # Dollars in each of the last 24 hours.

@@ -27,39 +27,49 @@ from infold.wire.model import HUNG_UP, Answer
 _HELD_BYTES = 64 << 20
 _LEAST = _HELD_BYTES // 256  # What a small request counts as, which bounds their number.
 _PATIENCE = 60  # Seconds for the provider to answer.
+_LAST_MOMENT = 1  # Seconds that a refresh gets to come back when the proxy ends.
+
+_Key = tuple[str, str]  # The tenant and the conversation.
 
 
 @dataclass(eq=False)
 class _Kept:
+    """The last request of a conversation that has paused."""
+
     engine: Engine
     turn: Turn
-    body: bytes
     wire: Wire
+    body: bytes
     sender: Sender
     timer: asyncio.TimerHandle | None = None
 
 
 class KeepWarm:
+    """Does nothing for an engine whose settings do not ask for it."""
+
     def __init__(self, books: Bookkeeper) -> None:
         self._books = books
-        self._kept: dict[tuple[str, str], _Kept] = {}  # By tenant and conversation, the one quiet longest first.
+        self._kept: dict[_Key, _Kept] = {}  # The one that has been quiet longest comes first.
         self._running: set[asyncio.Task[None]] = set()
 
     def resumed(self, engine: Engine, exchange: Exchange | None) -> None:
-        if exchange and exchange.plan and self._kept:
+        if exchange and exchange.plan:
             self._drop((engine.store.tenant, exchange.plan.turn.conversation))
 
     def paused(self, engine: Engine, exchange: Exchange, sender: Sender) -> None:
-        if not exchange.plan or not engine.caching.may_keep_warm(exchange.request, turn := exchange.plan.turn):
+        if not exchange.plan:
+            return
+        turn = exchange.plan.turn
+        if not engine.caching.may_keep_warm(exchange.request, turn) or refresh.starts_work(sender.target):
             return
         if not _has_api_key(sender.headers):
             engine.faults.warn_once("keep-warm is skipping requests that carry no API key, such as a subscription's")
             return
         key = engine.store.tenant, turn.conversation
-        if key in self._kept and self._kept[key].turn.time > turn.time:
+        if key in self._kept and self._kept[key].turn.time > turn.time:  # A later request ended before this one.
             return
         self._drop(key)
-        self._kept[key] = _Kept(engine, turn, exchange.body, exchange.request.wire, sender)
+        self._kept[key] = _Kept(engine, turn, exchange.request.wire, exchange.body, sender)
         self._wait(key)
         self._make_room()
 
@@ -68,7 +78,7 @@ class KeepWarm:
         for key in list(self._kept):
             self._drop(key)
         with suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*self._running), 2)
+            await asyncio.wait_for(asyncio.gather(*self._running), _LAST_MOMENT)
 
     def _make_room(self) -> None:
         """Takes from the tenant that holds the most, so that none can push out a smaller one's conversations."""
@@ -81,57 +91,76 @@ class KeepWarm:
             [(largest, _)] = held.most_common(1)
             self._drop(next(key for key in self._kept if key[0] == largest))
 
-    def _drop(self, key: tuple[str, str]) -> None:
-        if (kept := self._kept.pop(key, None)) and kept.timer:
+    def _drop(self, key: _Key) -> None:
+        kept = self._kept.pop(key, None)
+        if kept and kept.timer:
             kept.timer.cancel()
 
-    def _wait(self, key: tuple[str, str]) -> None:
-        def start() -> None:
-            self._running.add(task := asyncio.create_task(self._run(key, kept)))
-            task.add_done_callback(self._running.discard)
-
+    def _wait(self, key: _Key) -> None:
         kept = self._kept[key]
         due = kept.turn.used + pauses.interval(kept.turn.lifetime)
-        kept.timer = asyncio.get_running_loop().call_later(due - kept.engine.clock(), start)
+        kept.timer = asyncio.get_running_loop().call_later(due - kept.engine.clock(), self._start, key, kept)
 
-    async def _run(self, key: tuple[str, str], kept: _Kept) -> None:
-        again = False
+    def _start(self, key: _Key, kept: _Kept) -> None:
+        task = asyncio.create_task(self._run(key, kept))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+
+    async def _run(self, key: _Key, kept: _Kept) -> None:
+        goes_on = False
         with kept.engine.faults.contained("keep-warm"):
-            again = await self._refresh(key, kept)
-        if self._kept.get(key) is kept:
-            (self._wait if again else self._drop)(key)
+            goes_on = await self._refresh(key, kept)
+        if self._kept.get(key) is not kept:  # The conversation has resumed meanwhile.
+            return
+        if goes_on:
+            self._wait(key)
+        else:
+            self._drop(key)
 
-    async def _refresh(self, key: tuple[str, str], kept: _Kept) -> bool:
+    async def _refresh(self, key: _Key, kept: _Kept) -> bool:
+        """Whether the cache has been renewed."""
         engine, turn = kept.engine, kept.turn
         await self._books.settled()
         row = await asyncio.to_thread(lambda: engine.caching.claim(turn, engine.clock()))
         if row is None or self._kept.get(key) is not kept:
             return False
-        sent, answer = engine.clock(), Answer(HUNG_UP)
-        with suppress(TimeoutError):
+
+        sent = engine.clock()
+        try:
             answer = await asyncio.wait_for(_send(kept), _PATIENCE)
+        except TimeoutError:
+            answer = Answer(HUNG_UP)
+        renewed = await asyncio.to_thread(engine.caching.refreshed, turn, row, answer, sent)
+
         if answer.status >= 300:
             log.warning("keep-warm has stopped for conversation %s after status %d", turn.conversation, answer.status)
-        return await asyncio.to_thread(engine.caching.refreshed, turn, row, answer, sent)
+        elif answer.usage and answer.usage.output > 1:
+            engine.faults.warn_once("keep-warm stops after one refresh, since the upstream answers it with output")
+            return False
+        return renewed
 
 
 async def _send(kept: _Kept) -> Answer:
     headers = kept.sender.headers.copy()
     for name in ("Content-Encoding", "Idempotency-Key"):
         headers.popall(name, None)
+    body = await asyncio.to_thread(refresh.body, kept.wire.name, kept.body)
     copy = Copy()
     try:
-        reply = await replace(kept.sender, headers=headers).send(refresh.body(kept.body), {})
-        copy.status, copy.encoding = reply.status, reply.encoding
+        reply = await replace(kept.sender, headers=headers).send(body, {})
         async with reply.response:
             copy.add(await reply.response.read())
     except (Refusal, *NETWORK_ERRORS):
         return Answer(UNREACHABLE)
+    copy.status, copy.encoding = reply.status, reply.encoding
     return copy.read(kept.wire)
 
 
 def _has_api_key(headers: CIMultiDict[str]) -> bool:
     """A subscription's login is for its own client, not for calls that infold makes."""
-    keys = headers.get("x-api-key", "") + headers.get("Authorization", "")
-    is_login = "sk-ant-oat" in keys or "oauth" in headers.get("anthropic-beta", "")
-    return bool(headers.get("x-api-key") or "sk-ant-api" in keys) and not is_login
+    key = headers.get("x-api-key", "")
+    bearer = headers.get("Authorization", "").removeprefix("Bearer ")
+    is_claude_login = "sk-ant-oat" in key + bearer or "oauth" in headers.get("anthropic-beta", "")
+    if is_claude_login or "ChatGPT-Account-ID" in headers:
+        return False
+    return bool(key) or bearer.startswith("sk-")

@@ -202,7 +202,7 @@ class Answer:
     status: int = 0
     usage: Usage | None = None  # None: the provider did not say.
     finished: bool = False  # False for a stream that was cut, or that ended in an error.
-    awaits_tool: bool = False  # Known only on Anthropic's API, whose cache can be kept warm.
+    awaits_tool: bool = False  # Known on the APIs whose cache can be kept warm.
     id: str = ""
     calls: list[Call] = field(default_factory=list)  # Kept only where the next request may leave them out.
     signatures: list[str] = field(default_factory=list)  # Of its thinking.

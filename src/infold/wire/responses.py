@@ -73,6 +73,7 @@ class Responses(openai.OpenAI):
         answer.finished |= kind in ("response.completed", "response.incomplete") or (not kind and "output" in event)
         done = [event.get("item")] if kind == "response.output_item.done" else response.get("output")
         answer.calls += [_call(item) for _, item in objects(done) if item.get("type") in _CALLS]
+        answer.awaits_tool = bool(answer.calls)
         usage.hear_responses(response, answer)
 
     def define(self, name: str, description: str, schema: Json) -> Json:
