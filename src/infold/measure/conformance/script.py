@@ -45,7 +45,7 @@ def session(seed: int | str, tokens: int, form: Form = "anthropic") -> list[Mess
         turn: list[Message] = [{"role": "user", "content": rng.choice(_REQUESTS).format(**names)}]
         for _ in range(rng.randint(2, 5)):
             remark, id = rng.choice(_REMARKS).format(**names), f"call_{rng.getrandbits(48):012x}"
-            turn += _exchange(form, remark, id, *_work(rng, **names))
+            turn += exchange(form, remark, id, *_work(rng, **names))
         turn.append({"role": "assistant", "content": f"I went through the {part} {thing}. It is in order now."})
         messages += turn
         total += conversation.size(turn)
@@ -97,7 +97,7 @@ def _followed(message: Message, text: str, form: Form) -> list[Message]:
     return [{**message, "content": [*chatform.blocks(message), {"type": "text", "text": text}]}]
 
 
-def _exchange(form: Form, remark: str, id: str, name: str, arguments: dict[str, str], output: str) -> list[Message]:
+def exchange(form: Form, remark: str, id: str, name: str, arguments: dict[str, str], output: str) -> list[Message]:
     if form == "openai":
         call = {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
         return [{"role": "assistant", "content": remark, "tool_calls": [call]}, _result(form, id, output)]
