@@ -311,6 +311,13 @@ def test_settings_and_tool_changes_are_carried_and_expired_messages_are_not():
     assert under(record, "tools to load again") == ["mcp__db__query"]
 
 
+def test_a_passing_reminder_is_outdated_by_the_next_unless_it_holds_more():
+    counts = [f"<total_tokens>{n} tokens left</total_tokens>" for n in (900, 800, 700)]
+    counts[1] += "\n\nThe user sent a new message while you were working:\nnot on prod"
+    record = record_of([user("Go."), *({"role": "system", "content": text} for text in counts)])
+    assert under(record, "system message") == counts[1:]
+
+
 def test_responses_carries_its_opening_its_tools_and_what_only_the_server_can_read():
     entries = [
         {"type": "additional_tools", "role": "developer", "tools": []},

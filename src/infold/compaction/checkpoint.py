@@ -108,7 +108,7 @@ def _parted(
 
 
 def _has_expired(items: Sequence[Item], index: int) -> bool:
-    return lasting.expires(items[index]) and any(item.role == "user" for item in items[index + 1 :])
+    return items[index].expires and any(item.role == "user" for item in items[index + 1 :])
 
 
 def _framed(id: str, sections: Sequence[Section], root: str) -> str:

@@ -12,7 +12,7 @@ from infold.compaction import excerpts, voices
 from infold.compaction.voices import Voice
 from infold.folders.unfold import history
 from infold.folders.unfold.history import Place
-from infold.wire import attachments, lasting
+from infold.wire import attachments
 from infold.wire.model import Block, Call, Item, Result
 
 _TITLE_CHARACTERS = 100
@@ -185,7 +185,7 @@ class _Reader:
 
 def _voice_of_role(item: Item) -> Voice:
     if item.role == "system":
-        return "notice" if lasting.expires(item) else "system"
+        return "notice" if item.expires else "system"
     return "assistant" if item.role == "assistant" else "user"
 
 

@@ -36,9 +36,11 @@ SHORT_TOKENS = 60  # Up to this, a text costs little more than a pointer to it.
 
 # Reminders that tell how things stand at one moment. A later one of the same kind outdates an earlier one.
 _PASSING = re.compile(
-    r"(?:\s|<system[-_]reminder>)*(The (?:TodoWrite|task) tools? ha|Your todo list|Token usage|USD budget"
-    r"|<total_tokens>|<new-diagnostics>|The date has changed|Note: \S+ was modified)"
+    r"The (?:TodoWrite|task) tools? ha|Your todo list|Here are the existing|Token usage|USD budget|<total_tokens>"
+    r"|<new-diagnostics>|The date has changed|Note: \S+ was modified"
 )
+_LISTED_TO_DOS = re.compile(r"\[?#?\d+\. \[|\[\{")
+_REMINDER_FRAME = re.compile(r"</?system[-_]reminder>|(?<=<new-diagnostics>)[^<]*")
 _FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]+\.\w+")
 _PROPOSED_PLAN = "<proposed_plan>"  # Codex puts its plan in an answer.
 
@@ -113,8 +115,16 @@ def _select_reminders(selection: Selection) -> None:
 
 
 def _passing_kind(reminder: str) -> str:
-    found = _PASSING.match(reminder)
-    return found[1] if found and reminder.count("reminder>") <= 2 else reminder
+    """A client may join several reminders, one of them with the user's words. Then it is a kind of its own."""
+    kinds = []
+    for paragraph in _REMINDER_FRAME.sub("", reminder).split("\n\n"):
+        paragraph = paragraph.strip()
+        found = _PASSING.match(paragraph)
+        if found:
+            kinds.append(found[0])
+        elif paragraph and not _LISTED_TO_DOS.match(paragraph):
+            return reminder
+    return " ".join(kinds) or reminder
 
 
 def _select_answers(selection: Selection, answers: Sequence[Speech], fullness: float) -> None:

@@ -27,9 +27,9 @@ def lasting(items: Sequence[Item]) -> tuple[int, ...]:
         at_start = at_start and item.role == "system"
         if item.role != "system" and all(block.kind != "other" for block in item.blocks):
             continue
-        entry = _entry(item)
-        if _expires(entry):
+        if item.expires:
             continue
+        entry = _entry(item)
         if at_start or string(entry.get("type")) in _LASTING_ITEMS or _changes_tools(entry):
             found.append(index)
             if entry.get("output_config"):
@@ -37,11 +37,6 @@ def lasting(items: Sequence[Item]) -> tuple[int, ...]:
         elif entry.get("output_config"):
             latest_effort = [index]
     return tuple(sorted(found + latest_effort))
-
-
-def expires(item: Item) -> bool:
-    """Whether the provider stops showing this system message at the next message from the client."""
-    return item.role == "system" and b'"clear_at"' in item.raw and _expires(_entry(item))
 
 
 def tools_loaded(item: Item) -> list[str]:
@@ -58,10 +53,6 @@ def tools_loaded(item: Item) -> list[str]:
 
 def _entry(item: Item) -> Json:
     return table(jsontext.loads(item.raw or b"null"))
-
-
-def _expires(entry: Json) -> bool:
-    return entry.get("clear_at") == "next_user_message"
 
 
 def _changes_tools(entry: Json) -> bool:
