@@ -260,4 +260,4 @@ async def test_a_resumed_run_counts_each_result_that_went_out_folded_once(fake, 
     views = [block[key] for block, key in MESSAGES.holders(provider.received[-1].json)[:3]]
     before = sum(tokens.count(each.result) for each in results[:3])
     folded = f"folded 3 results from {before:,} to {sum(map(tokens.count, views)):,} tokens."
-    assert (began, resumed) == (f"3 requests, {folded}", f"2 requests, {folded}")
+    assert (began, resumed) == (f"3 requests, {folded}", "2 requests, folded 0 results, kept 3 earlier views.")

@@ -135,7 +135,7 @@ def test_media_are_priced_by_their_dimensions(encoded, provider, model, tokens):
     ],
 )
 def test_which_models_bind_thinking(model, binds):
-    assert models.binds_thinking("anthropic", model) is binds
+    assert models.of(model, "anthropic").binds_thinking is binds
 
 
 @given(st.sampled_from(DIALECTS), st.lists(TEXT, min_size=1, max_size=3), st.sampled_from([b"", b',"messages":[{}]']))

@@ -7,9 +7,11 @@ from collections.abc import Hashable
 from contextlib import suppress
 
 from infold.engine.events import Exchange, Stage
+from infold.engine.plan import Plan
 from infold.measure import stats
 from infold.phrasing import counted
 from infold.policy.ledger import Row
+from infold.policy.prices import PriceOf, dollars
 from infold.store import Store, browsing
 
 _MOST_WARNINGS = 5
@@ -18,12 +20,15 @@ _MOST_WARNINGS = 5
 class Summary(logging.Handler):
     """An observer of the engine, and the log's handler too: a line on the terminal would tear the agent's screen."""
 
-    def __init__(self) -> None:
+    def __init__(self, price_of: PriceOf = dollars) -> None:
         super().__init__(logging.WARNING)
         self.heard = False
         self.session = ""
         self._requests = 0
-        self._folded: dict[Hashable, tuple[int, int]] = {}
+        self._folded: dict[Hashable, tuple[int, int]] = {}  # Tokens before and after.
+        self._sent_as_views: set[Hashable] = set()
+        self._aged: set[Hashable] = set()
+        self._price_of = price_of
         self._rows: list[Row] = []
         self._warnings: dict[str, None] = {}
 
@@ -40,10 +45,16 @@ class Summary(logging.Handler):
         self._requests += 1
         if row := exchange.row:
             self._rows.append(row)
-        if exchange.plan:  # Not only the views made just now: a resumed run saves by those pinned earlier.
-            for slot in exchange.plan.history.slots:
-                if slot.pin.view is not None:
-                    self.count_result(slot.identity, slot.result.tokens, slot.tokens)
+        if exchange.plan:
+            self._count_views(exchange.plan)
+
+    def _count_views(self, plan: Plan) -> None:
+        self._sent_as_views.update(slot.identity for slot in plan.history.slots if slot.pin.view is not None)
+        for slot in plan.decided:
+            if slot.pin.aged:
+                self._aged.add(slot.identity)
+            else:
+                self.count_result(slot.identity, slot.result.tokens, slot.tokens)
 
     def add_keep_warm_calls(self, store: Store) -> None:
         """No observer hears of these, but the saving is net of them."""
@@ -56,26 +67,60 @@ class Summary(logging.Handler):
             self.session = session
 
     def count_result(self, key: Hashable, before: int, after: int) -> None:
-        """Each key counts once, with its latest view, however many requests carry it."""
+        """Counts a fold. Each key counts once, however often its request is tried."""
         if after < before:
             self._folded[key] = before, after
 
     def lines(self) -> list[str]:
-        total = stats.totals(*self._rows)
+        if not self.heard:
+            return list(self._warnings)
+        total = stats.totals(*self._rows, price_of=self._price_of)
+        return [*self._warnings, self._counts(total), *_checkpoints(self._rows), *_saving(total, self._price_of)]
+
+    def _counts(self, total: stats.Totals) -> str:
         parts = [counted(self._requests, "request")] if self._requests else []
         if total.failed:
             parts.append(f"{total.failed} failed")
-        before, after = (sum(sizes[side] for sizes in self._folded.values()) for side in (0, 1))
+        before = sum(before for before, _ in self._folded.values())
+        after = sum(after for _, after in self._folded.values())
         sizes = f" from {before:,} to {after:,} tokens" if self._folded else ""
         parts.append(f"folded {counted(len(self._folded), 'result')}{sizes}")
+        if total.aged:
+            parts.append(f"aged {total.aged:,}")
+        earlier = self._sent_as_views - self._folded.keys() - self._aged
+        if earlier:  # A resumed run saves by these too.
+            parts.append(f"kept {counted(len(earlier), 'earlier view')}")
         if total.fetches:
             parts.append(counted(total.fetches, "unfold"))
-        return [*self._warnings, *([", ".join(parts) + ".", *_saving(total)] if self.heard else [])]
+        return ", ".join(parts) + "."
 
 
-def _saving(total: stats.Totals) -> list[str]:
-    if (share := total.saved_share) is None:
+def _checkpoints(rows: list[Row]) -> list[str]:
+    """A later checkpoint covers all that an earlier one did, so the sizes are those of each conversation's last."""
+    made = [
+        (row.conversation, row.checkpoint) for row in rows if row.checkpoint and row.checkpoint.is_new and row.usage
+    ]
+    if not made:
         return []
-    saved, without = total.saved.dollars or 0, total.baseline.dollars
-    amount = "" if total.unknown_price else f"${abs(saved):,.2f} of ${without:,.2f} at list prices, "
-    return [f"Estimated net {'loss' if share < 0 else 'saving'}: {amount}{abs(share):.0%} of the bill."]
+    latest = dict(made).values()
+    before = sum(checkpoint.before for checkpoint in latest)
+    after = sum(checkpoint.after for checkpoint in latest)
+    thinking = sum(checkpoint.thinking for checkpoint in latest)
+    line = f"{counted(len(made), 'checkpoint')} cut old history from {before:,} to {after:,} tokens"
+    if thinking:
+        line += f", and dropped {thinking:,} tokens of thinking for good"
+    return [f"{line}."]
+
+
+def _saving(total: stats.Totals, price_of: PriceOf) -> list[str]:
+    share = total.saved_share
+    if share is None:
+        return []
+    amount = ""
+    if total.saved.dollars is not None:
+        whose = "list" if price_of is dollars else "your"
+        amount = f"${abs(total.saved.dollars):,.2f} of ${total.baseline.dollars:,.2f} at {whose} prices, "
+    line = f"Estimated net {'loss' if share < 0 else 'saving'}: {amount}{abs(share):.0%} of the bill."
+    if amount and total.unknown_price:
+        line += f" The dollars leave out {counted(total.unknown_price, 'request')} of unknown price."
+    return [line]

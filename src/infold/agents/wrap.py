@@ -17,6 +17,7 @@ from infold.agents.launch import Launch, shell_line
 from infold.agents.summary import Summary
 from infold.engine.faults import Faults
 from infold.errors import InfoldError
+from infold.policy import prices
 from infold.serve.proxy import running
 from infold.settings import Settings, config_file
 from infold.store import open_store
@@ -42,7 +43,7 @@ class Surroundings:
 async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False, flags: Sequence[str] = ()) -> int:
     """The agent's exit code, or minus the signal that ended it. `flags` are infold's own, to repeat on resuming."""
     agent, program = find(command[0], by_hook)
-    summary = Summary()
+    summary = Summary(prices.chosen(settings.prices))
     logging.getLogger().addHandler(summary)
     try:
         async with prepared(agent, program, command[1:], settings, summary) as launch:

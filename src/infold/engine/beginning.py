@@ -82,6 +82,8 @@ def _after_held(turn: Turn, added: int, snapshot: Snapshot) -> Turn:
 def _conversation(snapshot: Snapshot, head: str) -> str:
     history = snapshot.history
     opening = history.replies[0] if history.replies else len(history.items)
+    if snapshot.earlier_run:  # Each run gets an id, and with it a draw for the holdout, of its own.
+        return digest(history.keys[opening], head, snapshot.earlier_run)[:16]
     return digest(history.keys[opening], head)[:16]
 
 

@@ -110,6 +110,8 @@ class Caching:
             time=sent,
             conversation=row.conversation,
             project=row.project,
+            user=row.user,
+            rates=answer.rates,
             wire=row.wire,
             model=row.model,
             purpose="keep-warm",

@@ -7,7 +7,7 @@ from functools import partial
 from uuid import uuid4
 
 from infold import markers
-from infold.engine import accounts, extensions, holding, seals, warnings
+from infold.engine import accounts, contents, extensions, holding, seals, warnings
 from infold.engine.caching import Caching
 from infold.engine.commit import commit
 from infold.engine.decide import Planner
@@ -27,7 +27,7 @@ from infold.policy.cache import Turn
 from infold.policy.ledger import Row
 from infold.settings import Settings
 from infold.store import Store
-from infold.store.records import Seal, Withdrawal, withdrawal_key
+from infold.store.records import Decision, Seal, Withdrawal, withdrawal_key
 from infold.wire import edits
 from infold.wire.base import Wire
 from infold.wire.model import Answer, Call
@@ -92,17 +92,19 @@ class Engine:
         """The same for several, in one commit."""
         closed: list[Exchange] = []
         turns: list[Turn] = []
-        heard_seals: list[Seal] = []
+        late: list[Decision] = []
         for exchange, answer in answers:
             row = None
             if plan := exchange.plan:
                 with self.faults.contained("engine"):
-                    heard_seals += self._seal_signatures(plan, answer)
+                    late += self._seal_signatures(plan, answer)
                     row = self._row(exchange.request_id, plan, answer) if answer else None
                     turns += self._close(plan, answer)
+                    if row and (title := contents.title_of(plan)):
+                        late.append(title)
             closed.append(replace(exchange, answer=answer, row=row))
         with self.faults.contained("store"):
-            self.store.record(turns, [exchange.row for exchange in closed if exchange.row], heard_seals)
+            self.store.record(turns, [exchange.row for exchange in closed if exchange.row], late)
         for exchange in closed:
             if exchange.answer:
                 self._emit("answered", exchange)

@@ -136,6 +136,7 @@ def _plan(setting: Setting, turn: Turn, outcome: _Outcome, managed: managing.Man
         entries=_live_entries(turn, outcome),
         anchor=anchor.items if anchor else None,
         checkpoint=form.checkpoint.key if form.checkpoint else "",
+        unseen_dropped=_unseen_dropped(snapshot.previous, form),
         has_withdrawal=snapshot.has_withdrawal,
         gate=outcome.reason if outcome.rest_until else "",
         rest_until=outcome.rest_until,
@@ -162,6 +163,15 @@ def _epoch(snapshot: Snapshot, form: Form) -> str:
     if snapshot.request.traits.follows and snapshot.previous:
         return snapshot.previous.epoch
     return digest(form.batch_key, form.checkpoint.key) if form.checkpoint else form.batch_key
+
+
+def _unseen_dropped(previous: Turn | None, form: Form) -> int:
+    """For a new checkpoint this is a first estimate, which the provider's usage corrects."""
+    if form.checkpoint is None:
+        return 0
+    if previous and previous.checkpoint == form.checkpoint.key:
+        return previous.unseen_dropped
+    return form.checkpoint.thinking
 
 
 def _live_entries(turn: Turn, outcome: _Outcome) -> tuple[tuple[int, float], ...]:

@@ -1,5 +1,6 @@
 """What the next request needs to know of history that it will leave to the server."""
 
+from infold.engine import contents
 from infold.engine.folding import Folding
 from infold.engine.plan import Plan
 from infold.engine.snapshot import Held
@@ -31,6 +32,7 @@ def held_after(plan: Plan, answer: Answer, folding: Folding) -> Held:
         seal=plan.seal,
         shown=_shown(plan, answer, folding) if request.traits.in_thread else (),
         folded=folded,
+        makeup=contents.makeup_with_reply(plan, answer),
     )
 
 

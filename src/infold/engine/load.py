@@ -32,9 +32,12 @@ class Loader:
         lineages = [slot.lineage for slot in history.slots]
         lookup.fetch([*lineages, *seals.likely_keys(request, history, head), *finding.likely_keys(history)])
         first_pins = self._first_pins(history, lookup, access)
-        previous = held.turn
+        previous, earlier_run = held.turn, ""
         if not request.traits.follows:
             previous = self._turns.previous(request, history, first_pins, now, access.may_read)
+            if previous and turns.opens_another_run(history, previous, now):
+                earlier_run = previous.conversation
+                previous = None
         found_seals = seals.find(request, history, head, lookup)
         checkpoint, has_withdrawal = finding.in_force(history, previous, found_seals, lookup)
         batch = _batch_in_force(history, first_pins, held.seal.batch if held.seal else "", lookup)
@@ -56,6 +59,7 @@ class Loader:
             held=held,
             rule=self._caching.rule_for(request),
             previous=previous,
+            earlier_run=earlier_run,
             sharers=self._turns.ending_in(lineages[-1], access.may_read) if is_shared else (),
             measured=self._turns.measured(previous),
             decisions=lookup.found,

@@ -9,6 +9,7 @@ from infold.policy.ageing import Measured
 from infold.policy.cache import Rule, Turn
 from infold.policy.feedback import Hints
 from infold.policy.gate import Lengths
+from infold.policy.makeup import Makeup
 from infold.store.records import Batch, Checkpoint, Decision, Pin, Seal
 from infold.wire.model import Call
 from infold.wire.request import Request
@@ -46,6 +47,7 @@ class Held:
     seal: Seal | None = None
     shown: tuple[Shown, ...] = ()  # Empty where the server may have cleared some of it.
     folded: frozenset[str] = frozenset()  # The ids of the originals that went out as views.
+    makeup: Makeup | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,7 @@ class Snapshot:
     rule: Rule  # By the client's own cache settings.
 
     previous: Turn | None  # The latest request that this one repeats or continues.
+    earlier_run: str  # For a first request: the latest conversation that opened in the same way.
     sharers: Sequence[Turn]  # The requests whose last result is this one's, in flight or answered.
     measured: Mapping[str, Measured]  # Sizes of views that the gate has asked about, by their result's identity.
 

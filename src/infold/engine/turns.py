@@ -22,6 +22,7 @@ _LENGTHS = "conversation lengths"
 _CANDIDATES = 3  # So many of the last replies may have answered the previous request.
 _MOST_INTERLEAVED = 40
 _SURELY_WARM = 60  # Seconds.
+_LATEST_RETRY = 1800
 _OVERHEAD = 1000  # Bytes.
 
 
@@ -54,6 +55,7 @@ class Turns:
         self._store = store
         self._by_key: Memo[tuple[str, str], Turn] = Memo(2 << 20)
         self._by_tip: Memo[str, tuple[Turn, ...]] = Memo(2 << 20)
+        self._opened_by: Memo[str, Turn] = Memo(1 << 20)  # First requests, by the first call in their answers.
         self._held: Memo[str, Held] = Memo(4 << 20)  # By the id of a response, or of a conversation on the server.
         self._measured: Memo[str, Mapping[str, Measured]] = Memo(1 << 20)  # By conversation.
         self._lengths = Note(store, _LENGTHS, Lengths, faults)
@@ -74,8 +76,13 @@ class Turns:
             keys = {history.keys[end] for end in (*likeliest, *history.replies[-_CANDIDATES:])}
             found += self._store.turns(keys, _previous_tip(history, first_pins))
         # Two conversations can open with the same words, but not go on with the same replies.
-        related = (turn for turn in found if turn.head == head or history.replies)
-        return max(related, key=lambda turn: (turn.calls, turn.head == head, turn.time, turn.used), default=None)
+        related = [turn for turn in found if turn.head == head or history.replies]
+        # Runs that open alike can overlap, and then the latest opening need not be this conversation's.
+        opening = self._opened_by.get(history.calls[0][1].id) if history.calls else None
+        if opening:
+            related = [opening if _is_rival(turn, opening) else turn for turn in related]
+        current = [turn for turn in related if not _is_of_an_earlier_run(turn, related, history)]
+        return max(current, key=lambda turn: (turn.calls, turn.head == head, turn.time, turn.used), default=None)
 
     def ending_in(self, tip: str, may_read: bool) -> Sequence[Turn]:
         """The requests whose last result has this lineage. Those in flight are known only to their own process."""
@@ -104,10 +111,14 @@ class Turns:
             self._measured.put(turn.conversation, measured, _OVERHEAD + 200 * len(measured))
 
     def hear(self, turn: Turn, previous: Turn | None, answer: Answer) -> None:
+        turn.ending = "finished" if answer.finished else "cut"
+        if turn.calls == 1 and answer.calls:
+            self._opened_by.put(answer.calls[0].id, turn, _OVERHEAD)
         if answer.usage:
             turn.usage, turn.thinking = answer.usage, answer.thinking
             if previous:
                 turn.counted = ledger.calibrated(turn, previous, answer.usage)
+                turn.unseen_dropped = ledger.unseen_dropped(turn, previous, answer.usage)
 
     def refused(self, turn: Turn) -> None:
         if self._by_key.get(key := (turn.key, turn.head)) is turn:  # A retry may have taken its place already.
@@ -133,6 +144,27 @@ class Turns:
         size = _OVERHEAD + sum(map(len, texts)) + sum(len(shown.view) for shown in held.shown)
         self._held.put(name, held, size)
         return structs.replace(turn, key=_held_key(name), tip="")
+
+
+def opens_another_run(history: History, previous: Turn, now: float) -> bool:
+    """Whether a first request that has been seen before begins a new conversation, as a nightly job's does.
+
+    It does unless it is a retry. A request that was refused is forgotten, so its retry is judged as it was itself.
+    """
+    is_retry = previous.ending == "cut" and now - previous.time < _LATEST_RETRY
+    return not history.replies and previous.key == history.keys[-1] and not is_retry
+
+
+def _is_rival(turn: Turn, opening: Turn) -> bool:
+    return (turn.key, turn.head) == (opening.key, opening.head) and turn.conversation != opening.conversation
+
+
+def _is_of_an_earlier_run(turn: Turn, related: Sequence[Turn], history: History) -> bool:
+    """Whether this very request was answered once, and another conversation has since come to the step before it."""
+    if turn.key != history.keys[-1] or turn.ending != "finished" or not history.replies:
+        return False
+    step_before = (other for other in related if other.key == history.keys[last_reply(history)])
+    return any(other.conversation != turn.conversation and other.time >= turn.time for other in step_before)
 
 
 def _held_key(name: str) -> str:

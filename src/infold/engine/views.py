@@ -20,7 +20,7 @@ from functools import partial
 from msgspec import structs
 
 from infold import tokens
-from infold.calls.reads import LARGE_JSON
+from infold.calls.reads import LARGE_JSON, command_of, files_read
 from infold.engine.folding import Folding, source_of
 from infold.engine.lineage import Slot
 from infold.engine.snapshot import Snapshot
@@ -28,12 +28,14 @@ from infold.engine.way_back import WayBack
 from infold.folders.protocol import Allowance, Context, Folded
 from infold.store.records import AS_IT_IS, Batch, Checkpoint, Pin, Seal
 from infold.wire import jsontext
+from infold.wire.model import Call
 
 UNSEEN = "sent before infold saw it"
 STORE_DOWN = "the store was down"
 STORE_FULL = "the store is full"
 # Results that went out whole for a reason that has nothing to do with their text. The gate may still fold them.
 NEVER_FOLDED = (UNSEEN, STORE_DOWN, STORE_FULL)
+_LONGEST_SUBJECT = 200  # Characters.
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +97,7 @@ def pin_of(slot: Slot, key: str, folded: Folded, epoch: str) -> Pin:
         omits=folded.omits,
         refers=folded.refers,
         tool=slot.call.name,
+        subject=_subject(slot.call),
         folders=folded.folders,
         before=slot.result.tokens,
         after=tokens.count(folded.text),
@@ -103,6 +106,12 @@ def pin_of(slot: Slot, key: str, folded: Folded, epoch: str) -> Pin:
 
 def unchanged(slot: Slot, key: str, reason: str, epoch: str = "") -> Pin:
     return pin_of(slot, key, Folded(slot.result.text, reason=reason), epoch)
+
+
+def _subject(call: Call) -> str:
+    """The command, or else the first argument that is text, which is a tool's file, pattern or address."""
+    said = command_of(call) or next(iter(files_read(call)), "") or next(call.strings(), "")
+    return " ".join(said.lstrip()[:_LONGEST_SUBJECT].split())
 
 
 class _Settler:

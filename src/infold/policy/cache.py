@@ -9,13 +9,17 @@
 Unknown always means alive, since that is the guess that never causes a rewrite.
 """
 
+from array import array
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from msgspec import Struct
 
 from infold.policy import models
 from infold.wire.model import Usage
 from infold.wire.request import Request
+
+Ending = Literal["unheard", "cut", "finished"]  # What is known of a request's answer.
 
 SHORT, LONG = 300, 3600
 LOOK_BACK = 20
@@ -85,6 +89,14 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     has_withdrawal: bool = False  # The provider has refused one.
     rest_until: int = 0  # Up to this call, the gate's last answer about ageing will do.
     gate: str = ""  # That answer.
+    ending: Ending = "unheard"
+    unseen_dropped: int = (
+        0  # What its checkpoint has dropped beyond our count: thinking, mostly. The provider's tokens.
+    )
+
+    @property
+    def hidden_thinking(self) -> int:
+        return sum(array("H", self.thoughts))
 
     def extends(self, earlier: "Turn") -> bool:
         """Whether the client left that request's prefix as it was."""

@@ -10,8 +10,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from infold.policy import models
 from infold.policy.cache import LONG, Rule, Turn, chance_alive, first_difference
-from infold.policy.models import window
 from infold.policy.prices import Prices
 from infold.wire.model import HUNG_UP, Charge, Usage
 
@@ -107,7 +107,6 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     thinking: int = 0
     user: str = ""  # The end user's id, if the request carries one.
     client: str = ""  # The coding agent, if the prompt names one.
-    title: str = ""  # In a conversation's first row: the id of an original that holds its title. A row holds no text.
     prefix: dict[str, int] = {}  # The tokens that were sent, by piece and by kind (see `makeup`).
     history: dict[str, int] = {}
     used: tuple[str, ...] = ()  # The pieces that the model's last reply used.
@@ -161,17 +160,37 @@ def calibrated(turn: Turn, previous: Turn, usage: Usage) -> tuple[int, int]:
     return previous.counted[0] + ours, previous.counted[1] + theirs
 
 
+def removed_tokens(turn: Turn, at_scale: float) -> float:
+    """How many more of the provider's tokens the request would have had without infold."""
+    return at_scale * (turn.tokens - turn.sent - turn.own) + turn.unseen_dropped
+
+
+def unseen_dropped(turn: Turn, previous: Turn, usage: Usage) -> int:
+    """At a new checkpoint, the fall in the provider's count shows how much went, hidden thinking included."""
+    is_new = turn.checkpoint and turn.checkpoint != previous.checkpoint
+    if not is_new or previous.usage is None or not turn.extends(previous) or turn.calls > previous.calls + 1:
+        return turn.unseen_dropped
+    thought = max(0, turn.hidden_thinking - previous.hidden_thinking)
+    by_our_count = previous.usage.prompt + thought + scale(turn) * (turn.sent - previous.sent)
+    return max(0, round(previous.unseen_dropped + by_our_count - usage.prompt))
+
+
 def baseline(facts: Facts) -> Usage:
     """The usage that the same step would have had without infold."""
     usage, turn, previous = facts.usage, facts.turn, facts.previous
     if facts.is_fetch:
         # Without infold the call before this one would have given this reply, and not the fetch.
         return Usage(output=usage.output - (previous.usage.output if previous and previous.usage else 0))
-    prompt = max(0, usage.prompt + round(scale(turn) * (turn.tokens - turn.sent - turn.own)))
+    prompt = max(0, usage.prompt + round(removed_tokens(turn, scale(turn))))
+    model = models.of(turn.model)
+    if model.vendor not in ("other", "unknown") and usage.prompt <= model.window:
+        prompt = min(prompt, model.window)  # The client could not have sent more.
     if not facts.rule.caches and turn.lifetime:  # Every breakpoint was infold's.
         return Usage(input=prompt, output=usage.output)
     read = min(prompt, _baseline_read(facts))
-    writes = usage.write + usage.write_long > 0 or (facts.rule.stated and usage.read > 0)
+    writes = usage.write + usage.write_long > 0 or (
+        facts.rule.look_back is not None and facts.rule.stated and usage.read > 0
+    )
     plain = min(usage.input, prompt - read) if writes else prompt - read
     unread = Usage(input=plain, read=read, output=usage.output)
     long = facts.rule.lifetime >= LONG if facts.rule.look_back else usage.write_long > usage.write
@@ -182,9 +201,9 @@ def _baseline_read(facts: Facts) -> int:
     usage, turn, previous = facts.usage, facts.turn, facts.previous
     if previous is None or previous.usage is None:
         # With nothing to go by, removed text is priced as read, the cheapest tier, if anything was read at all.
-        old = turn.tokens - turn.sent - turn.own if turn.calls > 1 and usage.read > usage.prompt / 2 else 0
-        return max(0, usage.read + round(scale(turn) * old))
-    removed = scale(turn) * (previous.tokens - previous.sent - previous.own)
+        is_warm = turn.calls > 1 and usage.read > usage.prompt / 2
+        return max(0, usage.read + round(removed_tokens(turn, scale(turn)))) if is_warm else usage.read
+    removed = removed_tokens(previous, scale(turn))
     before = previous.usage.prompt
     alive = chance_alive(facts.rule, facts.rule.lifetime, turn.time - (previous.paused or previous.used))
     if facts.edited:
@@ -216,7 +235,7 @@ def overfull(row: Row) -> bool:
     """Whether the client's own history nears the window while the usage that it is told does not."""
     if row.usage is None or row.baseline is None:
         return False
-    return row.usage.prompt < _NEARLY_FULL * window(row.model) <= row.baseline.prompt
+    return row.usage.prompt < _NEARLY_FULL * models.of(row.model).window <= row.baseline.prompt
 
 
 def miss(facts: Facts, tool_names: list[str]) -> Miss | None:

@@ -7,7 +7,7 @@ The *prefix* is what a client sends before the first reply, apart from the user'
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import takewhile
 
@@ -19,6 +19,7 @@ _MOST_PIECES = 60  # They are in every row of the ledger.
 _LONGEST_NAME = 80
 _LONGEST_PROMPT = 400_000  # Characters. A longer text is a document that the user gave, and is not searched.
 OTHER_TOOLS = "tool:(others)"
+NOTHING = Item("system", ())
 
 _MCP_SERVER = re.compile(r"mcp__(.+?)(?:__|$)|mcp_([^_]+)_")
 _SKILL_TOOLS = ("Skill", "skill", "activate_skill")
@@ -41,9 +42,14 @@ _RULES_END = re.compile(r"^(?:</system-reminder>|</INSTRUCTIONS>|--- End of Cont
 
 @dataclass(frozen=True, slots=True)
 class Prefix:
-    pieces: dict[str, int]
-    owners: dict[str, str]  # The piece that a call of each tool uses.
-    in_messages: int  # How many of its tokens stand in the user's messages.
+    pieces: dict[str, int] = field(default_factory=dict)
+    owners: dict[str, str] = field(default_factory=dict)  # The piece that a call of each tool uses.
+    in_messages: int = 0  # How many of its tokens stand in the user's messages.
+    in_items: int = 0  # How many stand in any item of the history, those messages included.
+
+    def __add__(self, other: "Prefix") -> "Prefix":
+        pieces = Counter(self.pieces) + Counter(other.pieces)
+        return Prefix(_largest(pieces), self.owners | other.owners)
 
     def used_by(self, calls: Iterable[Call]) -> tuple[str, ...]:
         """The pieces that some calls use, once for each use."""
@@ -54,6 +60,13 @@ class Prefix:
             if opens_skill and "skills" in self.pieces:
                 used.append("skills")
         return tuple(used)
+
+
+@dataclass(frozen=True, slots=True)
+class Makeup:
+    client: str
+    prefix: Prefix
+    history: Counter[str]
 
 
 def prefix(tools: Item, system: Item, items: Sequence[Item], client: str = "") -> Prefix:
@@ -76,7 +89,8 @@ def prefix(tools: Item, system: Item, items: Sequence[Item], client: str = "") -
                     in_messages += named
                 else:
                     pieces["system"] += max(0, block.tokens - named)
-    return Prefix(_largest(pieces), owners, in_messages)
+    in_items = max(0, pieces.total() - tools.tokens - system.tokens)
+    return Prefix(_largest(pieces), owners, in_messages, in_items)
 
 
 def history(items: Sequence[Item], prefix: Prefix) -> Counter[str]:

@@ -18,6 +18,8 @@ _TILE = 170
 
 
 def tokens(media: Media, provider: Provider, model: str) -> int:
+    if media.text_tokens is not None:
+        return media.text_tokens
     facts = models.of(model, provider)
     vendor = facts.vendor if facts.vendor in _PAGE else provider
     if media.is_document:

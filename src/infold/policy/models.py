@@ -153,11 +153,3 @@ def of(name: str, provider: Provider | None = None) -> Model:
     if "[1m]" in spelled:
         return replace(model, window=_MILLION)
     return model
-
-
-def binds_thinking(provider: Provider, model: str) -> bool:
-    return of(model, provider).binds_thinking
-
-
-def window(model: str) -> int:
-    return of(model).window

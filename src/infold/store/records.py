@@ -48,6 +48,7 @@ class Pin(Struct, kw_only=True, omit_defaults=True, dict=True, tag="pin"):
     aged: bool = False
     epoch: str = ""  # The ageing batch in force when it was pinned.
     replaces: bool = False  # It stands in for the result's first pin, which could not be used.
+    subject: str = ""  # The file or command, where there is a view.
 
     @lazy
     def next_key(self) -> str:
@@ -117,7 +118,18 @@ class Seal(Struct, kw_only=True, omit_defaults=True, tag="seal"):
     is_untouched: bool = False  # The conversation is held out.
 
 
-Decision = Pin | Batch | Checkpoint | Withdrawal | Seal
+class Title(Struct, kw_only=True, tag="title"):
+    """What a conversation is about. It is kept with the pins, since the ledger outlives a purge of text."""
+
+    key: str
+    text: str
+
+
+Decision = Pin | Batch | Checkpoint | Withdrawal | Seal | Title
+
+
+def title_key(conversation: str) -> str:
+    return digest("title", conversation)
 
 
 def withdrawal_key(checkpoint_key: str) -> str:

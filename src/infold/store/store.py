@@ -13,7 +13,7 @@ from infold.policy.cache import Turn
 from infold.policy.ledger import Row
 from infold.store.arrears import Arrears, Write
 from infold.store.database import Contended, Database, Run, generation, probe, renew_generation
-from infold.store.records import Damaged, Decision, Pin, Seal, expand, pack, squeeze, unpack
+from infold.store.records import Damaged, Decision, Pin, Seal, Title, expand, pack, squeeze, title_key, unpack
 
 T = TypeVar("T")
 
@@ -77,6 +77,11 @@ class Store:
     def pins(self, keys: Collection[str]) -> list[Decision]:
         return self._sound(self._select("SELECT data FROM pins", "key", keys), Decision)
 
+    def titles(self, conversations: Iterable[str]) -> dict[str, str]:
+        """By conversation, for those that still have one."""
+        keys = {title_key(conversation): conversation for conversation in conversations}
+        return {keys[found.key]: found.text for found in self.pins(keys) if isinstance(found, Title)}
+
     def twins(self, identities: Collection[str]) -> dict[str, Pin]:
         """For each identity, the first-sight pin that was used last, under any lineage."""
         found = sorted(self._select("SELECT used, data FROM pins", "identity", identities), key=lambda row: row[0])
@@ -112,26 +117,26 @@ class Store:
             found = self._select("SELECT data FROM turns", "tip", [tip])
         return self._sound(found, Turn)
 
-    def record(self, turns: Sequence[Turn], rows: Sequence[Row], seals: Sequence[Seal] = ()) -> None:
-        """If it raises, `catch_up` writes them."""
-        if not (turns or rows or seals):
+    def record(self, turns: Sequence[Turn], rows: Sequence[Row], late: Sequence[Decision] = ()) -> None:
+        """`late` are decisions that come with an answer. If it raises, `catch_up` writes everything."""
+        if not (turns or rows or late):
             return
         latest = {(turn.key, turn.head): turn for turn in sorted(turns, key=lambda each: each.used)}
         ordered = (latest[key] for key in sorted(latest))
         seen = [(self.tenant, turn.key, turn.head, turn.tip, turn.used, data) for turn, data in self._packed(ordered)]
         entries = [(self.tenant, row.id, row.conversation, row.time, data) for row, data in self._packed(rows)]
         now = max([turn.time for turn in turns] + [row.time for row in rows], default=0)
-        sealed = [self._pin_row(seal, now) for seal in seals]
+        pins = [self._pin_row(decision, now) for decision in late]
         try:
             with self.database.transaction(write=True) as run:
                 _insert(run, _TURNS, seen)
                 _insert(run, "INSERT INTO ledger VALUES {}", entries)
-                for seal in sealed:
-                    run(_LATE_PIN, seal)
+                for pin in pins:
+                    run(_LATE_PIN, pin)
         except StoreError:
             writes: list[Write] = [(_TURNS.format(_places(turn)), turn) for turn in seen]
             writes += [(_LATE_ROW, (*entry, self.tenant, entry[3], entry[1])) for entry in entries]
-            writes += [(_LATE_PIN, seal) for seal in sealed]
+            writes += [(_LATE_PIN, pin) for pin in pins]
             self.arrears.add(writes, self.database)
             raise
 

@@ -4,7 +4,7 @@ import binascii
 import io
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 _HEADER_CHARS = 512 * 1024  # A JPEG's size follows its metadata, which is rarely longer.
@@ -22,6 +22,8 @@ class Media:
     height: int = 0
     pages: int = 0
     detail: str = ""
+    # Of a document that is given as text. Stored keys are made from the repr, so it is no part of that.
+    text_tokens: int | None = field(default=None, repr=False)
 
 
 def measure(encoded: Any, is_document: bool = False, detail: Any = "") -> Media:

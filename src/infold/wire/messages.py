@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from infold import tokens
 from infold.wire import base, toolset, usage
 from infold.wire.base import Json, Purpose, Wire, lifetime, objects, string, table
 from infold.wire.jsontext import Path
@@ -167,4 +168,8 @@ def _hear_content(event: Json, message: Json, answer: Answer) -> None:
 
 
 def _media(block: Json) -> Media:
-    return measure(table(block.get("source")).get("data"), is_document=block["type"] == "document")
+    source = table(block.get("source"))
+    if source.get("type") not in ("text", "content"):
+        return measure(source.get("data"), is_document=block["type"] == "document")
+    texts = [string(source.get("data")), *(part.text for part in base.texts(source.get("content"), ()))]
+    return replace(measure(source.get("data"), is_document=True), text_tokens=sum(map(tokens.count, texts)))

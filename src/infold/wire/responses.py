@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from infold.wire import base, openai, toolset, usage
 from infold.wire.base import Json, Purpose, objects, string, table
+from infold.wire.media import measure
 from infold.wire.model import Answer, Block, Call, Item, Result, Traits
 from infold.wire.toolset import Definition, Toolset
 
@@ -35,6 +36,9 @@ class Responses(openai.OpenAI):
             call = base.call(value.get("call_id"), "", None, value.get("caller"))
             media = openai.media(value.get("output"))
             return Item("tool", (Block("result", call=call, results=_results(value.get("output")), media=media),))
+        if kind == "computer_call_output":
+            screenshot = measure(table(value.get("output")).get("image_url"))
+            return Item("system", (Block("media", media=(screenshot,)),))
         if kind == "additional_tools":
             return self.tools(value.get("tools") or [])
         if kind == "tool_search_output":

@@ -26,6 +26,7 @@ class _Option:
 
 # Only the best of each group is named: the two options for the cache bridge the same pauses.
 _OPTIONS = (
+    (_Option("checkpoint", "--mode checkpoint", "It replaces old history with a record, and drops old thinking."),),
     (
         _Option("keep-warm", "--keep-warm", "It pays to keep the cache alive through pauses, and needs an API key."),
         _Option("manage-cache", "--manage-cache", "It sets the cache's breakpoints, and one hour where that pays."),

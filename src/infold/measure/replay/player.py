@@ -23,7 +23,7 @@ from infold.wire.model import Answer
 
 FETCH_OUTPUT = 60  # Tokens that the model spends on calling unfold.
 _BETWEEN = 25 * 3600  # Each conversation has a day to itself.
-_KEPT_SETTINGS = ("exclude_tools", "keep_warm_cap", "remaining_calls", "cache_alive", "prices")
+_KEPT_SETTINGS = ("exclude_tools", "keep_warm_cap", "remaining_calls", "cache_alive", "context_budget", "prices")
 
 
 def replay(
@@ -136,6 +136,8 @@ class _Player:
         calls = calls_of(answer.usage, model, answer.charges)
         row = self._engine.answered(exchange, answer).row
         estimated = calls_of(row.baseline, model, calls) if row and row.baseline else calls
+        if row and row.checkpoint and row.checkpoint.is_new:
+            outcome.checkpoints += 1
         outcome.cost.include(priced(calls, answer.rates, self._price_of))
         outcome.ledger_baseline.include(priced(estimated, answer.rates, self._price_of))
 

@@ -15,7 +15,7 @@ from infold.measure.tables import table
 from infold.phrasing import counted, plain
 
 _UNITS = {"dollars": "In dollars", "weighted": "In weighted tokens"}
-_HEADS = "Without", "With infold", "Saved", "Worst case", "Fetches", "Keep-warm"
+_HEADS = "Without", "With infold", "Saved", "Worst case", "Fetches", "Keep-warm", "Checkpoints"
 
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -118,7 +118,13 @@ def _line(name: str, figures: dict[str, Any]) -> tuple[str, ...]:
     amounts = [money(each) if unit == "dollars" else f"{each:,.0f}" for each in (direct, cost)]
     saved = percent(1 - cost / direct if direct else 0)
     worst = percent(1 - figures["worst_bill"])
-    return name, *amounts, saved, worst, f"{figures['fetches']:,}", f"{figures['keep_warm_calls']:,}"
+    return (
+        name,
+        *amounts,
+        saved,
+        worst,
+        *(f"{figures[count]:,}" for count in ("fetches", "keep_warm_calls", "checkpoints")),
+    )
 
 
 def _ratio(cost: Amount, direct: Amount) -> float | None:

@@ -21,9 +21,11 @@ SCENARIOS = {
     "lossless": Scenario("lossless"),
     "append": Scenario("append"),
     "auto": Scenario(),
+    "checkpoint": Scenario("checkpoint"),
     "keep-warm": Scenario(keep_warm=True),
     "manage-cache": Scenario(manage_cache=True),
     "bound": Scenario(model=BOUND_MODEL),
+    "bound-checkpoint": Scenario("checkpoint", model=BOUND_MODEL),
     "bound-keep-warm": Scenario(keep_warm=True, model=BOUND_MODEL),
     "bound-manage-cache": Scenario(manage_cache=True, model=BOUND_MODEL),
 }

@@ -23,6 +23,7 @@ class Totals:
     unknown_price: int = 0
     folds: int = 0  # Results that got a smaller view at first sight.
     aged: int = 0  # Times that a result got a smaller view later.
+    checkpoints: int = 0
     tokens_before: int = 0
     tokens_after: int = 0
     usage: Counter[str] = field(default_factory=Counter)  # Measured tokens, by price tier.
@@ -45,6 +46,8 @@ class Totals:
         if row.refused:
             self.failed += 1
             return
+        if row.checkpoint and row.checkpoint.is_new and row.usage:  # Until one is answered, each try makes it anew.
+            self.checkpoints += 1
         self.tokens_before += row.tokens_before
         self.tokens_after += row.tokens_after
         if receipt is None:

@@ -26,7 +26,8 @@ def brief(report: Report) -> list[str]:
     share = "" if total.saved_share is None else f", {percent(total.saved_share)}"
     lines = [
         f"Requests: {total.requests:,} in {counted(report.conversations, 'conversation')}. Folds: {total.folds:,}. "
-        f"Aged: {total.aged:,}. Fetches: {total.fetches:,}. Keep-warm calls: {total.keep_warm_calls:,}.",
+        f"Aged: {total.aged:,}. Checkpoints: {total.checkpoints:,}. Fetches: {total.fetches:,}. "
+        f"Keep-warm calls: {total.keep_warm_calls:,}.",
         f"Cost, from measured usage: {_both(total.cost)}",
         f"Without infold, estimated: {_both(total.baseline)}",
         f"Net saving, estimated: {_both(total.saved)}{share}",
