@@ -8,7 +8,8 @@ import zlib
 import pytest
 import zstandard
 from aiohttp import web
-from support.dialects import MESSAGES, RESPONSES, Step, results_in
+from support.bedrock import frame
+from support.dialects import ALL_DIALECTS, CONVERSE, MESSAGES, RESPONSES, Step, results_in
 from support.loopback import proxying
 from support.samples import omits, rows, source
 
@@ -18,6 +19,11 @@ from infold.library import tool
 from infold.wire.model import Usage
 
 READ = {"tool": "Read", "arguments": {"file_path": "orders.py"}}
+
+
+@pytest.fixture(params=ALL_DIALECTS, ids=lambda dialect: dialect.name)
+def dialect(request):
+    return request.param
 
 
 async def test_a_result_is_folded_and_can_be_had_back(rig, dialect):
@@ -184,7 +190,8 @@ async def test_compressed_bodies_are_folded_and_keep_their_encoding(rig, dialect
 
 
 async def test_a_stream_sent_a_byte_at_a_time_is_relayed_and_observed_whole(rig, dialect):
-    stream = b"event: never-heard-of-it\ndata: {}\n\n" + dialect.stream("漢字のテスト")
+    unknown = frame("never-heard-of-it", {}) if dialect is CONVERSE else b"event: never-heard-of-it\ndata: {}\n\n"
+    stream = unknown + dialect.stream("漢字のテスト")
 
     async def drip(request):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -213,8 +220,10 @@ async def test_usage_is_read_from_a_compressed_answer(rig, dialect):
 async def test_an_unreachable_upstream_is_a_502_in_the_apis_own_shape(provider, dialect):
     async with proxying(provider, upstream="http://127.0.0.1:1") as rig:
         response = await rig.post(dialect.path + "?key=secret", dialect.request("ok"))
-    error = json.loads(response.data)["error"]
-    shape = {"messages": {"type"}, "gemini": {"code", "status"}}.get(dialect.name, {"type", "param", "code"})
+    error = json.loads(response.data) if dialect is CONVERSE else json.loads(response.data)["error"]
+    googles = {"code", "status"}
+    shapes = {"messages": {"type"}, "gemini": googles, "interactions": googles, "converse": {"__type"}}
+    shape = shapes.get(dialect.name, {"type", "param", "code"})
     assert response.status == 502 and set(error) == {"message", *shape}
     assert "http://127.0.0.1:1" in error["message"] and "ConnectionRefused" in error["message"]
     assert "secret" not in error["message"]

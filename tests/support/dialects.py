@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 import infold
+from support.bedrock import frame
 
 
 def sse(*events, named=True):
@@ -166,7 +167,82 @@ class Gemini:
         return sse(first, self.reply("", **usage), named=False)
 
 
+class Converse:
+    name, api, model = "converse", "converse", "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+    path = f"/model/{model}/converse"
+
+    def request(self, *results, unfold=True, ask="Run the next step.", **more):
+        history = [{"role": "user", "content": [{"text": ask}]}]
+        for step in steps_of(results):
+            thought = [{"reasoningContent": {"reasoningText": {"text": "", "signature": "signed"}}}] * step.thinking
+            call = {"toolUse": {"toolUseId": step.id, "name": step.tool, "input": step.arguments}}
+            result = {"toolResult": {"toolUseId": step.id, "content": [{"text": step.result}]}}
+            history += [{"role": "assistant", "content": [*thought, call]}, {"role": "user", "content": [result]}]
+        history[-1]["content"].append({"cachePoint": {"type": "default"}})
+        tools = [{"toolSpec": {"name": "Bash", "inputSchema": {"json": {"type": "object"}}}}]
+        tools += [infold.unfold_tool("converse")] * unfold
+        system = [{"text": "You are an agent."}, {"cachePoint": {"type": "default"}}]
+        return {"system": system, "toolConfig": {"tools": tools}, "messages": history} | more
+
+    def holders(self, body):
+        results = [b["toolResult"] for m in body["messages"] for b in m["content"] if "toolResult" in b]
+        return [(part, "text" if "text" in part else "json") for result in results for part in result["content"]]
+
+    def reply(self, text="Done.", fresh=100, read=900, output=7):
+        usage = {"inputTokens": fresh, "cacheReadInputTokens": read, "outputTokens": output}
+        usage["totalTokens"] = fresh + read + output
+        message = {"role": "assistant", "content": [{"text": text}]}
+        return {"output": {"message": message}, "stopReason": "end_turn", "usage": usage, "metrics": {"latencyMs": 1}}
+
+    def stream(self, text="Done.", **usage):
+        whole = self.reply(text, **usage)
+        events = {
+            "messageStart": {"role": "assistant"},
+            "contentBlockDelta": {"contentBlockIndex": 0, "delta": {"text": text}},
+            "contentBlockStop": {"contentBlockIndex": 0},
+            "messageStop": {"stopReason": "end_turn"},
+            "metadata": {"usage": whole["usage"], "metrics": whole["metrics"]},
+        }
+        return b"".join(frame(kind, payload) for kind, payload in events.items())
+
+
+class Interactions:
+    name, api, path, model = "interactions", "interactions", "/v1beta/interactions", "gemini-3-pro-preview"
+
+    def request(self, *results, unfold=True, ask="Run the next step.", **more):
+        history = [{"type": "user_input", "content": [{"type": "text", "text": ask}]}]
+        for step in steps_of(results):
+            history += [{"type": "thought", "signature": "c2lnbmVk"}] * step.thinking
+            history += [
+                {"type": "function_call", "id": step.id, "name": step.tool, "arguments": step.arguments},
+                {"type": "function_result", "call_id": step.id, "result": step.result},
+            ]
+        tools = [{"type": "function", "name": "Bash"}] + [infold.unfold_tool("interactions")] * unfold
+        return {"model": self.model, "system_instruction": "You are an agent.", "input": history, "tools": tools} | more
+
+    def holders(self, body):
+        return [(step, "result") for step in body["input"] if step["type"] == "function_result"]
+
+    def reply(self, text="Done.", fresh=100, read=900, output=7):
+        usage = {"total_input_tokens": fresh + read, "total_cached_tokens": read, "total_output_tokens": output}
+        steps = [{"type": "model_output", "content": [{"type": "text", "text": text}]}]
+        return {"id": "v1_1", "model": self.model, "status": "completed", "steps": steps, "usage": usage}
+
+    def stream(self, text="Done.", **usage):
+        whole = self.reply(text, **usage) | {"steps": None}
+        return sse(
+            {"event_type": "interaction.created", "interaction": {"id": "v1_1", "status": "in_progress"}},
+            {"event_type": "step.start", "index": 0, "step": {"type": "model_output"}},
+            {"event_type": "step.delta", "index": 0, "delta": {"type": "text", "text": text}},
+            {"event_type": "step.stop", "index": 0},
+            {"event_type": "interaction.completed", "interaction": whole},
+            named=False,
+        )
+
+
 MESSAGES, CHAT, RESPONSES, GEMINI = DIALECTS = Messages(), Chat(), Responses(), Gemini()
+CONVERSE, INTERACTIONS = Converse(), Interactions()
+ALL_DIALECTS = (*DIALECTS, CONVERSE, INTERACTIONS)
 
 
 def results_in(dialect, body):
@@ -176,4 +252,5 @@ def results_in(dialect, body):
 
 def dialect_of(path):
     endings = {"/messages": MESSAGES, "/chat/completions": CHAT, "/responses": RESPONSES, "enerateContent": GEMINI}
+    endings |= {"/converse": CONVERSE, "/converse-stream": CONVERSE, "/interactions": INTERACTIONS}
     return next((dialect for ending, dialect in endings.items() if path.endswith(ending)), None)

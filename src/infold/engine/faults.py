@@ -22,6 +22,7 @@ class Unavailable(StoreError):
 class Faults:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
+        self.unreadable: Counter[str] = Counter()  # Requests in a shape that infold cannot read, by API.
         self._causes: defaultdict[str, set[str]] = defaultdict(set)
         self._said: set[str] = set()
 
@@ -44,6 +45,11 @@ class Faults:
             log.warning("fault in the %s, so %s: %s", where, outcome, cause)
         elif count >= _REMINDER and count.bit_count() == 1:  # Ever more rarely, or a lasting fault could fill a disk.
             log.warning("fault %d in the %s, so %s: %s", count, where, outcome, cause)
+
+    def cannot_read(self, api: str, shape: str) -> None:
+        """No fault of infold's, but the user should know why nothing is saved. `shape` is in fixed words."""
+        self.unreadable[api] += 1
+        self.warn_once(f"infold cannot read a request to the {api} API, and folds nothing in it: it has {shape}")
 
     def warn_once(self, message: str) -> None:
         if message not in self._said:

@@ -29,7 +29,7 @@ def edits(snapshot: Snapshot, settled: Settled, anchor: Anchor | None, managed: 
     request, checkpoint = snapshot.request, settled.form.checkpoint
     history = request.wire.history
     views: list[Edit] = [
-        Replace((history, slot.index, *slot.result.path), view)
+        Replace((history, slot.index, *slot.result.path), slot.result.holding(view))
         for slot in settled.slots
         if (view := slot.pin.view) is not None and not slot.dropped
     ]

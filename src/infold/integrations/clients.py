@@ -4,6 +4,7 @@ The SDKs can be given a transport only as they are built, and one given then rep
 settings. So this reaches for the transports that they built, and keeps them.
 """
 
+import inspect
 from typing import Any, TypeVar
 
 from infold import settings
@@ -16,14 +17,19 @@ T = TypeVar("T")
 def attach(client: T) -> T:
     """Folds the tool results in every request that `client` sends from now on, and returns it.
 
-    Takes an Anthropic, OpenAI or Google client, sync or async, or an httpx or httpx2 client. Text is omitted only from
-    requests that list the unfold tool. Attaching twice is harmless.
+    Takes an Anthropic, OpenAI or Google client, sync or async, a boto3 `bedrock-runtime` client, or an httpx or httpx2
+    client. Text is omitted only from requests that list the unfold tool. Attaching twice is harmless.
     """
     settings.load()  # A bad setting is an error here, where it can be mended, and only a warning later.
     if hasattr(google := getattr(client, "_api_client", None), "_httpx_client"):
         _attach_google(google)
+    elif _is_bedrock(client):
+        _attach_boto(client)
     elif not (_mount(client) or _mount(getattr(client, "_client", None))):
-        raise TypeError(f"attach takes an Anthropic, OpenAI, Google or httpx client, not {type(client).__name__}")
+        raise TypeError(
+            f"attach takes an Anthropic, OpenAI, Google, boto3 bedrock-runtime or httpx client, "
+            f"not {type(client).__name__}"
+        )
     return client
 
 
@@ -43,6 +49,21 @@ def _mount(client: Any) -> bool:
 def _mounted(client: T) -> T:
     _mount(client)
     return client
+
+
+def _is_bedrock(client: Any) -> bool:
+    service = getattr(getattr(client, "meta", None), "service_model", None)
+    if getattr(service, "service_name", "") != "bedrock-runtime":
+        return False
+    return not inspect.iscoroutinefunction(client._endpoint.http_session.send)  # aiobotocore's client is another kind.
+
+
+def _attach_boto(client: Any) -> None:
+    from infold.integrations.boto import Session
+
+    endpoint = client._endpoint
+    if not isinstance(endpoint.http_session, Session):
+        endpoint.http_session = Session(endpoint.http_session, client._get_credentials)
 
 
 def _attach_google(api: Any) -> None:

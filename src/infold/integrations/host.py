@@ -74,7 +74,7 @@ def route(method: str, path: str, query: str, authorization: str) -> tuple[Wire,
     if found and formats.is_signed(authorization, query):
         faults.warn_once(
             "a request signed with AWS SigV4 passes untouched, since any change would break its signature. "
-            "Use a Bedrock API key, or `infold.compress` before the client signs"
+            "Use a boto3 client, a Bedrock API key, `infold proxy`, or `infold.compress` before the client signs"
         )
         return None
     return found

@@ -10,7 +10,8 @@ from urllib.parse import quote
 from infold.engine import Engine, Options
 from infold.engine.events import Exchange
 from infold.library import objects, session
-from infold.wire import formats, jsontext
+from infold.wire import formats, jsontext, shapes
+from infold.wire.base import Wire
 
 T = TypeVar("T", bound=Mapping[str, Any] | Sequence[Any])
 
@@ -84,12 +85,12 @@ def compress(
 
 def compress_json(engine: Engine, body: bytes, value: Any, model: str | None, options: Options) -> CompressedJson:
     """What `compress` and its HTTP route share. `value` is `body` parsed: a request, or a list of messages."""
+    wire, history = history_in(value)
+    if isinstance(history, list) and (foreign := shapes.foreign_in(wire, history)):
+        engine.faults.cannot_read(wire.name, foreign)
+    opening, closing = b"", b""
     if isinstance(value, list):
-        wire = formats.by_history(value)
         opening, closing = b'{"%b":' % wire.history.encode(), b"}"
-    else:
-        wire = formats.by_shape(value)
-        opening, closing = b"", b""
     path = f"/model/{quote(model)}/invoke" if model else ""  # Where a wire looks for a model that the body lacks.
 
     exchange = engine.prepare(wire, opening + body + closing, path, options)
@@ -103,6 +104,14 @@ def compress_json(engine: Engine, body: bytes, value: Any, model: str | None, op
         output = output[start:end]
     tokens = exchange.tokens_before, exchange.tokens_after
     return CompressedJson(output, wire.history, *tokens, actions_of(exchange), exchange.plan.gate)
+
+
+def history_in(value: Any) -> tuple[Wire, Any]:
+    """The API of a request or of a list of messages, and its conversation."""
+    if isinstance(value, list):
+        return formats.by_history(value), value
+    wire = formats.by_shape(value)
+    return wire, value.get(wire.history)
 
 
 def options_for(can_unfold: bool, frozen_messages: Any, idle_seconds: Any) -> Options:

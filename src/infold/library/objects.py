@@ -31,11 +31,18 @@ def patched(value: Any, before: Any, after: Any) -> Any:
 
 
 def _patched_list(values: list[Any], before: list[Any], after: list[Any]) -> list[Any]:
-    if len(before) == len(after) and all(map(_is_same_kind, before, after)):
-        return [patched(*each) for each in zip(values, before, after, strict=True)]
-    # Entries have come or gone, as at a checkpoint. Those that remain as they were are still the caller's own.
-    originals = {to_json(entry): value for entry, value in zip(before, values, strict=True)}
-    return [originals.get(to_json(entry), entry) for entry in after]
+    """Entries may have come or gone, as at a checkpoint. That happens at the start, so they are paired from the end."""
+    shift = len(before) - len(after)
+    result = []
+    for index, entry in enumerate(after):
+        partner = index + shift
+        if partner >= 0 and _is_same_kind(before[partner], entry):
+            result.append(patched(values[partner], before[partner], entry))
+        elif entry in before:
+            result.append(values[before.index(entry)])
+        else:
+            result.append(entry)
+    return result
 
 
 def _is_same_kind(before: Any, after: Any) -> bool:

@@ -14,7 +14,7 @@ from infold.wire import attachments, formats
 from infold.wire.base import Wire
 from infold.wire.toolset import is_unfold
 
-Api = Literal["anthropic", "openai", "responses", "gemini"]
+Api = Literal["anthropic", "openai", "responses", "gemini", "converse", "interactions"]
 
 # These words are part of every request's cached prefix, and of what thinking is bound to. Changing them costs both.
 NAME = "unfold"
@@ -40,15 +40,16 @@ _APIS: dict[str, Wire] = {"anthropic": formats.MESSAGES, "openai": formats.CHAT,
 def unfold_tool(api: Api = "anthropic") -> dict[str, Any]:
     """The definition to list in `tools`, from a conversation's first request on. "openai" is Chat Completions."""
     if api not in _APIS:
-        raise ValueError(f"api must be anthropic, openai, responses or gemini, not {api!r}")
+        raise ValueError(f"api must be anthropic, openai, responses, gemini, converse or interactions, not {api!r}")
     return _APIS[api].define(NAME, DESCRIPTION, copy.deepcopy(SCHEMA))
 
 
 def handle_unfold(call: Any) -> dict[str, Any] | None:
     """Answers a model's tool call with the result to send back, in the same API's shape.
 
-    Takes an Anthropic `tool_use` block, a Chat tool call, a Responses `function_call` item or a Gemini function call,
-    as the SDK's object or as a dict. Returns None for anything that is not a call of unfold.
+    Takes an Anthropic `tool_use` block, a Chat tool call, a `function_call` of Responses or Interactions, a Gemini
+    function call or a Converse `toolUse` block, as the SDK's object or as a dict. Returns None for anything that is
+    not a call of unfold.
     """
     value = json.loads(objects.to_json(call))
     if not isinstance(value, dict):
@@ -91,7 +92,9 @@ def answer(engine: Engine, arguments: Mapping[str, Any]) -> tuple[str, bool]:
 
 def _as_entry(call: dict[str, Any]) -> tuple[Wire, dict[str, Any]]:
     if call.get("type") == "function_call":
-        return formats.RESPONSES, call
+        return formats.by_entry(call) or formats.RESPONSES, call
+    if "toolUse" in call or "toolUseId" in call:
+        return formats.CONVERSE, {"role": "assistant", "content": [{"toolUse": call.get("toolUse", call)}]}
     if "function" in call:
         return formats.CHAT, {"role": "assistant", "tool_calls": [call]}
     if "type" in call:

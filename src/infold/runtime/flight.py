@@ -13,7 +13,7 @@ from infold.engine import Engine, Options
 from infold.engine.events import Exchange
 from infold.runtime import limits
 from infold.runtime.bookkeeper import Bookkeeper
-from infold.wire import encodings, formats
+from infold.wire import encodings, shapes
 from infold.wire.base import Purpose, Wire
 from infold.wire.model import Answer
 
@@ -43,7 +43,7 @@ class Incoming:
     @property
     def rests_on_answers(self) -> bool:
         """Whether it may name an earlier response in place of the history, so that the engine must have read that."""
-        return self.wire is formats.RESPONSES or b'"thread"' in self.body
+        return self.wire.holds_history or b'"thread"' in self.body
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,14 @@ def prepare(engine: Engine, incoming: Incoming) -> Outgoing:
     limit = limits.inbound(incoming.wire, engine.settings)
     plain = encodings.decode(incoming.body, incoming.encoding, limit)
     if plain is None:
+        engine.faults.cannot_read(incoming.wire.name, shapes.UNKNOWN_ENCODING)
         return Outgoing(incoming.body)
 
     counts_only = incoming.purpose == "count"
     exchange = engine.prepare(incoming.wire, plain, incoming.path, Options(counts_only=counts_only))
+    unreadable = shapes.foreign_at_end(exchange.request) if exchange else shapes.NO_HISTORY
+    if unreadable and not counts_only:
+        engine.faults.cannot_read(incoming.wire.name, unreadable)
     if exchange is None:
         return Outgoing(incoming.body)
     limits.warn_if_near(engine, exchange, limit)

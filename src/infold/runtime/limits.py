@@ -10,6 +10,7 @@ from infold.wire.encodings import MB
 _BY_PROVIDER: dict[Provider, int] = {"anthropic": 128 * MB, "gemini": 128 * MB, "openai": 576 * MB}
 LARGEST = max(_BY_PROVIDER.values())
 _NEAR = 0.8
+ADVICE = ". To go on, rewind a few turns and compact the conversation in the client, or start a new one"
 
 
 def inbound(wire: Wire, settings: Settings) -> int:
@@ -18,7 +19,7 @@ def inbound(wire: Wire, settings: Settings) -> int:
     Behind a checkpoint the client's history goes on growing while what is sent stays small. There the provider's
     limit says nothing about what may come in.
     """
-    if _makes_checkpoints(settings):
+    if settings.mode == "checkpoint":
         return LARGEST
     return _BY_PROVIDER[wire.provider]
 
@@ -31,7 +32,3 @@ def warn_if_near(engine: Engine, exchange: Exchange, limit: int) -> None:
         f"the client's own history of conversation {exchange.plan.turn.conversation} is close to the "
         f"{limit // MB} MiB that infold takes in. Compact it in the client, as with /compact, or start a new one"
     )
-
-
-def _makes_checkpoints(settings: Settings) -> bool:
-    return str(settings.mode) == "checkpoint"

@@ -17,7 +17,7 @@ from infold.runtime.worker import Worker
 from infold.serve import bodies, guard
 from infold.serve.refusal import Refusal, refusing
 from infold.serve.tenants import Tenants
-from infold.wire import encodings, formats, jsontext
+from infold.wire import encodings, formats, jsontext, shapes
 
 _PARAMETERS = ("model", "can_unfold", "frozen_messages", "idle_seconds")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -69,15 +69,16 @@ class LibraryRoutes:
 
 
 def _check_shape(value: Any) -> None:
-    if isinstance(value, list):
-        return
-    if not isinstance(value, dict):
+    """Figures for a history that infold cannot read would be false."""
+    if not isinstance(value, dict | list):
         raise Refusal(400, "the body must be a request to a model, or a list of messages")
-    wire = formats.by_shape(value)
-    history = value.get(wire.history)
-    is_one_message = isinstance(history, str) and wire is formats.RESPONSES
-    if not isinstance(history, list) and not is_one_message:
+    wire, history = compressing.history_in(value)
+    if isinstance(history, str) and wire.history == "input":  # One message from the user.
+        return
+    if not isinstance(history, list):
         raise Refusal(400, "the request has no list named messages, input or contents")
+    if foreign := shapes.foreign_in(wire, history):
+        raise Refusal(400, f"cannot read this history: it has {foreign}. Post it as the provider's API takes it")
 
 
 def _limit(engine: Engine) -> int:

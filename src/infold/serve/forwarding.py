@@ -1,11 +1,14 @@
 """Every request that is not for infold itself: finds its upstream, and passes the response back as it comes."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+from functools import partial
 
 from aiohttp import web
 
 from infold.engine import Engine
-from infold.runtime import limits
+from infold.runtime import limits, signing
 from infold.runtime.call import ModelCall
 from infold.runtime.flight import Incoming
 from infold.runtime.lanes import Lanes
@@ -26,6 +29,7 @@ class Forwarder:
         self._upstreams = upstreams
         self._worker = worker
         self._keep_warm = keep_warm
+        self._operator = signing.Operator()
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if guard.is_own(request.path):
@@ -34,24 +38,36 @@ class Forwarder:
         route = formats.by_path(request.path)
         sender = sender_for(request, self._upstreams, route[0] if route else None)
 
-        if route and upstream.is_signed(request):
-            route = None
-            engine.faults.warn_once(
-                "a request signed with AWS SigV4 passes untouched, since any change would break its signature. "
-                "Use a Bedrock API key, or `infold wrap claude --via hook`"
-            )
         if request.headers.get("Upgrade", "").lower() == "websocket":
             folds = route is not None and route[0] is formats.RESPONSES
             lanes = Lanes(engine, request.path, self._worker) if folds else None
             return await websocket.relay(request, sender, self._upstreams, lanes)
-        if route and request.method == "POST":
+        if request.method != "POST":
+            route = None
+        if upstream.is_signed(request):
+            try:
+                sender = await self._signing(request, sender, is_model_call=route is not None)
+            except signing.CannotSign as cause:
+                return await _still_signed(request, engine, sender, cause)
+        if route:
             return await self._folded(request, engine, sender, *route)
         return await untouched(request, sender)
+
+    async def _signing(self, request: web.Request, sender: Sender, is_model_call: bool) -> Sender:
+        """A sender that signs with the operator's credentials. They are lent for calls to a model, and nothing else."""
+        scope = signing.scope_of(request.headers.get("Authorization", ""))
+        has_dots = ".." in request.path.split("/")  # AWS resolves those, which could lead to another route.
+        if scope is None or not is_model_call or has_dots:
+            raise signing.CannotSign("infold signs only calls to Bedrock's models; send others straight to AWS")
+        if not sender.destination.is_chosen or sender.destination.base.user:
+            raise signing.CannotSign("start infold with --upstream set to Bedrock's host, with no password in it")
+        credentials = await asyncio.to_thread(self._operator.credentials)
+        return replace(sender, sign=partial(signing.signature, credentials, scope))
 
     async def _folded(
         self, request: web.Request, engine: Engine, sender: Sender, wire: Wire, purpose: Purpose
     ) -> web.StreamResponse:
-        with refusing():
+        with refusing(if_too_large=limits.ADVICE):
             body = await bodies.receive(request, limits.inbound(wire, engine.settings))
             incoming = Incoming(wire, purpose, body, request.path, sender.headers.get("Content-Encoding", ""))
             call = ModelCall(engine, incoming, sender, self._worker)
@@ -83,6 +99,24 @@ async def untouched(request: web.Request, sender: Sender) -> web.StreamResponse:
         return await pass_on(request, reply, reply.read)
     finally:
         await reply.close()
+
+
+async def _still_signed(
+    request: web.Request, engine: Engine, sender: Sender, cause: signing.CannotSign
+) -> web.StreamResponse:
+    """Passes a signed request on untouched. That works only if it was signed for the upstream, or is not checked."""
+    engine.faults.warn_once(f"a request signed with AWS SigV4 passes untouched: {cause}")
+    reply = await sender.send_unread(request.content if request.body_exists else None)
+    try:
+        if reply.status != 403:
+            return await pass_on(request, reply, reply.read)
+    finally:
+        await reply.close()
+    raise Refusal(
+        403,
+        "the upstream answered 403. An AWS SigV4 signature covers the host, so it does not hold through a proxy, and "
+        f"infold could not sign the request anew: {cause}. A Bedrock API key needs no signature",
+    )
 
 
 async def pass_on(

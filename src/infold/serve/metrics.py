@@ -29,6 +29,7 @@ METRICS = {
     "fold_seconds": ("histogram", ("tenant",), "Time to decide and pin a request's views."),
     "faults": ("counter", ("where",), "Faults that infold contained."),
     "refusals": ("counter", ("status",), "Requests that infold answered by itself with an error."),
+    "unreadable": ("counter", ("api",), "Requests in a shape that infold cannot read, which it passed on."),
     "in_flight": ("gauge", (), "Model calls that await the end of their answer."),
     "store_readable": ("gauge", (), "1 if the store can be read."),
     "store_writable": ("gauge", (), "1 if the store can be written."),

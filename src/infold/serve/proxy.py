@@ -200,6 +200,8 @@ def _wire_of(request: web.Request) -> Wire:
     """The API whose error shape the client expects."""
     if route := formats.by_path(request.path):
         return route[0]
+    if upstream.is_signed(request):
+        return formats.CONVERSE
     return _ERROR_SHAPES.get(upstream.provider_of(request) or "", formats.CHAT)
 
 

@@ -24,12 +24,12 @@ class Refusal(Exception):
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
+def refusing(if_too_large: str = "") -> Iterator[None]:
     """Turns each reason for which a request cannot be taken in or folded into its `Refusal`."""
     try:
         yield
     except TooLarge as error:
-        raise Refusal(413, str(error)) from None
+        raise Refusal(413, f"{error}{if_too_large}") from None
     except MemoryError:
         raise Refusal(413, "the request body does not fit in the proxy's memory") from None
     except Unavailable as error:

@@ -1,16 +1,21 @@
 """The proxy's side of an upstream call: one client's request, sent on through aiohttp."""
 
+import asyncio
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import aiohttp
 from multidict import CIMultiDict
 
+from infold.runtime import signing
 from infold.serve.refusal import Refusal
 from infold.serve.upstream import Destination
 
 NETWORK_ERRORS = (aiohttp.ClientError, OSError)
+
+# Takes a request's URL, headers and body, and gives the headers of its signature. Blocks.
+Sign = Callable[[str, Mapping[str, str], bytes], dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -41,16 +46,27 @@ class Sender:
     method: str
     target: str  # The path and query, as the client spelled them.
     headers: CIMultiDict[str]
+    sign: Sign | None = None
 
     async def send(self, body: bytes, headers: Mapping[str, str]) -> Reply:
         sent = self.headers.copy()
         sent.update(headers)
         sent["Content-Length"] = str(len(body))
+        if self.sign:
+            await self._sign_anew(self.sign, body, sent)
         return await self._request(body, sent)
 
     async def send_unread(self, body: aiohttp.StreamReader | None) -> Reply:
         """Passes on a body while it is still arriving."""
         return await self._request(body, self.headers)
+
+    async def _sign_anew(self, sign: Sign, body: bytes, headers: CIMultiDict[str]) -> None:
+        for name in signing.OF_THE_SIGNATURE:
+            headers.popall(name, None)
+        try:
+            headers.update(await asyncio.to_thread(sign, str(self.destination.url(self.target)), headers, body))
+        except signing.CannotSign as error:
+            raise Refusal(403, str(error)) from None
 
     async def _request(self, body: bytes | aiohttp.StreamReader | None, headers: CIMultiDict[str]) -> Reply:
         try:

@@ -109,6 +109,7 @@ class Status:
         shared: dict[str, metrics.Series] = {
             "faults": {(where,): count for where, count in ({"store": 0} | self._tenants.faults()).items()},
             "refusals": {(str(status),): count for status, count in self.refusals.items()},
+            "unreadable": {(api,): count for api, count in self._tenants.unreadable().items()},
             "in_flight": {(): self._books.unanswered},
             "store_readable": {(): state != "down"},
             "store_writable": {(): state == "ok"},

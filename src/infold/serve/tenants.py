@@ -54,6 +54,12 @@ class Tenants:
             total.update(dict(engine.faults.counts))
         return total
 
+    def unreadable(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for engine in self.engines.values():
+            total.update(dict(engine.faults.unreadable))
+        return total
+
     def pending(self) -> int:
         """How many writes an outage of the store has put off."""
         return sum(len(engine.store.arrears) for engine in self.engines.values())

@@ -27,6 +27,9 @@ VENDORS: dict[Provider, str] = {
 }
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 _CLOUD_PATH = re.compile(r"^/model/|/projects/[^/]+/locations/|^(/v1beta)?/openai/|^/anthropic/|^/v1internal")
+_BARE_MESSAGES = re.compile(r"/messages(/count_tokens)?(\?|$)")
+_BARE_GEMINI = re.compile(r"/models/[^/?]+:(generateContent|streamGenerateContent|countTokens)|/interactions(\?|$)")
+_BARE_OPENAI = re.compile(r"/(chat/completions|responses)(\?|/|$)")
 _HOP_BY_HOP = frozenset(
     {"connection", "expect", "host", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
     | {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
@@ -43,17 +46,31 @@ class Destination:
     base: URL
     proxy: str | None
     serves_v1: bool  # The base URL stands for a client's "/v1".
+    is_chosen: bool = True  # By the user, as against a vendor's own host.
 
     def __str__(self) -> str:
         return str(self.base.with_user(None).with_query(None))
 
     def url(self, target: str) -> URL:
         """`target` is the request's own path and query, which are passed on as they were spelled."""
+        target = self._missing_version(target) + target
         if self.serves_v1 and target.startswith("/v1/"):
             target = target[3:]
         if query := self.base.raw_query_string:
             target += ("&" if "?" in target else "?") + query
         return URL(self._root + target, encoded=True)
+
+    def _missing_version(self, target: str) -> str:
+        """The Vercel AI SDK takes a base URL to end with the API's version, which the vendors' own SDKs add."""
+        prefix = self.base.path.rstrip("/")
+        if _BARE_MESSAGES.match(target) and (not prefix or prefix.endswith("/anthropic")):
+            return "/v1"
+        if _BARE_GEMINI.match(target) and not prefix:
+            return "/v1beta"
+        # Many servers other than OpenAI's do take these paths with no version.
+        if _BARE_OPENAI.match(target) and not prefix and not self.is_chosen:
+            return "/v1"
+        return ""
 
     @lazy
     def _root(self) -> str:
@@ -76,8 +93,10 @@ class Upstreams:
         }
         chosen = {provider: url for provider in VENDORS if (url := own[provider] or settings.upstream)}
         self._chosen = chosen.keys()
-        self.by_provider = {provider: _destination(chosen.get(provider, url)) for provider, url in VENDORS.items()}
-        self._chatgpt = _destination(_CHATGPT)
+        self.by_provider = {
+            provider: _destination(chosen.get(provider, url), provider in chosen) for provider, url in VENDORS.items()
+        }
+        self._chatgpt = _destination(_CHATGPT, is_chosen=False)
         self._only = None if settings.upstream or len(chosen) != 1 else next(iter(chosen))
         self._shared = _destination(settings.upstream) if settings.upstream else None
         secure = any(each.base.scheme == "https" for each in self.by_provider.values())
@@ -150,7 +169,7 @@ def is_signed(request: web.Request) -> bool:
     return formats.is_signed(request.headers.get("Authorization", ""), request.raw_path)
 
 
-def _destination(url: str) -> Destination:
+def _destination(url: str, is_chosen: bool = True) -> Destination:
     # Not aiohttp's trust_env: that also reads .netrc and adds its credentials, on every request.
     base, proxies = URL(url), getproxies()
     proxy = proxies.get(base.scheme) or proxies.get("all")
@@ -158,7 +177,8 @@ def _destination(url: str) -> Destination:
         proxy = None
     if proxy and "://" not in proxy:
         proxy = f"http://{proxy}"
-    return Destination(base, proxy, url == _CHATGPT or base.path.rstrip("/").endswith(("/v1", "/backend-api/codex")))
+    serves_v1 = base.path.rstrip("/").endswith(("/v1", "/backend-api/codex"))
+    return Destination(base, proxy, serves_v1, is_chosen)
 
 
 def _socket(address: aiohttp.AddrInfoType) -> socket.socket:

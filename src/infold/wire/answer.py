@@ -15,6 +15,7 @@ _LINE_END = re.compile(rb"\r\n?")
 _TELLING = re.compile(
     rb'usage|_stop"|finish_reason"\s?:\s?"|finishReason|\.done"|error|"response"'
     rb'|"tool_use"|"partial_json"|"signature"|"redacted_thinking"'
+    rb'|"stopReason"|"redactedContent"|"function_call"|"arguments_delta"|"step\.stop"|"interaction"'
 )
 _FRAME_PRELUDE, _FRAME_CHECKSUM = 12, 4
 _COPY_LIMIT = 32 * encodings.MB
@@ -76,13 +77,15 @@ def _data(stream: bytes) -> Iterator[bytes]:
 
 
 def _frames(stream: bytes) -> Iterator[bytes]:
-    """Bedrock's binary event stream: each frame's payload holds one event, in base64."""
+    """Bedrock's binary event stream. A frame's payload is one event of Converse, or holds a model's own in base64."""
     at = 0
     while (length := int.from_bytes(stream[at : at + 4])) > _FRAME_PRELUDE:
         start = at + _FRAME_PRELUDE + int.from_bytes(stream[at + 4 : at + 8])
         at += length
+        payload = stream[start : at - _FRAME_CHECKSUM]
+        wrapped = string(table(_parsed(payload)).get("bytes")) if b'"bytes"' in payload else ""
         with suppress(ValueError):
-            yield base64.b64decode(string(table(_parsed(stream[start : at - _FRAME_CHECKSUM])).get("bytes")))
+            yield base64.b64decode(wrapped) if wrapped else payload
 
 
 def _parsed(data: bytes) -> Any:

@@ -1,6 +1,7 @@
 """Images, documents and audio, taken out of a history so that they can be stored as text and given back."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from infold.wire import jsontext
 from infold.wire.base import Json, Wire, objects, string, table
 from infold.wire.model import Call, Item
 
-_HOLDERS = ("content", "output", "parts")  # The fields that hold a list of parts, in any API.
-_MEDIA_TYPES = ("image", "document", "image_url", "file", "audio")
+_HOLDERS = ("content", "output", "parts", "result")  # The fields that hold a list of parts, in any API.
+_MEDIA_TYPES = ("image", "document", "image_url", "file", "audio", "video")
 _GEMINI_FILES = ("inlineData", "inline_data", "fileData", "file_data")
+_CONVERSE_FILES = ("image", "document", "video", "audio")
 _IMAGE_URL = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,([A-Za-z0-9+/]+={0,2})")
 _DEPTH = 3  # A message, a result in it, and that result's parts.
 
@@ -56,11 +58,20 @@ def reply(wire: Wire, call: Call, text: str, image: Image) -> Json | None:
     if wire.name == "responses":
         output = [{"type": "input_text", "text": text}, {"type": "input_image", "image_url": image.url}]
         return wire.reply(call, text, False) | {"output": output}
+    if wire.name == "interactions":
+        result = [
+            {"type": "text", "text": text},
+            {"type": "image", "mime_type": image.media_type, "data": image.base64},
+        ]
+        return wire.reply(call, text, False) | {"result": result}
+    if wire.name == "converse":  # boto3 takes bytes, and writes the base64 itself.
+        picture = {"format": image.media_type.removeprefix("image/"), "source": {"bytes": b64decode(image.base64)}}
+        return {"toolResult": {"toolUseId": call.id, "content": [{"text": text}, {"image": picture}]}}
     return None
 
 
 def _media_parts(holder: Json, depth: int) -> Iterator[Json]:
-    response = holder.get("functionResponse") or holder.get("function_response")
+    response = holder.get("functionResponse") or holder.get("function_response") or holder.get("toolResult")
     holder = table(response) or holder
     for name in _HOLDERS:
         for _, part in objects(holder.get(name)):
@@ -72,11 +83,14 @@ def _media_parts(holder: Json, depth: int) -> Iterator[Json]:
 
 def _is_media(part: Json) -> bool:
     if "type" not in part:
-        return any(table(part.get(name)) for name in _GEMINI_FILES)
+        return any(table(part.get(name)) for name in (*_GEMINI_FILES, *_CONVERSE_FILES))
     return string(part["type"]).removeprefix("input_") in _MEDIA_TYPES
 
 
 def _data_url(part: Json) -> str:
+    image = table(part.get("image"))  # As Converse has it.
+    if data := string(table(image.get("source")).get("bytes")):
+        return f"data:image/{image.get('format')};base64,{data}"
     holders: list[Any] = [part, *part.values()]
     for holder in map(table, holders):
         for value in holder.values():

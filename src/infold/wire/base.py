@@ -22,7 +22,8 @@ class Wire(ABC):
     routes: ClassVar[Mapping[str, Purpose]]  # Patterns for the end of a path, so that any gateway prefix works.
     history: ClassVar[str]  # The field that holds the conversation.
     system: ClassVar[tuple[str, ...]] = ()  # The fields that may hold the system prompt.
-    envelopes: ClassVar[tuple[str, ...]] = ()  # Fields that may hold the whole request.
+    envelopes: ClassVar[tuple[str, ...]] = ()  # Fields that may hold the whole request, the outermost first.
+    tools_field: ClassVar[str] = "tools"
     takes_breakpoints: ClassVar[bool] = False  # Whether infold can set cache breakpoints in a request.
     holds_history: ClassVar[bool] = False  # Whether a request may name any earlier response, and leave out its history.
     interleaves: ClassVar[bool] = False  # Whether the calls of one reply may alternate with their results.
@@ -60,6 +61,10 @@ class Wire(ABC):
         if ttl:
             part["cache_control"] = cache_control(ttl)
         return {"role": "user", "content": [part]}
+
+    def tool_list(self, value: Any) -> Any:
+        """The tool list, given the value of `tools_field`."""
+        return value
 
     def system_item(self, value: Any) -> Item:
         return self.item({"role": "system", "content": value})

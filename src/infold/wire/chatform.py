@@ -22,7 +22,7 @@ _ONLY_ANTHROPIC = ("image", "document", "redacted_thinking", "compaction")
 def item_of(message: Message) -> Item:
     """The message as its own API reads it. Its bytes are there only if it has media, which are taken from them."""
     wire = formats.by_entry(message)
-    if wire is None:
+    if wire is None or wire is formats.CONVERSE:
         is_anthropic = any(block.get("type") in _ONLY_ANTHROPIC for block in blocks(message))
         wire = formats.MESSAGES if is_anthropic else formats.CHAT
     item = wire.item(message)

@@ -6,12 +6,21 @@ from typing import Any
 
 from infold.wire.base import Purpose, Wire, objects, string
 from infold.wire.chat import Chat
+from infold.wire.converse import Converse
 from infold.wire.gemini import Gemini
+from infold.wire.interactions import Interactions
 from infold.wire.messages import Messages
 from infold.wire.responses import Responses
 
 MESSAGES, CHAT, RESPONSES, GEMINI = Messages(), Chat(), Responses(), Gemini()
-WIRES: dict[str, Wire] = {wire.name: wire for wire in (MESSAGES, CHAT, RESPONSES, GEMINI)}
+CONVERSE, INTERACTIONS = Converse(), Interactions()
+WIRES: dict[str, Wire] = {wire.name: wire for wire in (MESSAGES, CHAT, RESPONSES, GEMINI, CONVERSE, INTERACTIONS)}
+
+# Names that only one API has.
+_CONVERSE_FIELDS = {"modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields"}
+_CONVERSE_BLOCKS = {"toolUse", "toolResult", "cachePoint", "reasoningContent"}
+_INTERACTIONS_FIELDS = {"previous_interaction_id", "system_instruction", "generation_config"}
+_INTERACTIONS_STEPS = ("user_input", "model_output", "system_input", "thought", "function_result")
 
 _ROUTES = [
     (re.compile(f"(?:{pattern})/?$"), wire, purpose)
@@ -33,12 +42,19 @@ def is_signed(authorization: str, target: str) -> bool:
 
 def by_shape(body: Mapping[str, Any]) -> Wire:
     """For callers who have a request but no URL."""
+    if "messages" not in body and "input" not in body:
+        return GEMINI
     if "messages" not in body:
-        return RESPONSES if "input" in body else GEMINI
-    tools = [tool for _, tool in objects(body.get("tools"))]
-    signs = (by_entry(entry) for _, entry in objects(body["messages"]))
-    fallback = MESSAGES if "system" in body or any("input_schema" in tool for tool in tools) else CHAT
-    return next(filter(None, signs), fallback)
+        has_steps = any(by_entry(entry) is INTERACTIONS for _, entry in objects(body["input"]))
+        return INTERACTIONS if has_steps or _INTERACTIONS_FIELDS & body.keys() else RESPONSES
+    for _, entry in objects(body["messages"]):
+        wire = by_entry(entry)
+        if wire and wire.history == "messages":
+            return wire
+    if _CONVERSE_FIELDS & body.keys():
+        return CONVERSE
+    has_schemas = any("input_schema" in tool for _, tool in objects(body.get("tools")))
+    return MESSAGES if "system" in body or has_schemas else CHAT
 
 
 def by_history(history: list[Any]) -> Wire:
@@ -50,8 +66,16 @@ def by_entry(entry: Mapping[str, Any]) -> Wire | None:
     if "parts" in entry:
         return GEMINI
     if "role" not in entry and "type" in entry:
-        return RESPONSES
+        return INTERACTIONS if _is_step(entry) else RESPONSES
     if entry.get("role") in ("tool", "function") or entry.get("tool_calls") or entry.get("function_call"):
         return CHAT
-    kinds = {string(block.get("type")) for _, block in objects(entry.get("content"))}
-    return MESSAGES if kinds & {"tool_use", "tool_result", "thinking"} else None
+    blocks = [block for _, block in objects(entry.get("content"))]
+    if any(string(block.get("type")) in ("tool_use", "tool_result", "thinking") for block in blocks):
+        return MESSAGES
+    return CONVERSE if any(_CONVERSE_BLOCKS & block.keys() for block in blocks) else None
+
+
+def _is_step(entry: Mapping[str, Any]) -> bool:
+    """Both Interactions and Responses have a `function_call`, but only the latter gives it a `call_id`."""
+    is_call = entry["type"] == "function_call" and "call_id" not in entry and isinstance(entry.get("arguments"), dict)
+    return is_call or entry["type"] in _INTERACTIONS_STEPS

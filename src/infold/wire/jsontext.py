@@ -41,6 +41,14 @@ def dumps(value: Any, sort_keys: bool = False) -> bytes:
     return text.encode(errors="backslashreplace")  # Which spells a lone surrogate as JSON does.
 
 
+def spelled(value: Any) -> str:
+    """A value as the text that a model reads. Empty if it is nested too deeply to write."""
+    try:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return ""
+
+
 def members(data: bytes, span: Span) -> dict[str, Span]:
     """The values of the object at `span`. Of duplicate keys the last counts."""
     known = _scan(_OBJECT, data, span) or {}

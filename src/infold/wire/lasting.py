@@ -10,9 +10,10 @@ from infold.wire.model import Item
 # Items of the Responses API that declare tools or settings, or that hold history which only the server can read.
 _LASTING_ITEMS = frozenset(
     {"additional_tools", "tool_search_call", "tool_search_output", "mcp_list_tools", "configuration_update"}
-    | {"compaction", "compaction_summary"}
+    | {"compaction", "compaction_summary", "tool_search_result"}
 )
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
+_CONVERSE_TOOL_CHANGES = {"toolAddition", "toolRemoval"}
 
 
 def lasting(items: Sequence[Item]) -> tuple[int, ...]:
@@ -56,4 +57,5 @@ def _entry(item: Item) -> Json:
 
 
 def _changes_tools(entry: Json) -> bool:
-    return any(block.get("type") in _TOOL_CHANGES for _, block in objects(entry.get("content")))
+    blocks = [block for _, block in objects(entry.get("content"))]
+    return any(block.get("type") in _TOOL_CHANGES or _CONVERSE_TOOL_CHANGES & block.keys() for block in blocks)

@@ -55,6 +55,11 @@ class Result:
 
     text: str
     path: Path  # From its item.
+    member: str = ""  # Where a string may not stand at `path`: the one member of an object that may.
+
+    def holding(self, view: bytes) -> bytes:
+        """What to put at `path` for a view, which is a JSON string."""
+        return b'{"%b":%b}' % (self.member.encode(), view) if self.member else view
 
     @lazy
     def id(self) -> str:

@@ -18,7 +18,7 @@ ITEM_OVERHEAD = 1000  # Bytes of memory that an item takes beyond its text.
 KnownItems = Memo[tuple[str, bytes], Item]
 
 _BOM = b"\xef\xbb\xbf"
-_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)|/model/(.+)/invoke")
+_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)|/model/(.+)/(?:invoke|converse|count-tokens)")
 
 
 class Fields(Mapping[str, Any]):
@@ -106,10 +106,15 @@ def _read(wire: Wire, body: bytes, path: str, known: KnownItems) -> Request | No
     def field(name: str) -> bytes:
         return fields.raw(name) if name in fields.spans else b"null"
 
+    def tools(value: Any) -> Item:
+        listed = wire.tool_list(value)
+        return wire.tools(listed if isinstance(listed, list) else [])
+
     start = len(_BOM) if body.startswith(_BOM) else 0
     outer = fields = Fields(body, (start, len(body.rstrip())))
-    if envelope := next((name for name in wire.envelopes if name in outer.spans), None):
-        fields = Fields(body, outer.spans[envelope])
+    for envelope in wire.envelopes:
+        if envelope in fields.spans:
+            fields = Fields(body, fields.spans[envelope])
     history = fields.spans.get(wire.history)
     if history is None:
         return None
@@ -125,8 +130,8 @@ def _read(wire: Wire, body: bytes, path: str, known: KnownItems) -> Request | No
         wire,
         body,
         fields,
-        model=string(outer.get("model")) or _model_in(path),
-        tools=item_of("tools", field("tools"), lambda value: wire.tools(value if isinstance(value, list) else [])),
+        model=string(outer.get("model") or outer.get("modelId")) or _model_in(path),
+        tools=item_of("tools", field(wire.tools_field), tools),
         system=item_of("system", field(system), wire.system_item),
         items=items,
         starts=[first for first, _ in spans],

@@ -7,6 +7,13 @@ from infold.wire.model import Answer, Charge, Usage
 
 # The calls of the conversation's own model, as against those of an advisor or a compaction.
 OWN_CALLS = ("message", "fallback_message")
+_INTERACTIONS_NAMES = {
+    "promptTokenCount": "total_input_tokens",
+    "cachedContentTokenCount": "total_cached_tokens",
+    "candidatesTokenCount": "total_output_tokens",
+    "thoughtsTokenCount": "total_thought_tokens",
+    "toolUsePromptTokenCount": "total_tool_use_tokens",
+}
 _OPENAI_RATES = {"priority": "fast", "fast": "fast", "flex": "flex"}
 
 
@@ -47,6 +54,28 @@ def hear_gemini(counts: Json, answer: Answer) -> None:
     fetched = number(counts.get("toolUsePromptTokenCount"))
     if fetched:
         answer.charges = Charge("message", answer.usage), Charge("tool_use", Usage(input=fetched))
+
+
+def hear_interactions(counts: Json, answer: Answer) -> None:
+    """`counts` is an interaction's `usage`, which has the same counts under other names."""
+    hear_gemini({name: counts.get(theirs) for name, theirs in _INTERACTIONS_NAMES.items()}, answer)
+
+
+def hear_converse(event: Json, answer: Answer) -> None:
+    """Takes a whole response, or the last event of a stream. Its input count leaves out the cached tokens."""
+    counts = table(event.get("usage"))
+    if not counts:
+        return
+    written = number(counts.get("cacheWriteInputTokens"))
+    hourly = (detail for _, detail in objects(counts.get("cacheDetails")) if detail.get("ttl") == "1h")
+    long = min(written, sum(number(detail.get("inputTokens")) for detail in hourly))
+    answer.usage = Usage(
+        input=number(counts.get("inputTokens")),
+        read=number(counts.get("cacheReadInputTokens")),
+        write=written - long,
+        write_long=long,
+        output=number(counts.get("outputTokens")),
+    )
 
 
 def _cumulative(counts: Json, known: Usage) -> Usage:
