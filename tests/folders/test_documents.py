@@ -5,9 +5,9 @@ import re
 import pytest
 from support.structured import fold, views
 
-from infold.folders.kinds import prose
+from infold.folders.kinds import markdown, prose
 from infold.folders.kinds.blobs import BlobFolder
-from infold.folders.kinds.html import HtmlFolder, to_markdown
+from infold.folders.kinds.html import HtmlFolder
 from infold.folders.protocol import Hint
 from infold.folders.unfold.unfolding import select
 
@@ -26,7 +26,7 @@ def page(body):
 
 
 @pytest.mark.parametrize(
-    ("html", "markdown"),
+    ("html", "expected"),
     [
         ("<h2>Set <b>up</b></h2><p>Run\n <code>make</code> &amp; go.", "## Set up\n\nRun `make` & go."),
         ("<p>See<a href='/a?b=1'> the docs </a>now", "See [the docs](/a?b=1) now"),
@@ -37,8 +37,8 @@ def page(body):
         ("<div id=app></div><script src='/app.js'></script>", "Script: /app.js"),
     ],
 )
-def test_html_as_markdown(html, markdown):
-    assert to_markdown(html) == markdown
+def test_html_as_markdown(html, expected):
+    assert markdown.of_page(html) == expected
 
 
 def test_a_page_loses_its_furniture_and_keeps_what_is_around_it():

@@ -126,6 +126,16 @@ def test_the_allowance_is_held_against_the_best_lossless_view():
     assert (folded.omits, folded.folders) == (False, ("repeats",))
 
 
+@pytest.mark.parametrize("views", [[], [View("no marker", "selection")]], ids=["none", "refused"])
+def test_a_folder_with_no_usable_view_lets_the_next_one_try(views):
+    assert fold(LOG, [Plugin(lambda section: views, "first"), Plugin(ends, "second")]).folders == ("second",)
+
+
+def test_a_folder_that_feedback_has_stopped_does_not_hand_its_kind_on():
+    folders = [Plugin(ends, "first"), Plugin(ends, "second")]
+    assert fold(LOG, folders, hint_for=lambda name: Hint(math.inf if name == "first" else 1)).text == LOG
+
+
 def test_a_folders_fault_is_left_to_the_caller():
     with pytest.raises(ZeroDivisionError):
         fold(LOG, [Plugin(lambda section: 1 / 0)])

@@ -134,6 +134,25 @@ DIFF = lines(
     ]
 )
 
+
+def product(number, name):
+    return lines(
+        [
+            f"    - listitem [ref=a{number}]:",
+            f"      - generic [ref=b{number}]:",
+            f'        - img "{name}" [ref=c{number}]',
+            f'        - link "{name}" [ref=d{number}] [cursor=pointer]:',
+            f"          - /url: https://shop.example/catalogue/products/{number}?from=list",
+            f"      - paragraph [ref=e{number}]: €{number + 10}",
+            f'      - button "Add to cart" [ref=f{number}] [cursor=pointer]',
+        ]
+    )
+
+
+SNAPSHOT = "- Page Title: Shop\n- main [ref=m1]:\n  - list [ref=m2]:\n" + "".join(
+    product(number, name.replace("_", " ").title()) for number, name in enumerate(NAMES)
+)
+
 SAMPLES = {name: ("tests", text) for name, text in RUNS.items()} | {
     "hits": ("search", HITS),
     "context": (
@@ -178,6 +197,7 @@ SAMPLES = {name: ("tests", text) for name, text in RUNS.items()} | {
     ),
     "pip": ("build", lines(f"Collecting {name}\n  Downloading {name}-1.0.whl (12 kB)" for name in NAMES)),
     "diff": ("diff", DIFF),
+    "snapshot": ("snapshot", SNAPSHOT),
     "git log": (
         "commits",
         lines(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 _HIT = r"(?:[^\s:]{1,300}:\d{1,9}:|[^\s:]{1,300}?-\d{1,9}-)"
 _HITS = rf"(?P<hits>(?=[^\s:]{{0,300}}[./][A-Za-z])(?:{_HIT}.*+\n?(?:--\n)?){{4,}}+)"
@@ -27,18 +28,30 @@ _MAX_BLOCKS = 64  # More than this is one command's output with a recurring shap
 _STANDS_ALONE = 0.3  # A smaller share of JSON, paths or hits is taken to be part of the log or test run around it.
 
 
+class _Block(NamedTuple):
+    kind: str  # The name of its group in `_BLOCK`.
+    start: int
+    stop: int
+
+
 def split(text: str, command: str) -> list[str]:
-    blocks = [(found.lastgroup, *found.span(found.lastgroup or 0)) for found in _BLOCK.finditer(text)]
-    if sum(kind == "record" for kind, _, _ in blocks) >= _MANY_RECORDS:
-        blocks = [block for block in blocks if block[0] != "record"]
-    # A compiler's notes look like hits, but belong to the error beside them.
-    blocks = [block for block in blocks if block[0] != "hits" or not _COMPILERS.search(text, *block[1:])]
-    covered = sum(stop - start for _, start, stop in blocks)
-    is_search = all(kind == "hits" for kind, _, _ in blocks) and covered > 0.8 * len(text)
+    blocks = [
+        _Block(found.lastgroup, *found.span(found.lastgroup)) for found in _BLOCK.finditer(text) if found.lastgroup
+    ]
+    if sum(block.kind == "record" for block in blocks) >= _MANY_RECORDS:
+        blocks = [block for block in blocks if block.kind != "record"]
+    blocks = [block for block in blocks if not _is_compilers(block, text)]
+    covered = sum(block.stop - block.start for block in blocks)
+    is_search = all(block.kind == "hits" for block in blocks) and covered > 0.8 * len(text)
     if is_search or covered < _STANDS_ALONE * len(text) or len(blocks) > _MAX_BLOCKS:
-        blocks = [block for block in blocks if block[0] == "diff"]
-    cuts = [at for _, start, stop in blocks for at in (start, stop)]
+        blocks = [block for block in blocks if block.kind == "diff"]
+    cuts = [position for block in blocks for position in (block.start, block.stop)]
     return _cut(text, [*cuts, *_titles(text, command)])
+
+
+def _is_compilers(block: _Block, text: str) -> bool:
+    """A compiler's notes look like hits, but belong to the error beside them."""
+    return block.kind == "hits" and bool(_COMPILERS.search(text, block.start, block.stop))
 
 
 def around_hits(text: str, patterns: Sequence[str]) -> Iterator[tuple[str, bool]]:

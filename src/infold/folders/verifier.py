@@ -183,7 +183,7 @@ def _check_regrouping(layout: Regrouping, lines: Sequence[str]) -> None:
     _check_entries(loose, lines)
     for group in groups:
         _check_entries(group.entries, lines, group.title.quotes)
-        _check_quotes(group.title.quotes, group.title.sources, lines)
+        _check_quotes(group.title.quotes, _text_of(group.title, lines))
     shown = [entry.sources[-1] for group in groups for entry in group.entries]
     hidden = [index for group in groups for index in group.hidden]
     if len({*shown, *hidden}) != len(shown) + len(hidden):
@@ -192,7 +192,11 @@ def _check_regrouping(layout: Regrouping, lines: Sequence[str]) -> None:
 
 def _check_entries(entries: Sequence[Entry], lines: Sequence[str], title: Sequence[str] = ()) -> None:
     for entry in entries:
-        _check_quotes((*title, *entry.quotes), entry.sources, lines)
+        text = _text_of(entry, lines)
+        _check_quotes(entry.quotes, text)
+        # A file named after a folder is not thereby in that folder, so the title is looked for in the rest.
+        before, _, after = text.rpartition(max(entry.quotes, key=len, default="") or "\n")
+        _check_quotes(title, f"{before}\n{after}")
         if any(map(str.isalnum, entry.form)) and not entry.quotes:
             raise _Untrue("it has a row that quotes nothing")
         if any(map(str.isdigit, _FIELD_IN_FORM.sub("", entry.form))):
@@ -201,10 +205,13 @@ def _check_entries(entries: Sequence[Entry], lines: Sequence[str], title: Sequen
         raise _Untrue("it shows entries out of their order")
 
 
-def _check_quotes(quotes: Iterable[str], sources: Sequence[int], lines: Sequence[str]) -> None:
-    if not all(0 <= index < len(lines) for index in sources):
+def _text_of(entry: Entry, lines: Sequence[str]) -> str:
+    if not all(0 <= index < len(lines) for index in entry.sources):
         raise _Untrue("it quotes a line that the original does not have")
-    text = "\n".join(lines[index] for index in sources)
+    return "\n".join(lines[index] for index in entry.sources)
+
+
+def _check_quotes(quotes: Iterable[str], text: str) -> None:
     for quote in quotes:
         if not _holds_whole_words(text, quote):
             raise _Untrue(f"{quote[:40]!r} is not in the lines that it is shown for")

@@ -169,13 +169,13 @@ def decode(view: str) -> str:
 def _changed(before: list[str], changes: list[str]) -> list[str]:
     after: list[str] = []
     old = 0
-    for row in changes:
+    for previous, row in pairwise(["", *changes]):
         if place := re.fullmatch(r"@(\d{1,9})(?:-(\d{1,9}) gone)?", row):
             first = int(place[1]) - 1
             after += before[old:first]
             old = int(place[2]) if place[2] else first
-        elif row.startswith("-"):
+        elif before[old : old + 1] == [row[1:]] and row.startswith("-") and not previous.startswith("+"):
             old += 1
         else:
-            after.append(row[1:])
+            after.append(row.removeprefix("+"))  # Any other row stays as it is, and so fails the comparison.
     return after + before[old:]

@@ -23,10 +23,13 @@ def odd(texts: Sequence[str]) -> list[int]:
     days, day = [], _NONE
     for text in texts:
         if day not in text:  # Far cheaper than a search, and the date seldom changes.
-            day = found[0] if (found := _DATE.search(text, 0, _REACH)) else _NONE
+            found = _DATE.search(text, 0, _REACH)
+            day = found[0] if found else _NONE
         days.append(day)
     year_of = {day: "".join(_YEAR.findall(day)[:1]) for day in set(days)}
-    return _rare(days) + _rare([year_of[day] for day in days]) if len(year_of) > 1 else []
+    if len(year_of) == 1:
+        return []
+    return _rare(days) + _rare([year_of[day] for day in days])
 
 
 def _rare(values: list[str]) -> list[int]:

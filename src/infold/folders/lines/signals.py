@@ -105,10 +105,11 @@ def _sample(text: str, each: int) -> tuple[str, ...]:
     for _ in range(each):
         last = text.rfind("\n", max(0, last - 2000), max(0, last - 1)) + 1 or last
     for at in (0, len(text) // 3, len(text) * 2 // 3, last):
-        at = at and (text.find("\n", at - 1, at + 4000) + 1 or len(text))
+        if at:  # Move on to the start of a line.
+            at = text.find("\n", at - 1, at + 4000) + 1 or len(text)
         for _ in range(each):
             stop = text.find("\n", at, at + 4000)
-            lines[at] = text[at : min(at + 300, stop) if stop >= 0 else at + 300]
+            lines[at] = text[at : at + 300].partition("\n")[0]
             if stop < 0:
                 break
             at = stop + 1

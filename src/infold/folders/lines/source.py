@@ -22,7 +22,7 @@ _SAMPLE = 120  # Lines, spread over the text.
 
 
 def is_code(line: str) -> bool:
-    return bool(_CODE_LINE.match(line[:300], _body(line)))
+    return bool(_CODE_LINE.match(line[:300], _after_number(line)))
 
 
 def looks_like_source(text: str) -> bool:
@@ -38,5 +38,6 @@ def may_be_quoted(text: str) -> bool:
     return "\n@@ -" in text or looks_like_source(text)
 
 
-def _body(line: str) -> int:
-    return number.end() if (number := _NUMBERED_LINE.match(line)) else 0
+def _after_number(line: str) -> int:
+    number = _NUMBERED_LINE.match(line)
+    return number.end() if number else 0
