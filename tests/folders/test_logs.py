@@ -29,7 +29,7 @@ def test_passing_tests_are_counted():
 
 def test_every_failing_test_is_named():
     failures = [f"--- FAIL: Test_{name}_{n} (0.00s)\n    a_test.go:9: no such row" for name in NAMES for n in range(3)]
-    view = brief("tests", lines(failures))
+    view = brief("tests", RUNS["go"] + lines(failures))
     assert all(f"Test_{name}_{n} " in view for name in NAMES for n in range(3))
 
 
@@ -206,5 +206,5 @@ def test_faults_under_one_headline_are_told_apart_by_their_details(fault):
 
 def test_no_count_is_put_after_a_failing_tests_source():
     failure = "____ test_pay[{0}] ____\n\n    def test_pay(cart):\n>       assert pay(cart)\nE       KeyError: {0}\n"
-    view = brief("tests", "= test session starts =\n" + lines(map(failure.format, range(9))))
+    view = brief("tests", RUNS["pytest"] + lines(map(failure.format, range(9))))
     assert "\n    def test_pay(cart):\n>       assert pay(cart)\n" in view

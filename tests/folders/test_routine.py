@@ -54,7 +54,7 @@ BULK = {
     "reading": "data.aws_ami.{name}: Read complete after 0s [id=ami-{n}]",
     "progress": "copied {n}00 rows, 153.2k/s",
     "steps": "step {n}/300 took 31 ms",
-    "retries": "Waiting for the database to come up, attempt {n}",
+    "retries": "Waiting for the database to come up (attempt {n})",
     "two times": "[task 2026-03-01T{time}.123Z] {time}     INFO - fetched part {n}",
     "requests": "GET /items/{n} 200 3.1 ms",
 }
@@ -149,6 +149,13 @@ def test_one_shown_value_says_how_many_lines_have_it():
     view = shown(requests(lambda n: 500 if n % 25 == 7 else 200, lambda n: 5000 + n if n % 15 == 4 else 20 + n % 30))
     assert "[1 of 40 similar lines with status=500]" in view
     assert "[the highest of 67 similar lines with took=5004ms or more]" in view
+
+
+def test_a_question_about_the_best_is_answered_in_view():
+    scores = random.Random(3).sample(range(7000, 9000), 500)
+    view = shown(lines(f"epoch {n} done: acc=0.{score}" for n, score in enumerate(scores)), "Which epoch was best?")
+    assert f"epoch {scores.index(max(scores))} done: acc=0.{max(scores)} [no similar line has more than" in view
+    assert len(view) < 1000
 
 
 def test_values_too_common_to_be_rare_are_tallied():

@@ -107,6 +107,26 @@ RUNS = {
         "ShopTest > refunds_twice() FAILED\n    java.lang.AssertionError: balance went negative\n",
         "101 tests completed, 1 failed",
     ),
+    "ctest": run(
+        "Test project /shop/build",
+        "      Start {n}: {name}\n {n}/101 Test #{n}: {name} ..........   Passed    0.01 sec",
+        "      Start 101: refunds_twice\n101/101 Test #101: refunds_twice ...***Failed  0.01 sec\n"
+        "balance went negative",
+        "99% tests passed, 1 tests failed out of 101",
+    ),
+    "googletest": run(
+        "[==========] Running 101 tests from 1 test suite.",
+        "[ RUN      ] Shop.{name}\n[       OK ] Shop.{name} (0 ms)",
+        "[ RUN      ] Shop.refunds_twice\nshop.cc:9: Failure\nbalance went negative\n"
+        "[  FAILED  ] Shop.refunds_twice (1 ms)",
+        "[  PASSED  ] 100 tests.",
+    ),
+    "dotnet": run(
+        "Starting test execution, please wait...",
+        "  Passed Shop.{name} [3 ms]",
+        "  Failed Shop.refunds_twice [9 ms]\n  Error Message:\n   balance went negative",
+        "Total tests: 101",
+    ),
     "tap": run(
         "TAP version 13",
         "ok {n} - {name}",

@@ -49,25 +49,32 @@ POINTER = re.compile(r"\s{0,40}+(?:-->|┌─|╭─\[) ?([^\s\]]+:\d+)")
 # javac and rustc give many faults one headline, and say below it which this is.
 DETAIL = re.compile(r"^ {1,4}(?:symbol|required|found|reason) {0,3}: .*|\^ expected .*")
 _PYTEST = r"[^\s:]{1,300}+::.{1,500}? "
+_CTEST = r"\d++/\d++ Test ++#\d++: \S++ \.*+"
 _PATTERNS = {  # Matched against a line less its prefix and indentation. The first to match wins.
     Kind.TOTAL: (
         r"test result: |Tests run: \d|Ran \d+ tests?|(?:OK|FAILED)(?: \(\w+=|$)|(?:=++ )?\d++ (?:passed|failed)\b"
         r"|(?:Tests|Test Suites|Test Files|Snapshots):? ++\d|\d++ (?:pass|fail|skip)(?:ing|ped)?\b"
         r"|\d++ tests? completed|[#ℹ] (?:tests|pass|fail|skip\w*) +\d|1\.\.\d+$|BUILD (?:SUCCESS|FAIL)"
-        r"|\d++ (?:examples|tests|runs), \d"
+        r"|\d++ (?:examples|tests|runs), \d|\d++% tests passed, |\[  PASSED  \] \d"
     ),
     Kind.FAILED: (
         rf"--- FAIL: |not ok\b|(?:FAILED|ERROR) [^\s:]{{1,300}}+::|{_PYTEST}(?:FAILED|ERROR)\b|(?:FAIL|ERROR): \w+ \("
         r"|[✗✘✕✖×●] \S|\(fail\) |FAIL {1,2}\S|_{3,200}+ .{1,300} _{3}|---- .{1,300} std(?:out|err) ----|\d{1,3}\) \w"
+        rf"|{_CTEST}\*\*\*(?!Skipped)|\[  FAILED  \] \S++ \(|Failed \S++ \[|FAIL: \S++$"
     ),
     Kind.PASSED: (
         rf"--- PASS: |ok \d+\b(?!.{{0,300}}# (?i:skip))|PASSED \S|{_PYTEST}PASSED\b|[✓✔√] |\(pass\) "
         r"|PASS \[ *[\d.]+s\]|\[gw\d+\] \[ *\d+%\] PASSED |(?:# ++)?ok - "
+        rf"|{_CTEST} ++Passed |\[ {{7}}OK \] |Passed \S++ \[|PASS: \S++$|\d++/\d++ \S.{{0,200}}?  OK ++[\d.]++s$"
+        r"|\S{1,300}+ \.{2,200}+ ok$"
     ),
     Kind.SKIPPED: rf"--- SKIP: |ok \d|{_PYTEST}SKIPPED\b|SKIPPED [^\s\[]|[○↓﹣] |\((?:skip|todo)\) ",
     Kind.XFAILED: rf"{_PYTEST}XFAIL\b",
     Kind.SUITE: r"ok {1,2}\t|PASS {1,2}\S",
-    Kind.START: r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$|Running \w++\.[\w.$]++$",
+    Kind.START: (
+        r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$|Running \w++\.[\w.$]++$"
+        r"|Start ++\d++: \S|\[ RUN {6}\] "
+    ),
     Kind.ROUTINE: r"\? {1,3}\t|PASS$|duration_ms: [\d.]+$|---$|(?:\S{1,300}+ )?[.sx]{1,200}+ *+\[ *\d+%\]$",
     Kind.PROGRESS: (
         r"\[ *\d+(?:%|/\d+)\] (?:Buil[dt]|Link|Compil|Generat|Scanning|Automatic|[A-Z]{2,6} +\S++$|\S*(?:cc|\+\+) -)"
@@ -81,7 +88,7 @@ _PATTERNS = {  # Matched against a line less its prefix and indentation. The fir
         r"|> Task :\S++(?: (?:UP-TO-DATE|NO-SOURCE|SKIPPED|FROM-CACHE))?$|Copying file from |copying \S+ -> "
         r"|[0-9a-f]{12}: (?:Pull|Wait|Download|Verify|Already|Extract)|Doc-tests \w+$"
         r"|[\w-]++\..{1,400}?: (?:Refreshing state|Reading|Creating|Modifying|Still \w++)\.\.\.(?: \[|$)"
-        r"|[\w-]++\..{1,400}?: Read complete after "
+        r"|[\w-]++\..{1,400}?: Read complete after |Processing triggers for |\(Reading database |━{20}"
         r"|(?:\S{0,200}[/\\])?(?:g?cc|[cg]\+\+|clang(?:\+\+)?|(?i:csc|cl|vbc)\.exe) [-/].{100}"
     ),
     Kind.FRAME: (

@@ -17,10 +17,11 @@ _MEASURE = re.compile(r"\d[.,]\d+(?![\d.])|\d[mµn]?s\b")
 _MANY = 8  # Lines that differ in one word are one template only when there are this many such words.
 _MOST_COLUMNS = 40
 _FEW_VALUES = 16  # In a column with more, no value is rare.
+_FEW_FORMS = 4
 _TALLIED_VALUES = 5
 _MOST_TALLIES = 3
 _LONGEST_TALLIED = 30  # Characters.
-_ALL_SHOWN = 5  # Lines with one rare value, or with outlying numbers.
+_ALL_SHOWN = 5  # Lines with one rare code.
 _OUTLYING = 3  # Times the usual range.
 
 
@@ -56,7 +57,8 @@ class Survey:
     tallies: list[str] = field(default_factory=list)  # Such as "300 have 200, 100 have 404".
 
 
-def survey(lines: Sequence[str]) -> Survey:
+def survey(lines: Sequence[str], wants_extremes: bool = False) -> Survey:
+    """With `wants_extremes`, the highest and lowest of each number are unusual too, however near the rest they are."""
     found = Survey()
     if len(lines) <= TOO_FEW_TO_SURVEY:
         return found
@@ -71,10 +73,7 @@ def survey(lines: Sequence[str]) -> Survey:
             if is_code and _is_worth_a_tally(counts) and len(found.tallies) < _MOST_TALLIES:
                 found.tallies.append(_tally(counts, before))
             continue
-        forms = signals.skeletons(column)
-        if len(set(forms)) <= 4:
-            found.unusual = _rare(forms, Counter(forms), is_code=False) | found.unusual
-        found.unusual = _outliers(column) | found.unusual
+        found.unusual = _rare_forms(column) | _outliers(column, wants_extremes) | found.unusual
     return found
 
 
@@ -107,37 +106,60 @@ def _tally(counts: Counter[str], column_before: Sequence[str]) -> str:
 
 
 def _rare(column: Sequence[str], counts: Counter[str], is_code: bool) -> dict[int, str]:
-    """A code, such as a status, is shown each time or counted. Of a measure or a form, one example is enough."""
+    """Of a rare measure, one example is enough. A code, such as a status, is shown each time or counted."""
     found: dict[int, str] = {}
     for value, count in counts.items():
-        if not _is_rare(count, counts):
-            continue
-        if count <= _ALL_SHOWN and is_code:
-            found |= {position: "" for position, other in enumerate(column) if other == value}
-        elif is_code:
-            found[column.index(value)] = f"1 of {count} similar lines with {value[:_LONGEST_TALLIED]}"
-        else:
-            found[column.index(value)] = ""
+        if _is_rare(count, counts):
+            found |= _shown_or_counted(column, value) if is_code else {column.index(value): ""}
     return found
 
 
-def _outliers(column: Sequence[str]) -> dict[int, str]:
+def _rare_forms(column: Sequence[str]) -> dict[int, str]:
+    """In a column of many values, those that are spelt unlike the rest once their digits are gone."""
+    forms = signals.skeletons(column)
+    counts = Counter(forms)
+    found: dict[int, str] = {}
+    if len(counts) > _FEW_FORMS:
+        return found
+    for form, count in counts.items():
+        if _is_rare(count, counts):
+            found |= _shown_or_counted(column, column[forms.index(form)])
+    return found
+
+
+def _shown_or_counted(column: Sequence[str], value: str) -> dict[int, str]:
+    positions = [position for position, other in enumerate(column) if other == value]
+    if len(positions) <= _ALL_SHOWN:
+        return dict.fromkeys(positions, "")
+    quoted = value if len(value) <= _LONGEST_TALLIED else f"{value[:_LONGEST_TALLIED]}…"
+    return {positions[0]: f"1 of {len(positions)} similar lines with {quoted}"}
+
+
+def _outliers(column: Sequence[str], wants_extremes: bool) -> dict[int, str]:
     if not any(map(_NUMBER.fullmatch, column[:3])):
         return {}
-    sizes = _sizes(set(column))
-    ranked = [position for position, value in enumerate(column) if value in sizes]
-    if len(ranked) <= len(column) / 2:
+    size_of = _sizes(set(column))
+    sizes = {position: size_of[value] for position, value in enumerate(column) if value in size_of}
+    if len(sizes) <= len(column) / 2:
         return {}
-    ranked.sort(key=lambda position: sizes[column[position]])
-    low = sizes[column[ranked[len(ranked) // 10]]]
-    high = sizes[column[ranked[len(ranked) * 9 // 10 - 1]]]
-    above = [position for position in ranked[len(ranked) * 9 // 10 :] if sizes[column[position]] > _OUTLYING * high]
-    found = dict.fromkeys(above if len(above) <= _ALL_SHOWN else above[-2:], "")
-    if len(above) > _ALL_SHOWN:
-        found[above[-1]] = f"the highest of {len(above)} similar lines with {column[above[0]]} or more"
-    if sizes[column[ranked[0]]] < min(low / _OUTLYING, low - 2 * (high - low)):
-        found[ranked[0]] = ""
-    return found
+    ranked = sorted(sizes, key=sizes.__getitem__)
+    lowest, highest = ranked[0], ranked[-1]
+    top_tenth = len(ranked) * 9 // 10
+    low, high = sizes[ranked[len(ranked) // 10]], sizes[ranked[top_tenth - 1]]
+
+    found = {}
+    if wants_extremes and ranked != list(sizes):  # A counter's ends tell nothing.
+        found[lowest] = f"no similar line has less than {column[lowest]}"
+        found[highest] = f"no similar line has more than {column[highest]}"
+    elif sizes[lowest] < min(low / _OUTLYING, low - 2 * (high - low)):
+        found[lowest] = ""
+    above = [position for position in ranked[top_tenth:] if sizes[position] > _OUTLYING * high]
+    if len(above) <= 2:
+        return dict.fromkeys(above, "") | found
+    return found | {
+        above[-2]: "",
+        highest: f"the highest of {len(above)} similar lines with {column[above[0]]} or more",
+    }
 
 
 def _sizes(values: set[str]) -> dict[str, float]:

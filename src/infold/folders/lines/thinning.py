@@ -24,7 +24,11 @@ _MOST_LACKING = 60
 _FEW_SKIPPED = 12
 _SLOW_TEST = 1.0  # Seconds.
 _COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.XFAILED, Kind.SUITE)
-_DURATION = re.compile(r"[(\[] ?(\d{1,9}(?:\.\d+)?) ?(m?s)[)\]]$")
+_REQUEST_READ = 300  # Characters.
+_SUPERLATIVE = re.compile(
+    r"\b(?:best|worst|slow(?:est)?|peak|(?:max|min)imum|(?:fast|long|larg|bigg|small|high|low)est)\b"
+)
+_DURATION = re.compile(r"[(\[ ](\d{1,9}(?:\.\d+)?) ?(ms|s|sec)[)\]]?$")
 _ACTIVITY = re.compile(r"(?:\S+[.\]]\S*: )?\W*+(?:\d\S*+\W*+)*+([A-Za-z]*)")  # After any name of a resource, or count.
 
 
@@ -59,6 +63,8 @@ class _Choice:
         self.output = output
         self.kept: set[int] = set()
         self._detail = section.hint.detail
+        self._request = section.context.request[:_REQUEST_READ].lower()
+        self._wants_extremes = bool(_SUPERLATIVE.search(self._request))
         self._thinned: list[Similar] = []  # The first line of each stands for the rest, and says how many they are.
         self._remarks: dict[int, str] = {}  # On an unusual line: how unusual it is.
         self._tallies: dict[int, str] = {}  # On the first of similar lines: how their values divide.
@@ -68,7 +74,7 @@ class _Choice:
         self.kept.update(output.of_kind(Kind.EXACT))
         is_overflowing = self._keep_facts_and_examples()
         self._keep_progress()
-        self._keep_verdicts(section.context.request.lower())
+        self._keep_verdicts()
         self.kept.update(failures.failed_tests(output, self._detail), failures.traces(output, self._detail))
         chosen = diagnostics.choose(output, self._detail)
         self.kept = (self.kept - chosen.implied) | chosen.kept
@@ -136,7 +142,7 @@ class _Choice:
         self._thinned.append(group)
         self.kept.update(group[: max(1, int(self._detail))])
         self._keep_odd_dates(group)
-        survey = templates.survey([self.output.bodies[index] for index in group])
+        survey = templates.survey([self.output.bodies[index] for index in group], self._wants_extremes)
         self._keep_unusual(group, survey)
         self._tallies[group[0]] = "".join(f"; {tally}" for tally in survey.tallies)
 
@@ -185,7 +191,7 @@ class _Choice:
             self.kept.update(group[: max(1, int(self._detail))])
             self._keep_odd_dates(group)
 
-    def _keep_verdicts(self, request: str) -> None:
+    def _keep_verdicts(self) -> None:
         """Totals, tests that did not run if they are few or asked for, and passes that took unusually long."""
         output = self.output
         totals = [index for index in output.of_kind(Kind.TOTAL) if " 0 passed; 0 failed" not in output.bodies[index]]
@@ -194,17 +200,17 @@ class _Choice:
         self.kept.update(totals, output.of_kind(Kind.TOTAL)[-1:])
         for kind, words in ((Kind.SKIPPED, ("skip", "ignored")), (Kind.XFAILED, ("xfail",))):
             is_few = kind is Kind.SKIPPED and len(output.of_kind(kind)) <= _FEW_SKIPPED
-            if is_few or any(word in request for word in words):
+            if is_few or any(word in self._request for word in words):
                 self.kept.update(output.of_kind(kind))
-        self.kept.update(self._slowest_passes(is_asked="slow" in request or "longest" in request))
+        self.kept.update(self._slowest_passes())
 
-    def _slowest_passes(self, is_asked: bool) -> list[int]:
+    def _slowest_passes(self) -> list[int]:
         seconds = {}
         for index in self.output.of_kind(Kind.PASSED):
             if found := _DURATION.search(self.output.bodies[index][-20:]):
                 seconds[index] = float(found[1]) / (1000 if found[2] == "ms" else 1)
         ranked = sorted(seconds, key=seconds.__getitem__, reverse=True)
-        if is_asked or not ranked:
+        if self._wants_extremes or not ranked:
             return ranked[:10]
         slow = max(_SLOW_TEST, 10 * median(seconds.values()))
         return [index for index in ranked[:3] if seconds[index] >= slow]
