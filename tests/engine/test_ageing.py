@@ -15,7 +15,7 @@ from infold import markers, settings
 from infold.engine import Engine
 from infold.store import open_store
 from infold.wire import formats
-from infold.wire.model import Answer
+from infold.wire.model import Answer, Usage
 
 PAUSE, DAY = 400, 86_400
 
@@ -258,3 +258,43 @@ async def test_the_proxy_ages_after_a_pause_and_a_restart_changes_no_byte(provid
     assert aged(views) == [0, 1] and row.gate.startswith("aged") and sum(act.aged for act in row.acts) == 2
     async with proxying(provider) as rig:
         assert (await rig.views(MESSAGES, MESSAGES.request(*later)))[:-1] == views
+
+
+def test_a_side_request_cannot_age_a_parent_whose_call_is_in_flight():
+    client, steps = Client(), [*STEPS, *chores(1, 10)]
+    client.play(STEPS)
+    parent = client.engine.prepare(formats.MESSAGES, json.dumps(MESSAGES.request(*steps)).encode())
+    for replica in client, Client():
+        replica.now = client.now
+        replica.post(saying(MESSAGES.request(*steps, model="claude-haiku-4-5"), "Sum it up."))
+    assert client.send([*steps, *chores(1, 20)])[:-1] == results_in(MESSAGES, parent.body)
+
+
+@pytest.mark.parametrize("unfold", [True, False])
+def test_a_large_dump_under_a_short_suffix_is_folded_in_a_warm_cache(unfold):
+    client, dump = Client(remaining_calls=12), Step(rows(3000))
+    view = client.send([dump, "ok"], unfold=unfold)[0]
+    assert len(view) < len(dump.result) / 2 and client.gate.startswith("aged: it pays")
+
+
+def test_replayed_thinking_counts_in_what_a_batch_must_write_again(tmp_path):
+    def ages(thinking):
+        client = Client(home=tmp_path / str(thinking), remaining_calls=20)
+        steps = [read(0), *chores(6, thinking=True)]
+        for length in range(1, len(steps) + 1):
+            client.now += 5
+            body = json.dumps(MESSAGES.request(*steps[:length])).encode()
+            exchange = client.engine.prepare(formats.MESSAGES, body)
+            prompt = exchange.tokens_after + thinking * (length - 1)
+            client.engine.answered(exchange, Answer(200, Usage(read=prompt, output=thinking + 30)))
+        return bool(aged(results_in(MESSAGES, exchange.body)))
+
+    assert ages(thinking=0) and not ages(thinking=5000)
+
+
+def test_a_rules_file_ages_only_once_a_later_read_shows_all_of_it():
+    rules = Step(source(60, 3), "Read", {"file_path": "AGENTS.md"})
+    client, steps = Client(), [rules, rules, *chores(6)]
+    client.play(steps[:-1])
+    views = client.send(steps, after=PAUSE)
+    assert views.count(rules.result) == 1

@@ -208,3 +208,12 @@ def test_a_provider_that_never_reports_hits_teaches_nothing():
         exchange = desk.engine.prepare(formats.CHAT, json.dumps(CHAT.request(*["ok"] * count)).encode())
         desk.engine.answered(exchange, Answer(200, Usage(input=5000), True))
     assert desk.engine.caching.rule_for(exchange.request).seen == ()
+
+
+def test_managed_cache_never_marks_a_message_that_the_provider_will_clear():
+    body = request("ok", marks=False)
+    body["messages"].append({"role": "system", "content": "A reminder.", "clear_at": "next_user_message"})
+    desk = Desk(manage_cache=True)
+    desk.send(body)
+    *_, result, reminder = desk.sent["messages"]
+    assert reminder == body["messages"][-1] and "cache_control" in result["content"][0]

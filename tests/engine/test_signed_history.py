@@ -12,6 +12,7 @@ from support.histories import events, search
 from support.histories.search import Variant
 
 EAGER = {"remaining_calls": 200}  # So that ageing pays in short conversations.
+CHECKPOINTS = EAGER | {"mode": "checkpoint", "context_budget": 4000}
 # A store fault does harm only together with other events, which a draw from all of them seldom brings.
 AROUND_OUTAGES = (events.outage, events.retry_across_outage, events.restart, events.slow_call, events.fork)
 
@@ -24,6 +25,8 @@ VARIANTS = {
     "lossless": Variant({"mode": "lossless"}, seeds=4),
     "store faults": Variant(seeds=20, disturbances=AROUND_OUTAGES),
     "store faults and fallbacks": Variant(EAGER, seeds=10, disturbances=(*AROUND_OUTAGES, events.fallback)),
+    "checkpoints": Variant(CHECKPOINTS, seeds=20, disturbances=(*events.DISTURBANCES, events.rejection)),
+    "checkpoints and store faults": Variant(CHECKPOINTS, seeds=8, disturbances=(*AROUND_OUTAGES, events.rejection)),
 }
 FACTOR = int(os.environ.get("TEST_HISTORIES", 1))
 
@@ -45,3 +48,5 @@ def test_no_request_is_rejected_and_no_marker_dangles(name):
     assert tally["refused directly"] < tally["calls"] / 10, tally
     if name == "eager ageing":
         assert tally["history changed"], tally
+    if name == "checkpoints":
+        assert tally["checkpoints"] >= variant.seeds and tally["withdrawn"], tally

@@ -224,3 +224,11 @@ async def test_a_refused_frame_gets_its_second_try_unseen(rig, monkeypatch):
         await socket.send_json(create(None, *OPENING)[1])
         assert (await socket.receive_json())["type"] == "response.completed"
     assert [row.status for row in await rig.rows()] == [400, 200]
+
+
+async def test_outputs_that_stand_between_the_calls_of_one_reply_are_all_folded(rig):
+    await rig.views(RESPONSES, {"model": "gpt-5.5", "input": OPENING})
+    items = [item for n in range(5) for item in (call(f"c{n}", "./step.sh"), output(f"c{n}", rows(seed=n)))]
+    views = await rig.views(RESPONSES, {"model": "gpt-5.5", "input": [*OPENING, *items]})
+    assert len(views) == 5 and all(map(omits, views))
+    assert len({row.conversation for row in await rig.rows()}) == 1

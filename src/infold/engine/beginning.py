@@ -45,6 +45,8 @@ def begin(snapshot: Snapshot, settings: Settings) -> Turn:
         tokens=added + request.tools.tokens + request.system.tokens,
         sent=added + request.tools.tokens + request.system.tokens,
         counted=previous.counted if previous else (0, 0),
+        spent=previous.spent if previous else 0,
+        saved=previous.saved if previous else 0,
         signed=seals.is_signed(snapshot),
         thoughts=_thoughts(snapshot),
         unseen_head=_unseen_head(previous),

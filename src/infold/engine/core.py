@@ -189,7 +189,7 @@ class Engine:
 
     def _uncommitted(self, plan: Plan) -> Plan:
         if seals.needs_store(plan.snapshot, self.store.database.shared):
-            raise Unavailable("infold cannot reach its store, which holds this conversation's earlier views")
+            raise Unavailable("infold cannot use its store, which keeps this conversation's signed history the same")
         if not plan.snapshot.options.counts_only:
             self._decisions.save_later(plan.used.values(), plan.snapshot.now)
         return plan
@@ -204,6 +204,7 @@ class Engine:
     def _row(self, id: str, plan: Plan, answer: Answer) -> Row:
         self._turns.hear(plan.turn, plan.previous, answer)
         row = accounts.row_for(id, plan, answer, self.settings)
+        self._turns.add_up(plan.turn, row)
         for warning in warnings.about(row, self.settings):
             self.faults.warn_once(warning)
         self.caching.answered(row, plan.rule, plan.turn, plan.previous)

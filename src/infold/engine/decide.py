@@ -1,5 +1,6 @@
 """The second step: a snapshot in, a plan out. It reads no store and no clock, and changes nothing that it is given."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -78,7 +79,8 @@ class Planner:
         )
 
     def _may_edit_history(self, snapshot: Snapshot) -> bool:
-        return self._settings.edits_history and snapshot.may_decide and not snapshot.request.traits.follows
+        is_allowed = self._settings.edits_history or seals.is_void(snapshot)
+        return is_allowed and snapshot.may_decide and not snapshot.request.traits.follows
 
     def _ask_gate(self, situation: Situation) -> _Outcome:
         """Takes the checkpoint or the batch that gains more, or waits."""
@@ -86,7 +88,8 @@ class Planner:
         if situation.snapshot.seals.own:
             return _Outcome(settled, "kept: a retry goes out as before")
         proposal = making.propose(situation)
-        verdict = self._ageing.consider(situation) if any(not slot.new for slot in settled.slots) else None
+        may_age = proposal.gain < math.inf and any(not slot.new for slot in settled.slots)
+        verdict = self._ageing.consider(situation) if may_age else None
         if proposal.checkpoint and (verdict is None or proposal.gain >= verdict.gain):
             form = replace(settled.form, checkpoint=proposal.checkpoint)
             resettled = views.settle(setting, form, settled.made)
@@ -193,9 +196,7 @@ def _used(snapshot: Snapshot, outcome: _Outcome, seal: Seal | None) -> dict[str,
 
 def _warning(setting: Setting, settled: Settled) -> str:
     snapshot, way = setting.snapshot, setting.way_back
-    sealed = snapshot.seals.signed
-    has_lost_checkpoint = sealed and sealed.checkpoint and sealed.checkpoint not in snapshot.decisions
-    if settled.has_lost_pins or has_lost_checkpoint:
+    if settled.has_lost_pins or (seals.is_void(snapshot) and not settled.form.checkpoint):
         return seals.LOST
     if way.fault or way.is_offered:
         return way.fault

@@ -59,14 +59,32 @@ def is_signed(snapshot: Snapshot) -> bool:
 
 
 def needs_store(snapshot: Snapshot, is_shared: bool) -> bool:
-    """Whether a request must wait for a store that cannot be read, because another replica may have sealed it."""
-    request, history = snapshot.request, snapshot.history
-    if snapshot.access.may_read or not is_shared or snapshot.seals.own:
+    """Whether a request must wait until a shared store works again.
+
+    Another replica may have sealed it, or may yet, and the provider could then sign two different histories.
+    """
+    request, history, access = snapshot.request, snapshot.history, snapshot.access
+    is_served = access.may_read if snapshot.options.counts_only else access.may_write
+    if is_served or not is_shared or snapshot.seals.own:
         return False
-    may_have_edits = bool(history.slots) or history.tokens > _SHORTEST_WITH_CHECKPOINT
-    if history.thoughts:
-        return may_have_edits and is_signed(snapshot)
-    return may_have_edits and binds(request) and request.traits.may_think
+    if not history.slots and history.tokens < _SHORTEST_WITH_CHECKPOINT:
+        return False  # There is nothing in it that infold could edit.
+    return is_signed(snapshot) or (binds(request) and request.traits.may_think)
+
+
+def is_void(snapshot: Snapshot) -> bool:
+    """Whether thinking is signed over a checkpoint that cannot be sent again, so that only a new one can help.
+
+    The store may have lost it, or the provider's compaction may have kept turns that it had dropped.
+    """
+    seal, history, in_force = snapshot.seals.signed, snapshot.history, snapshot.checkpoint
+    if seal is None or not seal.checkpoint or in_force is not None:
+        return False
+    checkpoint = snapshot.decisions.get(seal.checkpoint)
+    if not isinstance(checkpoint, Checkpoint) or not history.has_compaction:
+        return True
+    kept_before_thinking = snapshot.seals.signed_items - history.visible_from - 1
+    return bool(seal.items) and kept_before_thinking > seal.items - checkpoint.end
 
 
 def likely_keys(request: Request, history: History, head: str) -> list[str]:
@@ -99,6 +117,7 @@ def make(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None, checkpo
     return Seal(
         key=key_after_withdrawal if snapshot.has_withdrawal else first_key,
         story="" if snapshot.request.traits.follows else history.stories[-1],
+        items=0 if snapshot.request.traits.follows else len(history.items),
         batch=batch.key if batch else "",
         checkpoint=checkpoint.key if checkpoint else inherited.checkpoint,
         exceptions=inherited.exceptions | _exceptions(snapshot, slots, batch),

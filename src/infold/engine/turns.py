@@ -9,10 +9,11 @@ from infold.engine.lineage import History
 from infold.engine.notes import Note
 from infold.engine.snapshot import Held
 from infold.memo import Memo
-from infold.policy import cache, gate, ledger
+from infold.policy import cache, gate, ledger, models
 from infold.policy.ageing import Measured
 from infold.policy.cache import Turn
 from infold.policy.gate import Lengths
+from infold.policy.ledger import Row
 from infold.store import Store
 from infold.store.records import Pin
 from infold.wire.model import Answer, digest
@@ -119,6 +120,14 @@ class Turns:
             if previous:
                 turn.counted = ledger.calibrated(turn, previous, answer.usage)
                 turn.unseen_dropped = ledger.unseen_dropped(turn, previous, answer.usage)
+
+    def add_up(self, turn: Turn, row: Row) -> None:
+        """Keeps the conversation's running cost and saving, which limit what a checkpoint may risk."""
+        if row.usage and row.baseline:
+            weights = models.of(turn.model).weights
+            cost = ledger.cost(row.usage, weights)
+            turn.spent += cost
+            turn.saved += ledger.cost(row.baseline, weights) - cost
 
     def refused(self, turn: Turn) -> None:
         if self._by_key.get(key := (turn.key, turn.head)) is turn:  # A retry may have taken its place already.

@@ -84,6 +84,8 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     unseen_head: int = 0  # What the provider counts before the messages, beyond our count of the tools and the prompt.
     thinking: int = 0  # The tokens of thinking in its answer, where the provider says.
     thoughts: bytes = b""  # The tokens of hidden thinking in each reply so far, in two bytes each.
+    spent: float = 0  # What the conversation has cost so far, and what infold has saved it, in input tokens' worth.
+    saved: float = 0
     signed: bool = False  # The conversation holds thinking that is bound to its history.
     checkpoint: str = ""  # The key of the one in force.
     has_withdrawal: bool = False  # The provider has refused one.
@@ -136,7 +138,12 @@ def chance_alive(rule: Rule, lifetime: float, idle: float) -> float:
 
     That guess gives way to what was seen after pauses of about this length, and to hits after longer ones.
     """
-    prior = 1.0 if idle <= lifetime + _GRACE else 0.0 if rule.stated else float(0.5 ** (idle / lifetime - 1))
+    if idle <= lifetime + _GRACE:
+        prior = 1.0
+    elif rule.stated or not lifetime:
+        prior = 0.0
+    else:
+        prior = float(0.5 ** (idle / lifetime - 1))
     if not rule.seen or idle <= _BRIEF:
         return prior
     alike = [hit for pause, hit in rule.seen if pause >= idle / 1.5 and (hit or pause <= idle * 1.5)]

@@ -2,16 +2,16 @@
 
 | Moment | Due from | With `--context-budget N` |
 |---|---|---|
-| A turn has ended, and the cache is cold | 60,000 | half of N |
-| A turn has ended | 120,000 | N |
-| In the middle of a tool loop | 200,000 | N |
+| A turn has ended, and the cache is cold | 50,000 | half of N |
+| A turn has ended | 100,000 | N |
+| In the middle of a tool loop | 150,000 | N |
 
 A checkpoint that is due is made once the gate says that it pays. Near the window, or far past a budget that the user
 has set, it is made at any price. It is never made if the record would exceed a third of what it drops.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from infold.policy.gate import Terms, band
@@ -19,8 +19,8 @@ from infold.policy.gate import Terms, band
 NEARLY_FULL = 0.8  # Of the window.
 FEEDBACK = ("history", "checkpoint")  # The tool and the kind of content under which checkpoints are in the feedback.
 
-_TURN_END, _MID_ROUND = 120_000, 200_000
-_RECENT = 20_000
+_TURN_END, _MID_ROUND = 100_000, 150_000
+_RECENT = 16_000
 _RECENT_SHARE = 1 / 8  # Of a budget.
 _FAR_PAST = 1.5  # Times a budget.
 _LARGEST_RECORD = 1 / 3
@@ -30,6 +30,10 @@ _COLD = 0.5  # The cache counts as cold below this chance of being alive.
 _FETCHES, _FETCHED_TOKENS = 1.0, 3000
 _MANY_FETCHES, _MANY_SHARE = 3, 0.1
 _FULLEST = 2
+
+# A warm checkpoint is paid for at once, and the conversation may end before it has paid back. So it may stake what the
+# conversation has saved so far, this share of what it has cost, and the saving of so many calls.
+_STAKE_OF_COST, _SURE_CALLS = 0.01, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +93,11 @@ def fullness(detail: float, fetches: int, replies: int) -> float:
     return min(math.sqrt(detail), _FULLEST)
 
 
-def judge(sizes: Sizes, terms: Terms, limits: Limits, is_guess: bool = False) -> Verdict:
+def stake(spent: float, saved: float) -> float:
+    return max(0.0, saved) + _STAKE_OF_COST * spent
+
+
+def judge(sizes: Sizes, terms: Terms, limits: Limits, stake: float, is_guess: bool = False) -> Verdict:
     """`is_guess` says that the record has not been written, so that its size rules nothing out."""
     is_urgent = sizes.context >= limits.urgent
     if sizes.record > _LARGEST_RECORD * sizes.dropped and not (is_guess and is_urgent):
@@ -97,8 +105,11 @@ def judge(sizes: Sizes, terms: Terms, limits: Limits, is_guess: bool = False) ->
     if is_urgent:
         return Verdict("checkpoint: the context nears its limit", True, math.inf)
     fetches = _FETCHES * terms.fetch(round(sizes.after), _FETCHED_TOKENS)
-    gain = terms.gain(sizes.context - sizes.after, sizes.record + sizes.recent, fetches)
+    removed, rewritten = sizes.context - sizes.after, sizes.record + sizes.recent
+    gain = terms.gain(removed, rewritten, fetches)
     if gain <= 0:
         return Verdict(f"no checkpoint: loss {band(gain)}")
+    if replace(terms, remaining=_SURE_CALLS).gain(removed, rewritten) < -stake:
+        return Verdict("no checkpoint: waiting until the conversation has saved its price")
     why = "the cache is cold" if terms.alive < _COLD else "it pays for its rewrite"
     return Verdict(f"checkpoint: {why}, gain {band(gain)}", True, gain)

@@ -111,6 +111,7 @@ class Seal(Struct, kw_only=True, omit_defaults=True, tag="seal"):
 
     key: str
     story: str = ""  # Of the request. Empty if the server held its history.
+    items: int = 0  # How many it had.
     batch: str = ""  # The keys of those in force.
     checkpoint: str = ""
     # By identity, the key of the pin of each result that went out by neither the batch's pin nor its first one.

@@ -103,6 +103,14 @@ def failed_call(world, conversation, pick):
         world.fail(call, pick.choice([OVERLOADED, HUNG_UP]))
 
 
+def rejection(world, conversation, pick):
+    """The provider dislikes a request for a reason of its own. infold may then try another way."""
+    call = _send(world, conversation, pick)
+    second_call = world.reject(call) if call else None
+    if second_call:
+        _finish(world, second_call, pick)
+
+
 def interruption(world, conversation, pick):
     """The user hangs up in mid-answer, and the client keeps what it has got."""
     call = _send(world, conversation, pick)

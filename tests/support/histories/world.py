@@ -2,7 +2,7 @@
 
 1. The provider accepts every request that it would have accepted from the client directly.
 2. Every id that goes out can be unfolded.
-3. infold answers 503 only while its store is failing.
+3. infold answers 503 only while its store is failing, and meets no fault of its own.
 
 For the first there are two providers. Both give the same replies; one sees the client's requests, and one infold's.
 """
@@ -11,6 +11,7 @@ import itertools
 import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from infold import markers
 from infold.engine import Unavailable
@@ -74,14 +75,31 @@ class World:
         self.now += 5
         asked = conversation.request(**fields)
         self.tell(f"{conversation.name} sends {len(asked['messages'])} messages to {asked['model']} by {replica.name}")
+        prepare = partial(replica.engine.prepare, MESSAGES, json.dumps(asked).encode(), "/v1/messages")
+        return self._deliver(conversation, replica, asked, prepare)
+
+    def reject(self, call):
+        """Returns the call that infold makes in its place, if any."""
+        second_try = partial(call.engine.second_try, call.exchange, Answer(400))
+        self.tell("  the provider answers 400")
+        second_call = self._deliver(call.conversation, call.replica, call.asked, second_try)
+        self._book(call, Answer(400))
+        self.tally["withdrawn"] += second_call is not None
+        return second_call
+
+    def _deliver(self, conversation, replica, asked, prepare):
         try:
-            exchange = replica.engine.prepare(MESSAGES, json.dumps(asked).encode(), "/v1/messages")
+            exchange = prepare()
         except Unavailable as error:
             if not replica.connection.outage:
                 raise Fault("503 with a working store", error) from None
             self.tally["503"] += 1
             self.tell("  infold answers 503")
             return None
+        if exchange is None:
+            return None
+        if replica.engine.faults.counts.keys() - {"store"}:
+            raise Fault("a fault in infold", replica.engine.faults.counts)
         call = Call(conversation, replica, replica.engine, exchange, asked, json.loads(exchange.body))
         self._describe(call)
         self._check_markers(call)
@@ -148,6 +166,9 @@ class World:
         self.tally["history changed"] += any(size.endswith("*") for size in sizes)
         if sizes:
             self.story[-1] += f": {' '.join(sizes)}"
+        if checkpoint := call.exchange.plan.checkpoint:
+            self.tally["checkpoints"] += call.exchange.plan.makes_checkpoint
+            self.story[-1] += f" (a checkpoint from {checkpoint.end} messages replaces {checkpoint.cut})"
 
 
 def _results_in(request):

@@ -21,6 +21,7 @@ class Cut:
     recent_from: int  # The index of the first item of the recent steps.
     quotes_recent: bool  # They are quoted in the record, since no older message may be sent.
     drops_thinking: bool
+    quotes_unseen_whole: bool = False  # Else the newest results are quoted as their views.
 
 
 def obstacle(situation: Situation, is_urgent: bool) -> str:
@@ -41,7 +42,7 @@ def obstacle(situation: Situation, is_urgent: bool) -> str:
     recent_from = history.replies[-RECENT_REPLIES:][0]
     if any(_CONFLICT.search(slot.result.text) for slot in situation.settled.slots if slot.index >= recent_from):
         return "a conflict is open"
-    if _quotes_recent(situation) and sum(slot.result.tokens for slot in unseen) > _LARGEST_UNSEEN:
+    if _quotes_recent(situation) and not _unseen_are_small(situation):
         return "the model has yet to see a large result"
     return ""
 
@@ -60,7 +61,17 @@ def choose(situation: Situation, recent_tokens: float) -> Cut | None:
     quotes_recent = _quotes_recent(situation)
     if quotes_recent and open_call < len(history.items):
         return None
-    return Cut(history.replies[place], quotes_recent, _checks_thinking(situation))
+    return Cut(history.replies[place], quotes_recent, _checks_thinking(situation), _unseen_are_small(situation))
+
+
+def for_rescue(situation: Situation) -> Cut:
+    """One message with nothing older is valid at any point. With no way back, it quotes the whole history."""
+    recent_from = situation.snapshot.history.replies[-RECENT_REPLIES:][0]
+    return Cut(recent_from if situation.setting.way_back.may_omit else 0, quotes_recent=True, drops_thinking=True)
+
+
+def _unseen_are_small(situation: Situation) -> bool:
+    return sum(slot.result.tokens for slot in situation.settled.slots if slot.new) <= _LARGEST_UNSEEN
 
 
 def _checks_thinking(situation: Situation) -> bool:

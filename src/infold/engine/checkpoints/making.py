@@ -4,11 +4,14 @@ The usual answer is no, so the gate is first asked about a guessed record. The r
 and then it is asked again about the real one.
 """
 
+import math
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from infold import tokens
+from infold.engine import seals
 from infold.engine.beginning import media_tokens
 from infold.engine.checkpoints import cutting, finding
 from infold.engine.checkpoints.cutting import Cut
@@ -16,13 +19,14 @@ from infold.engine.lineage import Slot
 from infold.engine.situation import Situation
 from infold.engine.snapshot import Snapshot
 from infold.policy import checkpoints, models
-from infold.policy.checkpoints import Limits, Sizes
+from infold.policy.checkpoints import Limits, Sizes, Verdict
 from infold.store.records import Checkpoint
 from infold.wire import jsontext
 from infold.wire.model import BLOCK_TOKENS, Result
 from infold.wire.request import Request
 
-_LIKELY_RECORD = 5000  # Tokens, before the conversation has had one.
+_LIKELY_RECORD = 1 / 8  # Of the recent steps' size, before the conversation has had one.
+_RESCUE = Verdict("checkpoint: its thinking was signed over history that is gone", True, math.inf)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,23 +43,26 @@ def most_tokens(request: Request) -> float:
 
 
 def propose(situation: Situation) -> Proposal:
+    snapshot = situation.snapshot
+    if seals.is_void(snapshot) and snapshot.history.replies:
+        return _make(situation, cutting.for_rescue(situation), 1, lambda _: _RESCUE)
     if not _may_make(situation):
         return Proposal()
-    snapshot, terms = situation.snapshot, situation.terms
     fetches = fetches_since(snapshot, situation.settled.form.checkpoint)
     fullness = checkpoints.fullness(snapshot.hints.get(*checkpoints.FEEDBACK).detail, *fetches)
     limits = checkpoints.limits(situation.settings.context_budget, situation.model.window, fullness)
-    if situation.context < limits.due_from(snapshot.history.is_mid_round, terms.alive):
+    if _size_without_ageing(situation) < limits.due_from(snapshot.history.is_mid_round, situation.terms.alive):
         return Proposal()
-    if obstacle := cutting.obstacle(situation, situation.context >= limits.urgent):
+    is_urgent = situation.context >= limits.urgent
+    if obstacle := cutting.obstacle(situation, is_urgent):
         return Proposal(f"no checkpoint: {obstacle}")
     cut = cutting.choose(situation, limits.recent)
     if cut is None:
         return Proposal("no checkpoint: nothing can be dropped")
-    guess = checkpoints.judge(_likely_sizes(situation, cut), terms, limits, is_guess=True)
-    if not guess.is_due:
-        return Proposal(guess.reason)
-    return _make(situation, cut, limits, fullness)
+    stake = checkpoints.stake(situation.turn.spent, situation.turn.saved)
+    judge = partial(checkpoints.judge, terms=situation.terms, limits=limits, stake=stake)
+    guess = judge(_likely_sizes(situation, cut, limits), is_guess=True)
+    return _make(situation, cut, fullness, judge) if guess.is_due else Proposal(guess.reason)
 
 
 def fetches_since(snapshot: Snapshot, checkpoint: Checkpoint | None) -> tuple[int, int]:
@@ -89,9 +96,19 @@ def _may_make(situation: Situation) -> bool:
     return len(snapshot.history.replies) > cutting.RECENT_REPLIES and not is_warm_retry
 
 
-def _likely_sizes(situation: Situation, cut: Cut) -> Sizes:
+def _size_without_ageing(situation: Situation) -> float:
+    """Outlines shrink a conversation, but it is as long as ever, and a checkpoint then takes less from the model."""
+    first_pins, aged_away = situation.snapshot.first_pins, 0
+    if situation.settled.form.batch:
+        for slot in situation.settled.slots:
+            if slot.pin.aged and not slot.dropped and (first := first_pins.get(slot.lineage)):
+                aged_away += (first.after or slot.result.tokens) - slot.tokens
+    return situation.context + situation.scale * aged_away
+
+
+def _likely_sizes(situation: Situation, cut: Cut, limits: Limits) -> Sizes:
     in_force = situation.settled.form.checkpoint
-    return _sizes(situation, cut, in_force.summary if in_force else _LIKELY_RECORD)
+    return _sizes(situation, cut, in_force.summary if in_force else round(_LIKELY_RECORD * limits.recent))
 
 
 def _sizes(situation: Situation, cut: Cut, summary: int) -> Sizes:
@@ -104,7 +121,7 @@ def _sizes(situation: Situation, cut: Cut, summary: int) -> Sizes:
     return Sizes(context=situation.context, head=head, record=scale * summary, recent=recent)
 
 
-def _make(situation: Situation, cut: Cut, limits: Limits, fullness: float) -> Proposal:
+def _make(situation: Situation, cut: Cut, fullness: float, judge: Callable[[Sizes], Verdict]) -> Proposal:
     from infold.compaction.checkpoint import write  # Only this mode needs the compactor.
 
     request, history = situation.snapshot.request, situation.snapshot.history
@@ -113,7 +130,7 @@ def _make(situation: Situation, cut: Cut, limits: Limits, fullness: float) -> Pr
     record = write(
         request.wire,
         request.items[:cut_at],
-        _shown(situation, cut, situation.context >= limits.urgent),
+        _shown(situation, cut),
         quoted_from=cut.recent_from if cut.quotes_recent else None,
         kept=request.items[cut_at:],
         fullness=fullness,
@@ -121,7 +138,7 @@ def _make(situation: Situation, cut: Cut, limits: Limits, fullness: float) -> Pr
     size = BLOCK_TOKENS + tokens.count(record.text) + sum(request.items[index].tokens for index in record.carried)
     quoted = situation.tokens_before[cut_at] - situation.tokens_before[cut.recent_from]
     summary = max(0, size - quoted)
-    verdict = checkpoints.judge(_sizes(situation, cut, summary), situation.terms, limits)
+    verdict = judge(_sizes(situation, cut, summary))
     if not verdict.is_due:
         return Proposal(verdict.reason)
     thinking_from = end if cut.drops_thinking else cut_at
@@ -142,12 +159,12 @@ def _make(situation: Situation, cut: Cut, limits: Limits, fullness: float) -> Pr
     return Proposal(verdict.reason, checkpoint, record.originals, verdict.gain)
 
 
-def _shown(situation: Situation, cut: Cut, is_urgent: bool) -> dict[Result, str]:
+def _shown(situation: Situation, cut: Cut) -> dict[Result, str]:
     """The views that the record may quote. None may refer to another result, since that one may be gone."""
     setting, shown = situation.setting, {}
     for slot in situation.settled.slots:
         is_quoted = cut.quotes_recent and slot.index >= cut.recent_from
-        if slot.pin.view is None or (is_quoted and slot.new and not is_urgent):
+        if slot.pin.view is None or (is_quoted and slot.new and cut.quotes_unseen_whole):
             continue
         if not slot.pin.refers and not slot.pin.aged:
             shown[slot.result] = slot.view
