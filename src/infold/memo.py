@@ -1,12 +1,10 @@
 """Caches for the request path. Each belongs to one object, and losing an entry costs only time."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import wraps
 from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
-T = TypeVar("T")
 
 
 class Memo(Generic[K, V]):
@@ -73,16 +71,3 @@ class lazy(Generic[V]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self._compute.__name__] = self._compute(instance)
         return value
-
-
-def attached(compute: Callable[[T], V]) -> Callable[[T], V]:
-    """`lazy` for a function of an object that another layer defines. The answer lives as long as the object."""
-
-    @wraps(compute)
-    def get(owner: T) -> V:
-        if name not in (known := owner.__dict__):
-            known[name] = compute(owner)
-        return known[name]  # type: ignore[no-any-return]
-
-    name = f"{compute.__module__}.{compute.__name__}"
-    return get

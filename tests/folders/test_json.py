@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.structured import ODDITIES, fold, orders, views
 
-from infold.folders.kinds.data import decoding
+from infold.folders.kinds.data import decoding, values
 from infold.folders.kinds.data.json import JsonFolder
 from infold.folders.protocol import Hint
 
@@ -79,8 +79,10 @@ def test_nothing_is_lost_from_awkward_json(item, kept):
 
 
 def test_the_check_can_fail():
-    (view,) = views(JsonFolder(), json.dumps(orders(random.Random(0), 9)), omit=False)
-    text, pieces = view.restores.args
+    original = json.dumps(orders(random.Random(0), 9))
+    (view,) = views(JsonFolder(), original, omit=False)
+    text, pieces = view.text, values.pieces(original)
+    assert decoding.restores(text, pieces)
     assert not decoding.restores(text.replace("id,city", "city,id"), pieces)
     assert not decoding.restores(text.replace("depot", "shop", 1), pieces)
 

@@ -7,7 +7,7 @@ from support.samples import rows, source
 
 from infold import markers, tokens
 from infold.folders.outline import outline_source
-from infold.folders.outline.outline import outline
+from infold.folders.outline.outline import are_true, outline
 from infold.folders.protocol import Allowance, Context, Hint
 from infold.folders.unfold import unfolding
 from infold.wire.model import Call
@@ -121,7 +121,7 @@ def test_a_search_names_each_file_by_a_definition_if_it_has_one():
     hits = [f"src/{name}.py:{n}:    pay(order, {n})" for name in ("cart", "bank") for n in range(1, 41)]
     hits[60] = "src/bank.py:21:def pay(order, amount, currency):"
     shown = view("\n".join(hits), command="rg -n pay")
-    assert (range_of("cart.py", shown), range_of("def pay(", shown)) == ("1-40", "41-80")
+    assert (range_of("cart.py:1:", shown), range_of("def pay(", shown)) == ("1-40", "41-80")
 
 
 def test_a_diff_gives_files_and_hunks_and_a_document_its_headings():
@@ -142,7 +142,7 @@ def test_one_long_line_gives_excerpts_that_show_their_cuts():
 
 def test_what_must_stay_whole_stays_whole():
     text = source()
-    assert view(text, "Read", file_path="AGENTS.md") == view(text, "Task", prompt="Look.") == text
+    assert view(text, "Skill", skill="deploy") == view(text, "Task", prompt="Look.") == text
     assert view(text, detail=float("inf")) == outline(text, Context("id")).text == text
     assert view("ok\n") == "ok\n"
     assert len(view(text, detail=3)) > len(view(text))
@@ -162,3 +162,59 @@ def test_rows_stay_within_the_original_whatever_it_holds(text, path):
     if shown != text:
         assert markers.ids_in(shown) == [markers.id_of(text)]
         assert all(1 <= first <= last <= text.count("\n") + 1 for first, last, _ in rows_in(shown))
+
+
+@pytest.mark.parametrize(
+    "form", ["not ok {} should be equal", "--- FAIL: TestCase{} (0.00s)", "FAILED t.py::test_{} - no"]
+)
+def test_each_failed_test_comes_before_any_title(form):
+    lines = [f"# group {n}" if n % 9 == 0 else f"ok {n} should be equal" for n in range(900)]
+    for n in range(500, 900, 25):
+        lines[n] = form.format(n)
+    shown = view("\n".join(lines))
+    assert all(f"{n + 1}:{lines[n]}" in shown for n in range(500, 900, 25))
+
+
+def test_failures_past_the_budget_are_counted():
+    shown = view("\n".join(f"not ok {n} should be equal" for n in range(900)))
+    assert re.search(r"\d+ of 900 lines that name a failed test", shown.split("\n")[0])
+
+
+@pytest.mark.parametrize(
+    ("call", "heading", "form"),
+    [
+        ({"command": "grep -n pay cart.py"}, "", "{}:{}"),
+        ({"command": "grep pay cart.py"}, "", "{1}"),
+        ({"command": "rg --heading -n pay"}, "src/cart.py\n", "{}:{}"),
+        ({"tool": "grep_search", "pattern": "pay"}, "File: src/cart.py\n", "L{}: {}"),
+    ],
+)
+def test_a_search_keeps_hits_under_their_file(call, heading, form):
+    hits = [form.format(n * 3, f"    pay(order, {n})") for n in range(1, 200)]
+    hits[150] = form.format(452, "def pay(order):")
+    shown = view(heading + "\n".join(hits), **call)
+    assert all(line in shown for line in (heading.strip(), hits[0], hits[150], "Some of 199 hits"))
+
+
+def test_a_log_keeps_its_subjects_in_order():
+    log = "".join(
+        f"commit {n:040x}\nAuthor: Ann\nDate: today\n\n    Mend part {n}\n\n" + "    Why.\n" * n for n in range(90)
+    )
+    shown = view(log, command="git log")
+    subjects = [line.strip() for _, _, line in rows_in(shown)]
+    assert subjects == [f"Mend part {n}" for n in range(len(subjects))]
+    assert len(subjects) == 90 or f"The first {len(subjects)} of 90 commits" in shown
+
+
+@pytest.mark.parametrize("call", [{}, {"command": "cat jobs.csv"}])
+def test_a_table_keeps_its_statistics(call):
+    table = "name,state,ms\n" + "".join(f"job{n},{'stuck' if n % 10 == 0 else 'done'},{n}\n" for n in range(300))
+    assert 'Of all 300 records: name: 300 distinct; state: "done" ×270, "stuck" ×30; ms: 0 to 299' in view(
+        table, **call
+    )
+
+
+def test_the_check_catches_an_invented_altered_or_misplaced_row():
+    lines = ["def pay(", "    order,", "):", "    return 1"]
+    assert are_true(["1-4:def pay( order, ):", "4:…return 1"], lines)
+    assert not any(are_true([row], lines) for row in ("2:    amount,", "4:    return 2", "3:    return 1", "9:):", "x"))

@@ -11,18 +11,19 @@ where a mistake costs savings only.
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 from infold.calls import filenames, scripts, shell, wrappers
 from infold.calls.scripts import SOURCE_URL, Use
 from infold.calls.tools import Tool, tool_of
-from infold.memo import attached
 from infold.wire.model import Call
 
 Care = Literal["exempt", "exact", "mixed", "open"]
 
 LARGE_JSON = filenames.LARGE_JSON
 
+_REMEMBERED_CALLS = 2048
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\r\n]+)")
 _NUMBERING_COMMAND = re.compile(r"\bnl |\bcat -n")
 
@@ -71,7 +72,16 @@ def search_patterns(call: Call) -> tuple[str, ...]:
     return tuple(_use(call).searches)
 
 
-@attached
+def is_search(call: Call) -> bool:
+    """Whether all that a call prints of files is the lines that match a pattern."""
+    use = _use(call)
+    if command_of(call) is None:
+        tool = tool_of(call)
+        return tool.looks and "pattern" in tool.arguments
+    return bool(use.searches or files_read(call)) and not use.read_through and not use.unnamed
+
+
+@lru_cache(maxsize=_REMEMBERED_CALLS)
 def command_of(call: Call) -> str | None:
     """The shell script that a call runs, if it runs one."""
     return tool_of(call).script()
@@ -96,7 +106,7 @@ def numbers_its_lines(call: Call) -> bool:
     return command is None or _NUMBERING_COMMAND.search(command) is not None
 
 
-@attached
+@lru_cache(maxsize=_REMEMBERED_CALLS)
 def _use(call: Call) -> Use:
     command = command_of(call)
     use = _use_of_tool(tool_of(call)) if command is None else scripts.use_of(command)

@@ -9,6 +9,7 @@ from infold import markers, tokens
 from infold.calls import reads, wrappers
 from infold.calls.wrappers import Part
 from infold.folders import renderer, sections, verifier
+from infold.folders.kinds.data.notebooks import NotebookFolder
 from infold.folders.layouts import Whole
 from infold.folders.lines import prefixes, source
 from infold.folders.protocol import Context, Declined, Folder, Section, View
@@ -53,8 +54,6 @@ class Drafter:
         self.notes: list[str] = []  # For `infold fold --explain`.
 
     def drafts(self, parts: Sequence[Part]) -> Drafts:
-        if self._care == "exact":
-            return Drafts(Draft(tuple(parts)))
         pieces = [drafts for part in parts for drafts in self._of_part(part)]
         lossless = _joined([piece.lossless for piece in pieces])
         if not any(piece.omitting for piece in pieces):
@@ -65,6 +64,8 @@ class Drafter:
         call = self._context.call
         if part.is_wrapper or len(part.text) < _MIN_SECTION:
             yield Drafts(Draft((part,)))
+        elif self._care == "exact":
+            yield self._of_exact(part)
         elif self._care == "mixed":
             yield from self._of_pieces(list(sections.around_hits(part.text, reads.search_patterns(call))), part)
         elif reads.may_print(call, part.text):
@@ -76,6 +77,17 @@ class Drafter:
             text, cleaners = self._cleaned(part)
             pieces = sections.split(text, reads.command_of(call) or "")
             yield from self._of_pieces([(piece, True) for piece in pieces], part, cleaners)
+
+    def _of_exact(self, part: Part) -> Drafts:
+        """Nothing of a file that may be edited is left out, but the pictures in a notebook."""
+        plain = Draft((part,))
+        folder = NotebookFolder()
+        may_omit = self._context.allowance is not None and self._context.hint_for(folder.name).detail < math.inf
+        try:
+            offer = self._offer(folder, Section(part.text, self._context, part.first_line, may_omit))
+        except Declined:
+            return Drafts(plain)
+        return _drafts_of(offer, plain, folder.name)
 
     def _of_pieces(
         self, pieces: list[tuple[str, bool]], part: Part, cleaners: tuple[str, ...] = ()

@@ -22,7 +22,6 @@ from infold.folders.protocol import Section, View
 from infold.folders.renderer import ELLIPSIS
 
 _DIFF_FOLDERS = ("diff", "commits")  # Only these know which files in a diff are generated.
-_OWN_NOTATION = ("json", "xml", "yaml")
 _RANGE = r"lines? (?P<first>\d{1,12})(?:-(?P<last>\d{1,12}))?"
 _GAP = re.compile(rf"\[infold (?:\w+: unfold )?{_RANGE}(?:(?: for|:) (?P<holds>.*))?\]")
 _RANGE_IN_MARKER = re.compile(rf"\[infold \w+: unfold {_RANGE}")
@@ -66,7 +65,7 @@ def _check(view: View, section: Section, layout: Layout | View, folder: str) -> 
         _check_selection(view.text, section, layout.notes)
     elif isinstance(layout, Regrouping):
         _check_regrouping(layout, split(section.text))
-    elif isinstance(layout, View) and folder not in _OWN_NOTATION:
+    elif isinstance(layout, View):
         _check_plug_in(view, section)
 
 

@@ -1,5 +1,6 @@
 """The process's own engine, and folding one text at a time."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -46,7 +47,8 @@ def fold(
     """
     if not isinstance(text, str):
         raise TypeError(f"fold takes text, not {type(text).__name__}")
-    return engine().fold_result(text, Call("", tool, arguments or {}), not lossless, request).text
+    as_json = json.loads(json.dumps(dict(arguments or {}), default=str, skipkeys=True))  # Such as a `Path`.
+    return engine().fold_result(text, Call("", tool, as_json), not lossless, request).text
 
 
 def unfold(id: str, lines: str | None = None, query: str | None = None) -> str:

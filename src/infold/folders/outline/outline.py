@@ -8,15 +8,16 @@ It is a rendering. A row is a line of the original, after the lines that it stan
 """
 
 import re
-from collections.abc import Container, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Container, Sequence
 from math import isinf
 from operator import itemgetter
 
 from infold import markers, tokens
 from infold.calls import reads, wrappers
-from infold.folders.lines import selection, source
-from infold.folders.outline import outline_lines, outline_source
+from infold.folders import renderer
+from infold.folders.lines import source
+from infold.folders.lines.splitting import split
+from infold.folders.outline import essentials, outline_lines, outline_source, shifts
 from infold.folders.outline.outline_lines import Row, Share
 from infold.folders.outline.outline_source import Part
 from infold.folders.protocol import Context, Folded
@@ -26,6 +27,10 @@ NAME = "outline"
 LARGEST = 2_000_000  # Characters. A larger result keeps the view that it has.
 
 # What each kind of row may take. Source gets more examples, since a model writes new code from the names in old code.
+_FAILURES = Share(0.1, 1600, 4000)
+_TOTALS = Share(0, 240, 240)
+_SUBJECTS = Share(0.1, 600, 2400)
+_HITS = Share(0.07, 360, 2000)
 _SIGNATURES = Share(0.1, 240, 8000)
 _IMPORTS = Share(0.05, 0, 1200, start=2000)
 _SOURCE_EXAMPLES = Share(0.35, 0, 30_000, start=2000)
@@ -33,27 +38,42 @@ _TITLES = Share(0.04, 200, 1600)
 _OUTCOME = Share(0.02, 240, 800)
 _OTHER_EXAMPLES = Share(0.02, 0, 800, start=8000)
 
-_GUTTER = re.compile(r" {0,9}(?:L|Line )?(\d{1,9})(?:[\t→:|-]|\r?$)")
 _TELLS_OUTCOME = re.compile(r"<|Exit code|Process |Script (?!completed)|Found |The file ")
 _ROUTINE = re.compile(r"\s*$|Process Group PGID|\w[\w ]*: \((?:none|empty)\)")
+_ROW = re.compile(r"(\d+)(?:-(\d+))?:…?(.*?)…?", re.DOTALL)
 
 
 def outline(original: str, context: Context, known: Container[str] = frozenset()) -> Folded:
-    """`known` holds names that the model sees elsewhere, so that a line earns no place by having one."""
+    """`known` holds names that the model sees elsewhere, so that a line earns no place by having one.
+
+    A rules file gets an outline like any other file. The caller asks for one only if a later read shows it again.
+    """
     detail = context.hint_for(NAME).detail
-    if context.allowance is None or isinf(detail) or len(original) > LARGEST or reads.is_exempt(context.call):
+    must_stay = reads.is_exempt(context.call) and not reads.reads_rules(context.call)
+    if context.allowance is None or isinf(detail) or len(original) > LARGEST or must_stay:
         return Folded(original, reason="it must stay whole")
-    lines = selection.split(original)
+
+    lines = split(original)
     wrapped = _wrapper_lines(original)
-    body, numbers = _without_gutter(["" if at in wrapped else line for at, line in enumerate(lines)])
-    rows = _rows(body, context.call, detail, known)
-    shifts = _shifts(numbers, rows)
-    shown = [(at, f"(from here, {_shifted(shift)})") for at, shift in shifts if len(shifts) > 1]
+    output = ["" if index in wrapped else line for index, line in enumerate(lines)]
+    is_search = reads.is_search(context.call)
+    # A hit's number is part of what a search found, so it stays in its row.
+    body, numbers = (output, {}) if is_search else shifts.without_gutter(output)
+
+    chooser = _Chooser(body, detail, known)
+    remarks = chooser.choose(original, context.call, is_search)
+    rows = sorted(chooser.rows)
+    if not are_true([row.text() for row in rows], body):
+        return Folded(original, reason="its outline did not read back")
+
+    steps = shifts.of_rows(numbers, [row.first for row in rows])
+    shown = [(index, f"(from here, {shifts.worded(shift)})") for index, shift in steps if len(steps) > 1]
     shown += [(row.first, row.text()) for row in rows]
-    shown += [(at, lines[at]) for at, is_kept in wrapped.items() if is_kept]
+    shown += [(index, lines[index]) for index, stays in wrapped.items() if stays]
     shown.sort(key=itemgetter(0))
-    says = _says(len(lines), [shift for _, shift in shifts], bool(reads.files_read(context.call)))
-    text = "\n".join([markers.marker(context.id, says), *(line for _, line in shown)])
+    is_file = bool(reads.files_read(context.call)) and not is_search
+    says = ". ".join([_says(len(lines), [shift for _, shift in steps], is_file), *filter(None, remarks)])
+    text = renderer.notice(context.id, says) + "\n".join(line for _, line in shown)
     if len(text) * 3 > len(original) and tokens.count(text) > 0.8 * tokens.count(original):
         return Folded(original, reason="an outline would be little smaller")
     return Folded(text, omits=True, folders=(NAME,), reason="aged")
@@ -61,86 +81,145 @@ def outline(original: str, context: Context, known: Container[str] = frozenset()
 
 def likely_size(original_tokens: int, is_source: bool) -> int:
     """A guess at an outline's tokens, at no cost. It errs low, so that no outline is ruled out untried."""
-    return 50 + (original_tokens // 5 if is_source else min(original_tokens // 12, 600))
+    if is_source:
+        return 50 + original_tokens // 5
+    return 50 + min(original_tokens // 12, 600)
 
 
-def _says(count: int, shifts: Sequence[int | None], is_file: bool) -> str:
+def are_true(rows: Sequence[str], lines: Sequence[str]) -> bool:
+    """Whether each row quotes the lines that it names. Spacing may differ, since a signature's lines are joined."""
+    squeezed = ["".join(outline_lines.as_seen(line).split()) for line in lines]
+    for row in rows:
+        parts = _ROW.fullmatch(row)
+        if parts is None:
+            return False
+        first, last = int(parts[1]), int(parts[2] or parts[1])
+        if not 1 <= first <= last <= len(lines) or "".join(parts[3].split()) not in "".join(squeezed[first - 1 : last]):
+            return False
+    return True
+
+
+class _Chooser:
+    """Gathers the rows, the most essential first. Each kind has a budget of its own, so none crowds out another."""
+
+    def __init__(self, body: Sequence[str], detail: float, known: Container[str]) -> None:
+        self.rows: list[Row] = []
+        self._remarks: list[str] = []
+        self._body = body
+        self._size = sum(map(len, body))
+        self._detail = detail
+        self._known = known
+        self._pieces = outline_lines.pieces(body)
+
+    def choose(self, original: str, call: Call, is_search: bool) -> list[str]:
+        """Returns what the marker must add."""
+        hunks = outline_lines.hunks(self._body)
+        files_hit = [] if hunks else essentials.files_hit(self._body)
+        if is_search and not hunks:
+            self._add_hits(files_hit)
+        else:
+            self._add_output(original, call, hunks, files_hit)
+        self.rows = self.rows or self._pieces[:1]
+        return self._remarks
+
+    def _add_output(self, original: str, call: Call, hunks: list[Part], files_hit: list[Part]) -> None:
+        paths = reads.files_read(call) + reads.files_changed(call)
+        commits = essentials.commits(self._body) if reads.is_shell(call) else []
+        self._add_commits(commits)
+        if reads.is_shell(call):
+            self._add_verdicts()
+
+        reads_file = bool(paths) and reads.care_of(call, len(original))[0] != "open"
+        if hunks or reads_file or (not files_hit and source.looks_like_source("\n".join(self._body))):
+            self._add_source(hunks + files_hit, paths)
+        elif not commits:
+            self._remarks.append(essentials.statistics(original))
+            self._add_titles(files_hit or outline_lines.headings(self._body), _TITLES)
+            self.rows += outline_lines.outcome(self._pieces, self.rows, self._budget(_OUTCOME))
+            self._add_examples(_OTHER_EXAMPLES)
+
+    def _add_hits(self, files_hit: list[Part]) -> None:
+        """One for each file comes first, and stands for that file's lines."""
+        budget = self._budget(_HITS)
+        hits = essentials.hits(self._body)
+        self.rows += outline_lines.titles(self._body, files_hit, budget)
+        self.rows += outline_lines.quoted(self._body, hits, self.rows, budget)
+        self._add_examples(_OTHER_EXAMPLES)
+
+        in_view = {row.line for row in self.rows}
+        if any(self._body[hit[-1]].rstrip() not in in_view for hit in hits):
+            self._remarks.append(f"Some of {len(hits)} hits")
+        if any(essentials.is_numbered_hit(row.line) for row in self.rows):
+            self._remarks.append("A row's second number is the file's")
+
+    def _add_commits(self, commits: list[Part]) -> None:
+        """In the log's order and with none skipped, or a commit between two rows would seem not to exist."""
+        budget = self._budget(_SUBJECTS)
+        for count, commit in enumerate(commits):
+            rows = outline_lines.titles(self._body, [commit], budget)
+            if not rows:
+                self._remarks.append(f"The first {count} of {len(commits)} commits")
+                break
+            self.rows += rows
+
+    def _add_verdicts(self) -> None:
+        failed, totals = essentials.verdicts(self._body)
+        failures = self._add_lines(failed, _FAILURES)
+        self._add_lines(totals[::-1], _TOTALS)
+        if failures < len(failed):
+            self._remarks.append(f"{failures} of {len(failed)} lines that name a failed test")
+
+    def _add_lines(self, indexes: list[int], share: Share) -> int:
+        rows = outline_lines.quoted(self._body, ([index] for index in indexes), [], self._budget(share))
+        self.rows += rows
+        return len(rows)
+
+    def _add_source(self, parts: list[Part], paths: Sequence[str]) -> None:
+        parts = parts + outline_source.definitions(self._body, paths)
+        if any(path.endswith((".md", ".mdx")) for path in paths):
+            parts += outline_lines.headings(self._body)
+        self._add_titles(parts, _SIGNATURES)
+        self._add_titles([Part(index, index, index) for index in outline_source.imports(self._body)], _IMPORTS)
+        self._add_examples(_SOURCE_EXAMPLES)
+
+    def _add_titles(self, parts: list[Part], share: Share) -> None:
+        self.rows += outline_lines.titles(self._body, parts, self._budget(share))
+
+    def _add_examples(self, share: Share) -> None:
+        self.rows += list(outline_lines.examples(self._pieces, self.rows, self._known, self._budget(share)))
+
+    def _budget(self, share: Share) -> outline_lines.Budget:
+        return share.of(self._size, self._detail)
+
+
+def _says(count: int, steps: Sequence[int | None], is_file: bool) -> str:
     if count == 1:
         return "excerpts; unfold for the whole"
-    says = f"outline of this result's lines 1-{count}; unfold any for more"
-    if len(shifts) == 1 and shifts[0] is not None:
-        return f"{says}. {_shifted(shifts[0]).capitalize()}" if shifts[0] else says
-    return f"{says}. Not file line numbers" if is_file or shifts else says
-
-
-def _rows(body: Sequence[str], call: Call, detail: float, known: Container[str]) -> list[Row]:
-    size = sum(map(len, body))
-    paths = reads.files_read(call) + reads.files_changed(call)
-    pieces = outline_lines.pieces(body)
-    parts = outline_lines.hunks(body)
-    hits = [] if parts else outline_lines.files_hit(body)
-    if paths or parts or (not hits and source.looks_like_source("\n".join(body))):
-        parts += hits + outline_source.definitions(body, paths)
-        if any(path.endswith((".md", ".mdx")) for path in paths):
-            parts += outline_lines.headings(body)
-        rows = outline_lines.titles(body, parts, _SIGNATURES.of(size, detail))
-        imports = (Part(at, at, at) for at in outline_source.imports(body))
-        rows += outline_lines.titles(body, imports, _IMPORTS.of(size, detail))
-        examples = _SOURCE_EXAMPLES
-    else:
-        rows = outline_lines.titles(body, hits or outline_lines.headings(body), _TITLES.of(size, detail))
-        # A compiler's messages look like hits too, but in a search the word "error" reports nothing.
-        if not (hits and (reads.search_patterns(call) or "pattern" in call.arguments)):
-            rows += outline_lines.outcome(pieces, rows, _OUTCOME.of(size, detail))
-        examples = _OTHER_EXAMPLES
-    rows += outline_lines.examples(pieces, rows, known, examples.of(size, detail))
-    return sorted(rows or pieces[:1])
+    says = f"outline of this result's {markers.span(1, count)}; unfold any for more"
+    if steps == [0]:
+        return says
+    if len(steps) == 1 and steps[0] is not None:
+        return f"{says}. {shifts.worded(steps[0]).capitalize()}"
+    return f"{says}. Not file line numbers" if is_file or steps else says
 
 
 def _wrapper_lines(original: str) -> dict[int, bool]:
     """The lines that are the client's, and whether each stays. A reminder stays whole: it may quote the user."""
     found = {}
-    for index, part in enumerate(parts := wrappers.split(original)):
-        if part.is_wrapper:
-            lines = part.text.split("\n")
-            if not lines[-1] or part is not parts[-1]:
-                lines.pop()  # The rest of that line is the tool's.
-            if index and not parts[index - 1].text.endswith("\n"):  # It starts on a line of the tool's.
-                found[part.first_line - 1] = True
-            is_tagged = False
-            for at, line in enumerate(lines, part.first_line - 1):
-                is_tagged = is_tagged or line.startswith("<")
-                stays = _TELLS_OUTCOME.match(line) if index == 0 else not _ROUTINE.match(line)
-                found.setdefault(at, is_tagged or bool(stays))
+    parts = wrappers.split(original)
+    for index, part in enumerate(parts):
+        if not part.is_wrapper:
+            continue
+        lines = part.text.split("\n")
+        if not lines[-1] or part is not parts[-1]:
+            lines.pop()  # The rest of that line is the tool's.
+        is_header = index == 0
+        if not is_header and not parts[index - 1].text.endswith("\n"):  # It starts on a line of the tool's.
+            found[part.first_line - 1] = True
+
+        is_tagged = False
+        for at, line in enumerate(lines, part.first_line - 1):
+            is_tagged = is_tagged or line.startswith("<")
+            matters = _TELLS_OUTCOME.match(line) if is_header else not _ROUTINE.match(line)
+            found.setdefault(at, is_tagged or bool(matters))
     return found
-
-
-def _without_gutter(lines: list[str]) -> tuple[list[str], dict[int, int]]:
-    """The lines without the numbers that a read put before them, and those numbers by line."""
-    matches = {at: match for at, line in enumerate(lines) if (match := _GUTTER.match(line))}
-    numbers = {}
-    for _, group in groupby(matches, key=lambda at: int(matches[at][1]) - at):
-        if len(run := list(group)) >= 3:  # Only numbers that count up with the lines are a gutter.
-            texts = [lines[at][matches[at].end() :] for at in run]
-            # After "12:", a space is the gutter's only if it cannot be indentation.
-            space = min((len(text) - len(text.lstrip(" ")) for text in texts if text.strip()), default=0) == 1
-            for at, text in zip(run, texts, strict=True):
-                numbers[at] = int(matches[at][1])
-                lines[at] = text[space and matches[at][0][-1] in ":|" :]
-    return lines, numbers
-
-
-def _shifts(numbers: dict[int, int], rows: Sequence[Row]) -> list[tuple[int, int | None]]:
-    """Each row at which the step from the result's line numbers to the file's changes, and that step, if known."""
-
-    def steps() -> Iterator[tuple[int, int | None]]:
-        for row in rows:
-            yield row.first, numbers[row.first] - row.first - 1 if row.first in numbers else None
-
-    return [next(group) for _, group in groupby(steps(), key=lambda step: step[1])] if numbers else []
-
-
-def _shifted(shift: int | None) -> str:
-    if shift is None:
-        return "the file's line numbers are not known"
-    return f"{'add' if shift >= 0 else 'subtract'} {abs(shift)} for the file's line numbers"

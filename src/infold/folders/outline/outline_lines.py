@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
-from itertools import groupby
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from infold.folders.lines import signals
-from infold.folders.outline.outline_source import Part, defines
+from infold.folders.outline import essentials
+from infold.folders.outline.outline_source import Part
 
 T = TypeVar("T")
 
 _WIDEST = 200  # Characters. A longer line is shown in pieces, with an ellipsis at each cut.
+_NARROWEST = 40
 _LABEL = 8  # What a row's numbers cost, in characters of text.
 _MOST_WEIGHED = 2500  # Pieces, from the two ends of a longer text.
 
@@ -21,7 +23,6 @@ _NAME = re.compile(r"(?<![\w.-])(?=[\w.-]{6})[A-Za-z\d]++(?:[_.-]++[A-Za-z\d]++)
 _COINED = re.compile(r"[a-z][A-Z]|[_.\d]")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _BREAKS = (r"\n", "}, ", "},", ". ", "。", '", ', '",', ", ", " ")
-_HIT = re.compile(r"([^\s:]{0,300}[./]\w{1,20})(?::\d+:|-\d+-|:(?=[^\d:]))")
 _HEADING = re.compile(r"(#{1,4}) \S")
 
 
@@ -41,9 +42,14 @@ class Budget:
     left: float  # Characters.
 
     def takes(self, row: Row) -> bool:
-        fits = len(row.line) + _LABEL <= self.left
-        self.left -= fits * (len(row.line) + _LABEL)
-        return fits
+        return self.takes_all([row])
+
+    def takes_all(self, rows: Sequence[Row]) -> bool:
+        cost = sum(len(row.line) + _LABEL for row in rows)
+        if cost > self.left:
+            return False
+        self.left -= cost
+        return True
 
 
 class Share(NamedTuple):
@@ -67,21 +73,6 @@ def hunks(lines: Sequence[str]) -> list[Part]:
     """Each file of a diff, and its hunks."""
     starts = [(at, line[0] == "@") for at, line in enumerate(lines) if line.startswith(("diff --git ", "@@ -"))]
     return list(_nested(starts, len(lines)))
-
-
-def files_hit(lines: Sequence[str]) -> list[Part]:
-    """Each file of a search. Nothing, for any other text."""
-    files = [(at, hit[1]) for at, line in enumerate(lines) if (hit := _HIT.match(line))]
-    if 2 * len(files) <= sum(map(bool, lines)):
-        return []
-    runs = [[at for at, _ in run] for _, run in groupby(files, key=lambda hit: hit[1])]
-    return [Part(run[0], run[-1], min(run, key=lambda at: _dullness(lines[at]))) for run in runs]
-
-
-def _dullness(hit: str) -> tuple[bool, int]:
-    """A file is shown by a hit that defines something, or else by its shortest."""
-    path = _HIT.match(hit)
-    return not (path and defines(hit[path.end() :])), len(hit)
 
 
 def headings(lines: Sequence[str]) -> list[Part]:
@@ -110,10 +101,23 @@ def titles(lines: Sequence[str], parts: Iterable[Part], budget: Budget) -> list[
     return [row for row in rows if budget.takes(row)]
 
 
+def quoted(lines: Sequence[str], choices: Iterable[Sequence[int]], shown: Iterable[Row], budget: Budget) -> list[Row]:
+    """Takes each choice, in order, if there is room for all of its lines that are not in view yet."""
+    taken = {row.line for row in shown}
+    rows: list[Row] = []
+    for indexes in islice(choices, _MOST_WEIGHED):
+        wanted = [next(_pieces(index, lines[index])) for index in indexes]
+        new = [row for row in wanted if row.line not in taken]
+        if budget.takes_all(new):
+            rows += new
+            taken.update(row.line for row in new)
+    return rows
+
+
 def _title(lines: Sequence[str], part: Part) -> str:
     """A signature with a parameter on each line becomes one line."""
     title = lines[part.title].rstrip()
-    if title.endswith(("(", ",")) and not (title.startswith("@@") or _HIT.match(title)):
+    if title.endswith(("(", ",")) and not (title.startswith("@@") or essentials.starts_with_path(title)):
         for line in lines[part.title + 1 : min(part.last + 1, part.title + 16)]:
             if title.count("(") <= title.count(")"):
                 break
@@ -133,13 +137,26 @@ def _ends(items: list[T]) -> list[T]:
 
 def outcome(pieces: Sequence[Row], shown: Iterable[Row], budget: Budget) -> list[Row]:
     """How a run began and ended, and each distinct error: the first is often the cause, and the last the verdict."""
-    errors = list({signals.shape(row.line): row for row in reversed(pieces) if signals.is_error(row.line)}.values())
-    ends = [*pieces[:1], *pieces[-1:]]
-    if not ends or ends[0].first != ends[-1].first:
-        ends.reverse()
-    ranked = [*ends[:1], *errors[-1:], *errors[:1], *ends[1:], *reversed(errors), *reversed(pieces[-3:-1])]
+    if not pieces:
+        return []
+    first_of_each: dict[str, Row] = {}
+    for row in pieces:
+        if signals.is_error(row.line):
+            first_of_each.setdefault(signals.shape(row.line), row)
+    errors = list(first_of_each.values())
+
+    # A run is judged by its end, and one long line by its start.
+    is_one_line = pieces[0].first == pieces[-1].first
+    main_end, other_end = (pieces[0], pieces[-1]) if is_one_line else (pieces[-1], pieces[0])
+    ranked = [main_end, *errors[:1], *errors[-1:], other_end, *errors, *reversed(pieces[-3:-1])]
+
     taken = {row.line for row in shown}
-    return [row for row in {row.line: row for row in ranked}.values() if row.line not in taken and budget.takes(row)]
+    rows = []
+    for row in ranked:
+        if row.line not in taken and budget.takes(row):
+            rows.append(row)
+            taken.add(row.line)
+    return rows
 
 
 def examples(pieces: Sequence[Row], shown: Sequence[Row], known: Container[str], budget: Budget) -> Iterator[Row]:
@@ -157,7 +174,8 @@ def examples(pieces: Sequence[Row], shown: Sequence[Row], known: Container[str],
     heapify(queue)
     while queue and budget.left > 2 * _LABEL:
         was, at = heappop(queue)
-        if (now := loss(at)) > was:
+        now = loss(at)
+        if now > was:  # Rows taken since have shown some of its names, so it queues again, if it has any left.
             if now:
                 heappush(queue, (now, at))
         elif budget.takes(pieces[at]):
@@ -166,14 +184,27 @@ def examples(pieces: Sequence[Row], shown: Sequence[Row], known: Container[str],
             yield pieces[at]
 
 
-def _pieces(at: int, line: str) -> Iterator[Row]:
+def as_seen(line: str) -> str:
+    """What a terminal would show of a line."""
     line = line.rstrip().rpartition("\r")[2]
-    if "\x1b" in line:
-        line = _ESCAPE.sub("", line)
+    return _ESCAPE.sub("", line) if "\x1b" in line else line
+
+
+def _pieces(at: int, line: str) -> Iterator[Row]:
+    line = as_seen(line)
     start = 0
+    opening = ""
     while len(line) - start > _WIDEST:
-        cuts = (found + len(mark) for mark in _BREAKS if (found := line.rfind(mark, start + 40, start + _WIDEST)) > 0)
-        stop = next(cuts, start + _WIDEST)
-        yield Row(at, start, at, f"{'…' * bool(start)}{line[start:stop]}…")
+        stop = _break_after(line, start)
+        yield Row(at, start, at, f"{opening}{line[start:stop]}…")
         start = stop
-    yield Row(at, start, at, f"{'…' * bool(start)}{line[start:]}")
+        opening = "…"
+    yield Row(at, start, at, opening + line[start:])
+
+
+def _break_after(line: str, start: int) -> int:
+    for mark in _BREAKS:
+        found = line.rfind(mark, start + _NARROWEST, start + _WIDEST)
+        if found > 0:
+            return found + len(mark)
+    return start + _WIDEST

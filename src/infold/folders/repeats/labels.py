@@ -7,13 +7,14 @@ Where it can say neither, the other runs are its rivals, and the reference must 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from infold import markers
 from infold.calls import reads, wrappers
 from infold.folders.protocol import Shown
-from infold.memo import attached
 from infold.wire.model import Call
 
+_REMEMBERED_CALLS = 2048
 _LONGEST_NAME = 48  # Characters.
 _WORTH_NAMING = 44  # A longer name costs more tokens than an id.
 _NESTED_TOOL = re.compile(r"\btools\.(\w+)\(")
@@ -61,7 +62,7 @@ def _is_own_header(earlier: Shown, call: Call) -> bool:
     return _is_same(earlier.call, call) and wrappers.header_of(earlier.original) == earlier.original
 
 
-@attached
+@lru_cache(maxsize=_REMEMBERED_CALLS)
 def _name(call: Call) -> str:
     command = reads.command_of(call)
     if command is not None:

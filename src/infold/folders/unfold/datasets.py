@@ -50,6 +50,10 @@ def read(original: str, ranges: Sequence[Range]) -> Dataset:
     return replace(dataset, caveat=_CUT) if wrappers.tells_of_cut(original) else dataset
 
 
+def read_whole(original: str) -> Dataset:
+    return _read("\n".join(_output_lines(original)))
+
+
 def is_within(line: int, ranges: Sequence[Range]) -> bool:
     return any(first <= line <= last for first, last in ranges)
 

@@ -1,24 +1,42 @@
-"""Turns a lossless view back into ordinary JSON, from the view's text alone. It is what proves a view lossless."""
+"""Turns a view back into ordinary JSON, from the view's text alone. It is what proves a view lossless.
+
+A selection is decoded the same way. Its notes are no JSON, and pass through where they stand.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 from infold.folders.kinds.data import spacing, values
-from infold.folders.kinds.data.notation import KEY_COLUMN, OTHER, VARIES, Place, plain
+from infold.folders.kinds.data.notation import KEY_COLUMN, OTHER, VARIES
 from infold.folders.kinds.data.values import DECODER, quote
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_TAG = re.compile(r"<unescaped(?: json ([\w= -]+))?>|</unescaped( cut off)?>")
-_HEADING = re.compile(r"(?<!\d)(\d{1,9}) JSON (objects|lists|lines|members)( like [{\[].*+|, shown as rows:)(?:\n|\Z)")
+_TAG = re.compile(r"<unescaped(?: json (?P<style>[\w= -]+))?>|(?P<closing></unescaped(?P<cut> cut off)?>)")
+_HEADING = re.compile(
+    r"(?<!\d)(?P<count>\d{1,9})(?: of (?P<total>\d{1,9}))? JSON (?P<noun>objects|lists|lines|members)"
+    r"(?P<rest> like [{\[].*+|, shown as rows:)(?:\n|\Z)"
+)
 _NAME = re.compile(rf'(?:\[(\d+)\]|({_STRING}|[^.,"\[]+))([.,]?)')
-_SCALARS = re.compile(rf'(?:{_STRING}|[^"{{\[]++)*+')
-_SCALAR = re.compile(rf"({_STRING}|[^,]*+),")
-_BLANK = re.compile(rf"{_STRING}|…")
-# A blank is read as -Infinity. A template that has a real one fails the check, and so is not used.
-_BLANKS = values.decoder(constant=lambda word: VARIES if word == "-Infinity" else word.encode())
+_ONLY_SCALARS = re.compile(rf'(?:{_STRING}|[^"{{\[]++)*+')
+_SCALAR = re.compile(rf'((?:{_STRING}|[^,"]++)*+),')
+_PUNCTUATION = re.compile(rf"{_STRING}|(?P<opens>[\[{{])|(?P<closes>[\]}}])|(?P<comma>,)")
+_KEY = re.compile(rf"{_STRING}:")
+
+Asides = Mapping[str, int]  # Lines among rows that are no rows, each with the number of items that it stands for.
+Key = str | int  # As it is written, with its quotes and colon; or a position in a list.
+
+# What decoding raises on stray text that only mimics a view.
+FAULTS = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """An object or a list of a template that has a blank in it. Parts with none are held as their text."""
+
+    brackets: str
+    parts: list[tuple[Key, "Frame | str"]]
 
 
 def restores(view: str, original: list[Any]) -> bool:
@@ -26,7 +44,7 @@ def restores(view: str, original: list[Any]) -> bool:
     try:
         # Dicts compare equal in any order, and their reprs do not.
         return repr(values.pieces(decode(view))) == repr(original)
-    except (ValueError, LookupError, AttributeError, TypeError):  # Stray text that mimics a view.
+    except FAULTS:
         return False
 
 
@@ -34,109 +52,177 @@ def is_view(text: str) -> bool:
     return "</unescaped" in text or ", shown as rows:\n" in text or ", shown by what differs:\n" in text
 
 
-def decode(view: str) -> str:
-    open_strings: list[tuple[str | None, list[str]]] = [(None, [])]
+def decode(view: str, asides: Asides | None = None) -> str:
+    """Strings are escaped again from the inside out, and then rows become objects."""
+    asides = asides or {}
+    if "</unescaped" not in view:
+        return _without_rows(view, asides)
+
+    outside: list[str] = []
+    open_strings: list[tuple[str | None, list[str]]] = [(None, outside)]
     position = 0
-    for tag in _TAG.finditer(view) if "</unescaped" in view else ():
+    for tag in _TAG.finditer(view):
         open_strings[-1][1].append(view[position : tag.start()])
         position = tag.end()
-        if tag[0][1] != "/":
-            open_strings.append((tag[1], []))
-        else:
-            style, parts = open_strings.pop()
-            text = spacing.apply(_without_rows("".join(parts)), style) if style else "".join(parts)
-            open_strings[-1][1].append(quote(text)[: -1 if tag[2] else None])
-    return _without_rows("".join(open_strings[0][1]) + view[position:])
+        if not tag["closing"]:
+            open_strings.append((tag["style"], []))
+            continue
+        style, parts = open_strings.pop()
+        text = "".join(parts)
+        if style or asides:
+            text = _without_rows(text, asides)
+        literal = quote(spacing.apply(text, style) if style else text)
+        open_strings[-1][1].append(literal[:-1] if tag["cut"] else literal)
+    return _without_rows("".join(outside) + view[position:], asides)
 
 
-def _without_rows(text: str) -> str:
+def _without_rows(text: str, asides: Asides) -> str:
     parts = []
     position = 0
     while heading := _HEADING.search(text, position):
         parts.append(text[position : heading.start()])
-        like, _, form = heading[3].removeprefix(" like ").rpartition(", shown ")
-        lines = []
+        like, _, form = heading["rest"].removeprefix(" like ").rpartition(", shown ")
         position = heading.end()
-        for _ in range(min(int(heading[1]) + (form == "as rows:"), len(text) - position)):
-            end = text.find("\n", position)
-            end = len(text) if end < 0 else end
-            lines.append(text[position:end])
-            position = end + 1
-        position -= heading[2] == "lines"
-        header = lines.pop(0).removeprefix(f"{KEY_COLUMN},") if form == "as rows:" else None
-        items = _items(_template(like, header), lines, keyed=heading[2] == "members", wide=header is None)
-        parts.append(("\n" if heading[2] == "lines" else ",").join(items))
+        header = None
+        if form == "as rows:":
+            header, position = _line_at(text, position)
+        lines, position = _rows_at(text, position, heading, asides)
+
+        template = _frame(like) if like else _frame_of_header(header or "")
+        is_keyed = heading["noun"] == "members"
+        items = [line if line in asides else _item(line, template, is_keyed, header is None) for line in lines]
+        if heading["noun"] == "lines":
+            parts.append("\n".join(items))
+            position -= 1  # The last line feed is the original's own.
+        else:
+            parts.append(",".join(items))
     return "".join(parts) + text[position:]
 
 
-@dataclass(frozen=True, slots=True)
-class Frame:
-    """An object or a list of the template that has a blank in it. Other parts are held as their JSON."""
+def _line_at(text: str, position: int) -> tuple[str, int]:
+    end = text.find("\n", position)
+    if end < 0:
+        end = len(text)
+    return text[position:end], end + 1
 
-    brackets: str
-    parts: list[tuple[str | int, str, Any]]  # The key, the key as it is written, and what is under it.
 
-
-def _items(template: Frame, lines: list[str], *, keyed: bool, wide: bool) -> Iterator[str]:
-    for line in lines:
-        start = DECODER.raw_decode(line)[1] + 1 if keyed else 0
-        key = f"{line[: start - 1]}:" if keyed else ""
-        if wide and line.startswith(OTHER, start):
-            yield key + line[start + len(OTHER) :]
-        elif wide:
-            yield key + _fill(template, list(_own_cells(template, DECODER.decode(line[start:])))[::-1])
+def _rows_at(text: str, position: int, heading: re.Match[str], asides: Asides) -> tuple[list[str], int]:
+    """The lines under a heading, which must be as many as it says, and where they end."""
+    lines = []
+    shown = hidden = 0
+    while position < len(text):
+        line, following = _line_at(text, position)
+        if line in asides:
+            hidden += asides[line]
+        elif shown < int(heading["count"]):
+            shown += 1
         else:
-            cells = _cells(line, start)
-            yield key + (cells[0] if len(cells) == 1 else _fill(template, cells[::-1]))
+            break
+        lines.append(line)
+        position = following
+    if shown != int(heading["count"]) or shown + hidden != int(heading["total"] or shown):
+        raise ValueError("a heading miscounts its rows")
+    return lines, position
 
 
-def _template(like: str, header: str | None) -> Any:
-    if like:
-        return _frame(_BLANKS.decode(_BLANK.sub(lambda token: "-Infinity" if token[0] == "…" else token[0], like)))
-    root: dict[Any, Any] = {}
-    place: Place = ()
-    for position, name, after in _NAME.findall(f"{header},"):
-        place += (int(position) if position else DECODER.decode(name) if name[0] == '"' else name,)
+def _item(line: str, template: Frame | str, is_keyed: bool, names_its_fields: bool) -> str:
+    key = ""
+    if is_keyed:
+        key_end = DECODER.raw_decode(line)[1]
+        key, line = f"{line[:key_end]}:", line[key_end + 1 :]
+    if isinstance(template, str):
+        raise ValueError("a template has no blank")
+
+    if names_its_fields and line.startswith(OTHER):
+        return key + line.removeprefix(OTHER)
+    cells = list(_own_cells(template, line)) if names_its_fields else _split(line)
+    if len(cells) == 1 and not names_its_fields:  # An item of another shape.
+        return key + cells[0]
+    unused = cells[::-1]
+    item = _filled(template, unused)
+    if unused:
+        raise ValueError("a row has more cells than there are columns")
+    return key + item
+
+
+def _split(text: str) -> list[str]:
+    """At each comma that is outside strings and brackets."""
+    if _ONLY_SCALARS.fullmatch(text):
+        return _SCALAR.findall(text + ",")
+    parts = []
+    start = depth = 0
+    for token in _PUNCTUATION.finditer(text):
+        if token.lastgroup == "opens":
+            depth += 1
+        elif token.lastgroup == "closes":
+            depth -= 1
+        elif token.lastgroup == "comma" and depth == 0:
+            parts.append(text[start : token.start()])
+            start = token.end()
+    return [*parts, text[start:]]
+
+
+def _members(text: str) -> list[tuple[Key, str]]:
+    """Those of an object or a list. A note among an object's members has no key, and goes by its position."""
+    members: list[tuple[Key, str]] = []
+    for position, part in enumerate(_split(text[1:-1])):
+        key = _KEY.match(part) if text.startswith("{") else None
+        members.append((key[0], part[key.end() :]) if key else (position, part))
+    return members
+
+
+def _frame(text: str) -> Frame | str:
+    if not text.startswith(("{", "[")) or VARIES.text not in text:
+        return text
+    is_object = text.startswith("{")
+    parts = [(key, _frame(part)) for key, part in _members(text)]
+    if is_object and any(isinstance(key, int) for key, _ in parts):
+        return text  # Its ellipsis is a note's, and no blank.
+    if all(isinstance(part, str) and part != VARIES.text for _, part in parts):
+        return text
+    return Frame("{}" if is_object else "[]", parts)
+
+
+def _frame_of_header(header: str) -> Frame:
+    root: dict[Key, Any] = {}
+    target = root
+    for position, name, after in _NAME.findall(header.removeprefix(f"{KEY_COLUMN},") + ","):
+        key: Key = int(position) if position else (name if name.startswith('"') else quote(name)) + ":"
         if after == ",":
-            reduce(lambda target, key: target.setdefault(key, {}), place[:-1], root)[place[-1]] = VARIES
-            place = ()
-    return _frame(root)
+            target[key] = VARIES.text
+            target = root
+        else:
+            target = target.setdefault(key, {})
+    return _frame_of_places(root)
 
 
-def _frame(value: Any) -> Any:
-    if not isinstance(value, dict | list):
-        return value if value is VARIES else plain(value)
-    members: list[tuple[Any, Any]] = list(value.items() if isinstance(value, dict) else enumerate(value))
-    parts = [(key, "" if type(key) is int else f"{quote(key)}:", _frame(item)) for key, item in members]
-    if all(type(part) is str for _, _, part in parts):
-        return plain(value)
-    return Frame("[]" if type(members[0][0]) is int else "{}", parts)
+def _frame_of_places(places: dict[Key, Any]) -> Frame:
+    parts = [(key, _frame_of_places(part) if isinstance(part, dict) else part) for key, part in places.items()]
+    return Frame("[]" if isinstance(parts[0][0], int) else "{}", parts)
 
 
-def _cells(line: str, position: int) -> list[str]:
-    if _SCALARS.fullmatch(line, position):
-        return _SCALAR.findall(line + ",", position)
-    cells = []
-    while position <= len(line):
-        end = position if line[position : position + 1] in ("", ",") else DECODER.raw_decode(line, position)[1]
-        cells.append(line[position:end])
-        position = end + 1
-    return cells
+def _own_cells(frame: Frame, text: str) -> Iterator[str]:
+    """The cells of a row that names its own fields, in the template's order."""
+    members = dict(_members(text)) if text else {}
+    for key, part in frame.parts:
+        if isinstance(part, Frame):
+            yield from _own_cells(part, members.pop(key, ""))
+        elif part == VARIES.text:
+            yield members.pop(key, "")
+    if any(value not in ("", "{}") for value in members.values()):
+        raise ValueError("a row has a field that its template lacks")
 
 
-def _own_cells(frame: Frame, own: Any) -> Iterator[str]:
-    members = dict(enumerate(own)) if isinstance(own, list) else own
-    for key, _, part in frame.parts:
-        if part is VARIES:
-            yield plain(members[key]) if key in members else ""
-        elif type(part) is Frame:
-            yield from _own_cells(part, members.get(key, {}))
-
-
-def _fill(frame: Frame, cells: list[str]) -> str:
+def _filled(frame: Frame, cells: list[str]) -> str:
     """Takes cells from the end of the list. An object that has no field left is itself absent."""
     members = []
-    for _, key, part in frame.parts:
-        if text := cells.pop() if part is VARIES else part if type(part) is str else _fill(part, cells):
-            members.append(key + text)
+    for key, part in frame.parts:
+        if isinstance(part, Frame):
+            text = _filled(part, cells)
+        elif part == VARIES.text:
+            text = cells.pop()
+        else:
+            text = part
+        if text:
+            members.append(text if isinstance(key, int) else key + text)
     return frame.brackets[0] + ",".join(members) + frame.brackets[1] if members else ""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from infold.folders.kinds import prose
 from infold.folders.kinds.data.columns import Column
 from infold.folders.kinds.data.notation import Path
 
@@ -17,6 +18,13 @@ _PAGING = re.compile(r"next|prev|cursor|page|token|more|offset|continu", re.I)
 _OPAQUE = re.compile(r"(?:\w+_)?node_id|e[tT]ag|gravatar_id|_links|managedFields|selfLink|__typename|__class__")
 _USEFUL_URL = re.compile(r"download|homepage|website|clone", re.I)
 _OWN_URL = ("html_url", "web_url", "permalink", "link", "url", "href")
+_WRITTEN = re.compile(r"body|description|summary|readme|markdown", re.I)
+_TITLES = frozenset({"title", "name", "subject", "summary", "method"})
+_FIELD_NAME = re.compile(r"(column|col|field|attribute)(_?name)?|attname", re.I)
+_FIELD_TYPE = re.compile(r"((data|column|col|field|udt)_?)?type(_?name)?", re.I)
+_FIELD_RULE = re.compile(r"(is_?)?null(able)?\??|not_?null|(column_)?default|dflt_value|pk", re.I)
+_NAMES_ITS_OBJECT = ("name", "login", "state", "phase")
+_MOST_NAMED = 40
 _MANY = 4  # Fewer URLs or empty fields than this are not boilerplate.
 _LONG = 320
 _LEAST_ROW = 50  # Characters. Records cut down to less are a bare list of names.
@@ -24,6 +32,20 @@ _LEAST_ROW = 50  # Characters. Records cut down to less are a bare list of names
 
 def identifies(key: str) -> bool:
     return bool(_IDENTIFYING.search(key) or _PAGING.search(key)) and not _OPAQUE.fullmatch(key)
+
+
+def is_written(key: str) -> bool:
+    """Whether a field holds what a person wrote, such as the text of an issue."""
+    return _WRITTEN.search(key) is not None
+
+
+def describes_schema(names: Sequence[str]) -> bool:
+    """Whether rows with these columns are the fields of a table. Each is then a fact that no other row implies."""
+    names = [name.replace(" ", "_") for name in names]
+    if "line" in map(str.lower, names):  # Then "column" is a place in a file.
+        return False
+    has_type = any(map(_FIELD_TYPE.fullmatch, names))
+    return has_type and (any(map(_FIELD_NAME.fullmatch, names)) or any(map(_FIELD_RULE.fullmatch, names)))
 
 
 def is_map(members: dict[str, Any]) -> bool:
@@ -75,40 +97,79 @@ def plan(
 
     `events` are lines of a log, which are better shown few and whole.
     """
-    patches = {c.path for c in columns if any(text.startswith(("@@ -", "diff --git")) for text in c.texts[:20])}
-    free = [c for c in columns if c.path and c.path[-1].lower() not in wanted and c.path not in patches]
-    urls = _spare_urls([c.path for c in free if _is_url(next((value for value in c.values if value), None))])
+    exact = _exact(columns, events)
+    free = [column for column in columns if column.path and column.path[-1].lower() not in wanted]
+    free = [column for column in free if column.path not in exact]
+    urls = _spare_urls([column.path for column in free if _is_url(next(filter(None, column.values), None))])
     spare = urls | {column.path for column in free if any(map(_OPAQUE.fullmatch, column.path))}
     rest = [column for column in columns if column.path not in spare]
+
     costs = {column.path: _cost(column, total) for column in rest}
     clipped: set[Path] = set()
     bulk: list[Path] = []
     if sum(costs.values()) > room:
         clipped = {column.path for column in free if max(map(len, column.texts), default=0) > _LONG}
-        costs = {column.path: _cost(column, total, _LONG if column.path in clipped else None) for column in rest}
+        costs |= {column.path: _cost(column, total, _LONG) for column in rest if column.path in clipped}
         # Records that differ in shape, as in a schema, would be shredded by dropping fields. Their keys can name them.
-        ragged = keyed and sum(len(column.values) < total / 4 for column in rest) > len(rest) / 2
-        bulk = [] if events or ragged else _bulk(costs, {column.path for column in free}, room)
-    every_row = sum(costs.values()) - sum(costs[path] for path in bulk) <= room * (1 if events else 1.5)
-    every_row &= not bulk or total * _LEAST_ROW <= room
-    hidden = spare | set(bulk if every_row else ())
-    every_row |= bool(patches)  # Changed lines stay exact.
-    shown = {
-        column.path[:end] for column in columns if column.path not in hidden for end in range(len(column.path) + 1)
-    }
-    hidden = {path[:end] for path in hidden for end in range(1, len(path) + 1) if path[:end] not in shown} | hidden
-    names = [c.path for c in columns if c.path in hidden and c.path not in urls]
-    outermost = list(dict.fromkeys(next(p[:n] for n in range(1, len(p) + 1) if p[:n] in hidden) for p in names))
-    says = list(dict.fromkeys(path[-1] if _OPAQUE.fullmatch(path[-1]) else ".".join(path) for path in outermost))
-    says[40:] = [f"{len(says) - 40} more fields"] * (len(says) > 40)
-    return Plan(
-        spare,
-        set(bulk) & hidden,
-        hidden,
-        clipped,
-        every_row,
-        ", ".join(says + [f"{len(urls)} URL fields"] * bool(urls)),
-    )
+        sparse = sum(1 for column in rest if len(column.values) < total / 4)
+        is_ragged = keyed and sparse > len(rest) / 2
+        if not events and not is_ragged:
+            bulk = _bulk(costs, {column.path for column in free}, room)
+
+    cost_without_bulk = sum(costs.values()) - sum(costs[path] for path in bulk)
+    fits = cost_without_bulk <= (room if events else 1.5 * room)
+    is_bare_list = bool(bulk) and total * _LEAST_ROW > room
+    if not fits or is_bare_list:
+        bulk = []
+    hidden = _with_emptied_objects(spare | set(bulk), columns)
+    every_row = (fits and not is_bare_list) or bool(exact)
+    return Plan(spare, set(bulk), hidden, clipped, every_row, _named(hidden, urls, columns))
+
+
+def _exact(columns: Sequence[Column], events: bool) -> set[Path]:
+    """The columns that stay whole in every row: patches, what people wrote in a thread, and all of a schema."""
+    exact = {column.path for column in columns if any(map(_is_patch, column.texts[:20]))}
+    if events:
+        return exact
+    own = {column.path[0].lower(): column for column in columns if len(column.path) == 1}
+    is_thread = "body" in own and _TITLES.isdisjoint(own)  # With no title, a record's body is all that it says.
+    if is_thread and _size([own["body"]]) <= prose.WHOLE_UP_TO:
+        exact.add(own["body"].path)
+    if describes_schema(list(own)) and _size(columns) <= prose.WHOLE_UP_TO:
+        exact.update(column.path for column in columns)
+    return exact
+
+
+def _is_patch(text: str) -> bool:
+    return text.startswith(("@@ -", "diff --git"))
+
+
+def _size(columns: Sequence[Column]) -> int:
+    return sum(len(repr(value)) for column in columns for value in column.values)
+
+
+def _with_emptied_objects(hidden: set[Path], columns: Sequence[Column]) -> set[Path]:
+    shown = {start for column in columns if column.path not in hidden for start in _starts(column.path)}
+    return hidden | {start for path in hidden for start in _starts(path) if start not in shown}
+
+
+def _starts(path: Path) -> list[Path]:
+    return [path[:length] for length in range(1, len(path) + 1)]
+
+
+def _named(hidden: set[Path], urls: set[Path], columns: Sequence[Column]) -> str:
+    """An object that is hidden whole goes by its own name. URLs are only counted."""
+    names: dict[str, None] = {}
+    for column in columns:
+        if column.path in hidden and column.path not in urls:
+            outermost = next(start for start in _starts(column.path) if start in hidden)
+            names[outermost[-1] if _OPAQUE.fullmatch(outermost[-1]) else ".".join(outermost)] = None
+    says = list(names)[:_MOST_NAMED]
+    if len(names) > _MOST_NAMED:
+        says.append(f"{len(names) - _MOST_NAMED} more fields")
+    if urls:
+        says.append(f"{len(urls)} URL fields")
+    return ", ".join(says)
 
 
 def _cost(column: Column, total: int, clip: int | None = None) -> float:
@@ -118,7 +179,9 @@ def _cost(column: Column, total: int, clip: int | None = None) -> float:
     name = len(column.path[-1]) + 3 if column.path else 0
     if len(column.counts) == 1 and len(column.values) % total == 0:
         return (each + name) * len(column.values) / total
-    return (each + name * (len(column.values) > total)) * len(column.values) + name
+    if len(column.values) > total:
+        each += name
+    return each * len(column.values) + name
 
 
 def _bulk(costs: dict[Path, float], free: set[Path], room: float) -> list[Path]:
@@ -126,7 +189,8 @@ def _bulk(costs: dict[Path, float], free: set[Path], room: float) -> list[Path]:
     top = min(map(len, costs), default=0)
     named = {path for path in costs if path and identifies(path[-1])}
     level = min(map(len, named), default=top)
-    needed = {path for path in named if len(path) <= level + (path[-1].lower() in ("name", "login", "state", "phase"))}
+    needed = {path for path in named if len(path) <= level}
+    needed |= {path for path in named if len(path) == level + 1 and path[-1].lower() in _NAMES_ITS_OBJECT}
     needed = needed or set(list(costs)[:2])
     over = sum(costs.values()) - room
     dropped = []

@@ -1,15 +1,36 @@
 """Shows the events of `go test -json` as the run that they describe: totals, and all that failing tests printed."""
 
 from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
-from infold import markers
 from infold.folders.kinds.data.values import Run, Stray
+from infold.folders.layouts import Rewriting
 from infold.folders.lines import signals
-from infold.folders.protocol import Section, View
+from infold.folders.protocol import Section
 
 _CHATTER = ("=== RUN", "=== PAUSE", "=== CONT", "=== NAME", "--- PASS")
+_VERDICTS = ("--- FAIL", "--- SKIP", "--- PASS")
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_HOW = "Unfold for passing tests and times"
+
+
+@dataclass(slots=True)
+class _Test:
+    """Or, with no name, what a package printed outside its tests."""
+
+    name: str
+    outcome: str = "unfinished"
+    printed: list[str] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[str]:
+        return [line for line in "".join(self.printed).split("\n") if line.strip()]
+
+    @property
+    def made_verdicts(self) -> tuple[str, str]:
+        """Lines that name it where the view has no verdict of its own."""
+        return f"--- {self.name}: {self.outcome}", f"--- PASS: {self.name}"
 
 
 def recognises(pieces: list[Any]) -> bool:
@@ -21,39 +42,59 @@ def recognises(pieces: list[Any]) -> bool:
     )
 
 
-def view(pieces: list[Any], section: Section) -> View:
-    printed: dict[tuple[str, str], list[str]] = {}  # By package and test, since parallel tests interleave.
-    outcomes: dict[tuple[str, str], str] = {}
-    for number, piece in enumerate(pieces):
-        if isinstance(piece, Stray):
-            printed[f"\0{number}", ""] = [piece.text]
-            continue
-        for event in piece.items:
-            test = (str(event.get("Package", "")), str(event.get("Test", "")))
-            printed.setdefault(test, []).append(str(event.get("Output", "")))
-            if event["Action"] in _OUTCOMES and outcomes.get(test) != "failed":  # A later run does not undo a failure.
-                outcomes[test] = _OUTCOMES[event["Action"]]
+def layout(pieces: list[Any], section: Section) -> Rewriting:
+    tests = _tests(pieces)
     asked = signals.asked(section.context)
-    by_package: dict[str, list[str]] = {}
-    for package, name in sorted(printed, key=lambda test: not test[1]):
-        lines = [line for line in "".join(printed[package, name]).split("\n") if line.strip()]
-        outcome = outcomes.get((package, name), "unfinished") if name else ""
-        by_package.setdefault(package, []).extend(_shown(name, outcome, lines, name.lower() in asked))
-    totals = Counter(outcomes.get(test, "unfinished") for test in printed if test[1])
+    rows = [row for test in tests for row in _shown(test, test.name.lower() in asked)]
+    totals = Counter(test.outcome for test in tests if test.name)
     says = ", ".join(f"{number} {outcome}" for outcome, number in totals.items()) or "no tests"
-    heading = markers.marker(section.id, f"go test -json shown as text: {says}. Unfold for passing tests and times")
-    packages = dict.fromkeys(package for package, _ in printed)
-    return View(
-        "\n".join([heading, *(line for package in packages for line in by_package[package])]) + "\n", "rendering"
+    body = "".join(f"{row}\n" for row in rows)
+    return Rewriting(
+        f"go test -json shown as text: {says}. {_HOW}", body, "rendering", lambda view: _follows(view, tests)
     )
 
 
-def _shown(name: str, outcome: str, lines: list[str], asked: bool) -> list[str]:
+def _tests(pieces: list[Any]) -> list[_Test]:
+    """Package by package, since parallel tests interleave. A package's own lines follow its tests."""
+    packages: dict[str | int, dict[str, _Test]] = {}
+    for number, piece in enumerate(pieces):
+        if isinstance(piece, Stray):
+            packages[number] = {"": _Test("", printed=[piece.text])}
+            continue
+        for event in piece.items:
+            name = str(event.get("Test", ""))
+            test = packages.setdefault(str(event.get("Package", "")), {}).setdefault(name, _Test(name))
+            test.printed.append(str(event.get("Output", "")))
+            if event["Action"] in _OUTCOMES and test.outcome != "failed":  # A later run does not undo a failure.
+                test.outcome = _OUTCOMES[event["Action"]]
+    return [test for tests in packages.values() for test in sorted(tests.values(), key=lambda test: not test.name)]
+
+
+def _shown(test: _Test, is_asked_for: bool) -> list[str]:
+    lines = test.lines
     said = [line for line in lines if not line.lstrip().startswith(_CHATTER)]
-    if outcome == "passed" and not asked:
-        said = list({signals.shape(line): line for line in said if signals.is_error(line)}.values())
-        return [f"--- PASS: {name}", *said] if said else []
-    verdicts = [line for line in lines if line.lstrip().startswith(("--- FAIL", "--- SKIP", "--- PASS"))]
-    if name and not verdicts:
-        verdicts = [f"--- {name}: {outcome}"]
-    return verdicts * bool(name) + [line for line in said if not (name and line in verdicts)]
+    if not test.name:
+        return said
+    without_verdict, passing = test.made_verdicts
+    if test.outcome == "passed" and not is_asked_for:
+        errors = {signals.shape(line): line for line in said if signals.is_error(line)}
+        return [passing, *errors.values()] if errors else []
+    verdicts = [line for line in lines if line.lstrip().startswith(_VERDICTS)] or [without_verdict]
+    return verdicts + [line for line in said if line not in verdicts]
+
+
+def _follows(view: str, tests: list[_Test]) -> bool:
+    """Whether the rows come test by test, each from the test whose verdict is above it, with no failure missing."""
+    rows = view.split("\n")[1:-1]
+    position = 0
+    for test in tests:
+        unused = Counter([*test.lines, *test.made_verdicts])
+        start = position
+        # A test's rows open with its verdict. Only a package's own lines have none.
+        may_open = position < len(rows) and (not test.name or rows[position].lstrip().startswith("--- "))
+        while may_open and position < len(rows) and unused[rows[position]] > 0:
+            unused[rows[position]] -= 1
+            position += 1
+        if test.name and test.outcome == "failed" and position == start:
+            return False
+    return position == len(rows)

@@ -27,6 +27,7 @@ Place = tuple[str | int, ...]  # Keys, and positions in short lists.
 
 ABSENT = Stray("")
 VARIES = Stray("…")
+HIDDEN = Stray("{…}")  # An object of which no field is shown.
 KEY_COLUMN = "(key)"
 OTHER = "of another shape: "
 _WORDS = {True: "true", False: "false", None: "null"}
@@ -44,6 +45,7 @@ class Note:
 
     text: str
     serial: int = 0  # Keeps equal notes apart as keys.
+    hides: int = 0  # The items that it stands in for.
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,13 @@ class Unescaped:
 
 class Whole(dict[str, Any]):
     """An object that keeps a line to itself among rows, since it has fields that the others are shown without."""
+
+
+def stands_for(aside: Note | Stray) -> int:
+    """How many items of a list are behind something that is not itself one."""
+    if isinstance(aside, Note):
+        return aside.hides
+    return 1 if aside == HIDDEN else 0
 
 
 def write(pieces: list[Any]) -> str:
@@ -81,7 +90,8 @@ def plain(value: Any, depth: int = 0) -> str:
     if kind is Run:
         return str(value.separator.join(plain(item, depth) for item in value.items))
     if kind is Quoted:
-        return quote(value.value)[: -1 if value.cut else None]
+        literal = quote(value.value)
+        return literal[:-1] if value.cut else literal
     return str(value.text) if kind in (Stray, Note) else _WORDS[value]
 
 
@@ -120,7 +130,9 @@ def unescape(text: str, cut: bool = False) -> Unescaped | None:
 
 
 def _unescaped(string: Unescaped, inside: str) -> str:
-    return f"<unescaped{' json ' * bool(string.style)}{string.style}>{inside}</unescaped{' cut off' * string.cut}>"
+    opening = f"<unescaped json {string.style}>" if string.style else "<unescaped>"
+    closing = "</unescaped cut off>" if string.cut else "</unescaped>"
+    return opening + inside + closing
 
 
 def _series(items: list[Any], separator: str, depth: int, keys: list[Any] | None = None) -> str:
@@ -144,38 +156,79 @@ def _as_rows(items: list[Any], separator: str, depth: int, keys: list[Any] | Non
     order, fitting = _order(Counter(shapes))
     positions = _positions(items)
     fits = [bool(positions) or shape in fitting for shape in shapes]
-    count = sum(type(item) not in (Note, Stray) for item in items)
-    if sum(fits) < max(_MIN_ROWS, count / 2):
-        return None
     rows = [item for item, fit in zip(items, fits, strict=True) if fit]
-    columns = {
-        place: [plain(cell, depth) for cell in cells] for place, cells in _columns(rows, positions or order, (), depth)
-    }
-    same = _constants(columns, len(rows))
-    varying = {place: cells for place, cells in columns.items() if place not in same}
-    wide = sum(map(_effort, varying.values())) > _MAX_COLUMNS
-    if len(varying) < 2 or (wide and not same):
+    asides = [item for item in items if type(item) in (Note, Stray)]
+    if len(rows) < max(_MIN_ROWS, (len(items) - len(asides)) / 2):
         return None
-    cells = zip(*varying.values(), strict=True)
-    written = (_own_fields(varying, row) for row in cells) if wide else map(",".join, cells)
-    other = OTHER * wide
-    lines = [
-        next(written) if fit else other * (type(item) not in (Note, Stray)) + plain(item, depth)
-        for item, fit in zip(items, fits, strict=True)
-    ]
+
+    places = _columns(rows, positions or order, (), depth)
+    columns = {place: [plain(cell, depth) for cell in cells] for place, cells in places}
+    constants = _constants(columns, len(rows))
+    varying = {place: cells for place, cells in columns.items() if place not in constants}
+    is_wide = sum(map(_effort, varying.values())) > _MAX_COLUMNS
+    if len(varying) < 2 or (is_wide and not constants):
+        return None
+
+    lines = _lines(items, fits, varying, is_wide, depth)
     if keys:
-        lines = [k.text if type(k) is Note else f"{quote(k)},{line}" for k, line in zip(keys, lines, strict=True)]
-    template = {place: Stray(same[place]) if place in same else VARIES for place in columns}
-    like = f" like {plain(_nested(template))}" if same else ""
-    noun = "members" if keys else "lists" if positions else "objects" if separator == "," else "lines"
-    header = ",".join([KEY_COLUMN] * bool(keys) + [_name(place) for place in varying])
-    form = "shown by what differs:" if wide else f"shown as rows:\n{header}"
-    return "\n".join([f"{count} JSON {noun}{like}, {form}", *lines]) + "\n" * (noun != "lines")
+        lines = [_keyed(key, line) for key, line in zip(keys, lines, strict=True)]
+    noun = _noun(bool(keys), bool(positions), separator)
+    heading = f"{_count(len(items), asides, keys)} JSON {noun}"
+    if constants:
+        template = {place: Stray(constants[place]) if place in constants else VARIES for place in columns}
+        heading += f" like {plain(_nested(template))}"
+    if is_wide:
+        heading += ", shown by what differs:"
+    else:
+        names = [_name(place) for place in varying]
+        heading += ", shown as rows:\n" + ",".join([KEY_COLUMN, *names] if keys else names)
+    text = "\n".join([heading, *lines])
+    return text if noun == "lines" else f"{text}\n"
+
+
+def _lines(items: list[Any], fits: list[bool], varying: dict[Place, list[str]], is_wide: bool, depth: int) -> list[str]:
+    rows = zip(*varying.values(), strict=True)
+    lines = []
+    for item, fit in zip(items, fits, strict=True):
+        if fit:
+            cells = next(rows)
+            lines.append(_own_fields(varying, cells) if is_wide else ",".join(cells))
+        elif is_wide and type(item) not in (Note, Stray):
+            lines.append(OTHER + plain(item, depth))
+        else:
+            lines.append(plain(item, depth))
+    return lines
+
+
+def _keyed(key: str | Note, line: str) -> str:
+    return key.text if isinstance(key, Note) else f"{quote(key)},{line}"
+
+
+def _count(entries: int, asides: list[Note | Stray], keys: list[Any] | None) -> str:
+    """Where some items are left out, it says of how many."""
+    if not keys:
+        shown = entries - len(asides)
+        hidden = sum(map(stands_for, asides))
+    else:  # A member is a row whatever its value, and a note stands as a key.
+        notes = [key for key in keys if isinstance(key, Note)]
+        shown = entries - len(notes)
+        hidden = sum(note.hides for note in notes)
+    return f"{shown} of {shown + hidden}" if hidden else str(shown)
+
+
+def _noun(is_keyed: bool, are_lists: bool, separator: str) -> str:
+    if is_keyed:
+        return "members"
+    if are_lists:
+        return "lists"
+    return "objects" if separator == "," else "lines"
 
 
 def _effort(cells: list[str]) -> float:
     """What a column adds to the work of counting along a row. Text mostly says what it is; a number does not."""
-    return 0.1 if cells[0].startswith('"http') else 0.6 if cells[0].startswith(('"', "[", "{")) else 1
+    if cells[0].startswith('"http'):
+        return 0.1
+    return 0.6 if cells[0].startswith(('"', "[", "{")) else 1
 
 
 def _constants(columns: dict[Place, list[str]], rows: int) -> dict[Place, str]:
@@ -184,7 +237,8 @@ def _constants(columns: dict[Place, list[str]], rows: int) -> dict[Place, str]:
     saved = sum(len(cell) + 1 for _, cell in same) * (rows - 1)
     if len(columns) <= _MAX_COLUMNS and saved < sum(len(str(place[-1])) + 8 for place in columns):
         return {}
-    return dict(same[max(2 - len(columns) + len(same), 0) :])  # One value on a line is a whole item, so keep two cells.
+    cells_short = max(2 - (len(columns) - len(same)), 0)  # One value on a line is a whole item, so keep two cells.
+    return dict(same[cells_short:])
 
 
 def _name(place: Place) -> str:
@@ -218,7 +272,7 @@ def _order(shapes: Counter[Path]) -> tuple[list[str], set[Path]]:
 def _columns(rows: list[Any], order: Iterable[Any], place: Place, depth: int) -> Iterator[tuple[Place, list[Any]]]:
     """The cells at each place. Objects, and short lists of them, are spread over columns where they are alike."""
     for key in order:
-        cells = [row if row is ABSENT else row[key] if type(key) is int else row.get(key, ABSENT) for row in rows]
+        cells = [_cell(row, key) for row in rows]
         present: list[Any] = [cell for cell in cells if cell is not ABSENT]
         kinds = set(map(type, present)) if 2 * len(present) >= len(rows) else set()
         inner: Sequence[Any] = ()
@@ -232,6 +286,12 @@ def _columns(rows: list[Any], order: Iterable[Any], place: Place, depth: int) ->
             yield from _columns(cells, inner, (*place, key), deeper(depth))
         else:
             yield (*place, key), cells
+
+
+def _cell(row: Any, key: str | int) -> Any:
+    if row is ABSENT:
+        return ABSENT
+    return row[key] if type(key) is int else row.get(key, ABSENT)
 
 
 def _positions(cells: list[Any]) -> range:

@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
-from infold import markers
-from infold.folders.kinds.data import json, reports
+from infold.folders import renderer
+from infold.folders.kinds.data import json, junit, lint
 from infold.folders.kinds.data.values import MAX_DEPTH
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.layouts import Layout, Rewriting
+from infold.folders.protocol import Declined, Section
 
 _MIN_SIZE = 2000
 _START = re.compile(r"\ufeff?\s*+(?=<\?xml|<(?!html|!doctype|div|svg)[a-z])", re.IGNORECASE)
@@ -18,18 +20,29 @@ _START = re.compile(r"\ufeff?\s*+(?=<\?xml|<(?!html|!doctype|div|svg)[a-z])", re
 class XmlFolder:
     name = "xml"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         text = section.text
-        if not section.may_omit or len(text) < _MIN_SIZE * section.hint.detail or not (start := _START.match(text)):
+        start = _START.match(text)
+        if not section.may_omit or len(text) < _MIN_SIZE * section.hint.detail or not start:
             raise Declined("not a long XML document, or may not be omitted")
         root, unread = _read(text[start.end() :])
-        view = reports.junit(root, section) or reports.lint(root, section)
-        if not view and root.tag not in ("html", "svg") and "<!--" not in text and _has_records(root):
-            view = json.selected([{root.tag: _value(root)}], section, "XML shown as JSON", always=True)
-        if not view:
+        layout = junit.layout(root, section) or lint.layout(root, section)
+        if not layout and root.tag not in ("html", "svg") and "<!--" not in text and _has_records(root):
+            layout = json.selected([{root.tag: _value(root)}], section, "XML shown as JSON", always=True)
+        if not layout:
             raise Declined("neither a report nor a list of like records")
-        rest = f"{markers.marker(section.id, 'the XML ends or breaks off here; the rest follows as it is')}\n{unread}"
-        yield View(view.text.rstrip("\n") + "\n" + rest * (unread is not None), "rendering")
+        yield _followed_by(layout, unread, section)
+
+
+def _followed_by(layout: Rewriting, unread: str | None, section: Section) -> Rewriting:
+    ending = "\n"
+    if unread is not None:
+        ending += renderer.notice(section.id, "the XML ends or breaks off here; the rest follows as it is") + unread
+
+    def reads_back(view: str) -> bool:
+        return view.endswith(ending) and layout.reads_back(view.removesuffix(ending))
+
+    return replace(layout, body=layout.body.rstrip("\n") + ending, reads_back=reads_back)
 
 
 def _read(text: str) -> tuple[Element, str | None]:
@@ -38,9 +51,9 @@ def _read(text: str) -> tuple[Element, str | None]:
         raise Declined("it defines entities, which could expand without limit")
     parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
     root, depth, unread = None, 0, None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # So that the parser counts lines as this does.
     try:
-        # Line ends are made plain first, so that the parser counts lines as this does.
-        parser.feed(text := text.replace("\r\n", "\n").replace("\r", "\n"))
+        parser.feed(text)
         for event in parser.read_events():
             element = event[-1]
             assert isinstance(element, Element)
@@ -57,7 +70,9 @@ def _read(text: str) -> tuple[Element, str | None]:
         raise Declined("its characters or its encoding are not allowed in XML") from None
     if root is None or len(unread or "") > len(text) * 0.7:
         raise Declined("not well-formed XML")
-    return root, text[text.rfind("<") :] if unread is None and depth else unread
+    if unread is None and depth:  # It stops in the middle of an element.
+        unread = text[text.rfind("<") :]
+    return root, unread
 
 
 def _has_records(root: Element) -> bool:

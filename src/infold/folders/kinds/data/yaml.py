@@ -6,7 +6,8 @@ from typing import Any
 
 from infold.folders.kinds.data import json, values
 from infold.folders.kinds.data.values import MAX_DEPTH, Run
-from infold.folders.protocol import Declined, Section, View
+from infold.folders.layouts import Layout
+from infold.folders.protocol import Declined, Section
 
 _MIN_SIZE = 8000
 _MAX_SIZE = 2_000_000
@@ -19,7 +20,7 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 class YamlFolder:
     name = "yaml"
 
-    def fold(self, section: Section) -> Iterator[View]:
+    def fold(self, section: Section) -> Iterator[Layout]:
         text = section.text
         if not section.may_omit or not _MIN_SIZE <= len(text) <= _MAX_SIZE or not _START.match(text):
             raise Declined("not a long YAML document, or may not be omitted")
@@ -29,8 +30,8 @@ class YamlFolder:
         if not _has_records(documents):
             raise Declined("no list of like records")
         pieces = [Run(documents, ",")] if len(documents) > 1 else documents
-        if view := json.selected(pieces, section, "YAML shown as JSON", always=True):
-            yield view
+        if layout := json.selected(pieces, section, "YAML shown as JSON", always=True):
+            yield layout
 
 
 def _read(text: str) -> list[Any]:
@@ -66,12 +67,16 @@ def _typed(item: Any) -> Any:
     if not isinstance(item, tuple):
         return item
     text, is_plain = item
-    return text if not is_plain else text.encode() if _NUMBER.fullmatch(text) else _WORDS.get(text, text)
+    if not is_plain:
+        return text
+    return text.encode() if _NUMBER.fullmatch(text) else _WORDS.get(text, text)
 
 
 def _has_records(value: Any) -> bool:
     """Whether the bulk of a document is like records, as an API's answer is and a settings file is not."""
-    children = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+    if not isinstance(value, dict | list):
+        return False
+    children = list(value.values()) if isinstance(value, dict) else value
     shapes = [frozenset(child) for child in children if isinstance(child, dict) and len(child) > 1]
     if len(shapes) >= 3 and len(frozenset.intersection(*shapes)) >= 2:
         return True
