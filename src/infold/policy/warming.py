@@ -37,13 +37,14 @@ def can_refresh(request: Request) -> bool:
 class Stake:
     """What one conversation can afford to lose on refreshes. Nobody can tell its end from a pause.
 
-    Refreshes stop before the conversation has cost a twentieth more than it would have without infold. So a short one
-    gets few, and a long one, or one that has gained by earlier refreshes, gets many.
+    Refreshes stop before they have added a twentieth to its bill, net of the rewrites that they have prevented. So a
+    short conversation gets few, and a long one, or one that has gained by earlier refreshes, gets many.
     """
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self._left = 0.0  # In price-weighted tokens.
         self._refreshes = 0
+        self._was_refreshed = False  # Whether the latest row is a refresh.
         for row in rows:
             self.add(row)
 
@@ -51,12 +52,17 @@ class Stake:
         if row.usage is None:
             return
         prices = weights(row.model)
-        self._left += (1 + _STAKE) * cost(row.baseline or row.usage, prices) - cost(row.usage, prices)
         if row.purpose == "keep-warm":
-            self._refreshes += 1
+            self.suppose(1, -cost(row.usage, prices))
+        else:
+            self._left += _STAKE * cost(row.usage, prices)
+            if self._was_refreshed and (row.idle or 0) > row.lifetime:
+                write = prices.write_long if row.lifetime >= LONG else prices.write
+                self._left += min(row.usage.read, row.shared) * (write - prices.read)
+        self._was_refreshed = row.purpose == "keep-warm"
 
     def suppose(self, refreshes: int, saved: float) -> None:
-        """Counts refreshes that are in no ledger, and their net saving."""
+        """Counts refreshes and their net saving, also those that only a what-if has made."""
         self._refreshes += refreshes
         self._left += saved
 
