@@ -39,6 +39,14 @@ def test_a_long_conversation_gets_all_the_refreshes_that_pay_and_a_short_one_few
     assert sent(conversation(300)) == Pauses().patience("user", PRICES, 300, 285) > sent(conversation(5)) >= 1
 
 
+@pytest.mark.parametrize(("read", "is_rescued"), [(50_000, True), (30_000, False)], ids=["whole", "only the head"])
+def test_only_refreshes_that_rescued_the_cache_are_given_back(read, is_rescued):
+    rows = conversation(15)
+    refreshes = [row(Usage(read=50_000), purpose="keep-warm")] * 4
+    back = row(Usage(read=read, write=51_000 - read), idle=1200, shared=51_000)
+    assert (warming.Stake([*rows, *refreshes, back]).affordable(back) > 0) == is_rescued
+
+
 def test_what_a_cold_checkpoint_would_drop_is_not_worth_keeping_warm():
     def patience(prompt, waits):
         at_stake = warming.share_at_stake(row(Usage(read=prompt), waits, prefix={"tools": 15_000}), LIMITS)

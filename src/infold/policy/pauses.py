@@ -83,6 +83,7 @@ class _Waiting:
     waits: Waits
     agent: str  # That of its first request, since tools may join a conversation as it goes.
     calls: int
+    lifetime: float
 
 
 def _recent() -> deque[float]:
@@ -95,7 +96,8 @@ class Pauses:
     def __init__(self) -> None:
         self._waiting: dict[str, _Waiting] = {}  # By conversation, the one quiet longest first.
         self._ended: defaultdict[Waits, deque[float]] = defaultdict(_recent)
-        self._ended_early: defaultdict[Waits, deque[float]] = defaultdict(_recent)  # Those of short conversations.
+        # Those of short conversations. They are told apart by cache lifetime too, as that marks another way of working.
+        self._ended_early: defaultdict[tuple[Waits, float], deque[float]] = defaultdict(_recent)
         self._user = _Balance()
         self._agents: dict[str, _Balance] = {}  # The one used last comes last.
 
@@ -105,9 +107,9 @@ class Pauses:
             return
         before = self._waiting.pop(row.conversation, None)
         if before is None:
-            waiting = _Waiting(row.time, row.waits, row.agent, calls=1)
+            waiting = _Waiting(row.time, row.waits, row.agent, 1, row.lifetime)
         else:
-            waiting = _Waiting(row.time, row.waits, before.agent, before.calls + 1)
+            waiting = _Waiting(row.time, row.waits, before.agent, before.calls + 1, row.lifetime)
             pause = row.time - before.since
             if pause > interval(min(row.lifetime or SHORT, SHORT)):
                 # Coming back with another prefix gains nothing from the cache, like not coming back.
@@ -150,16 +152,16 @@ class Pauses:
                 best_count, best_saving = count, saving
         return best_count
 
-    def short_conversations_return(self, waits: Waits, shortest: float, longest: float) -> bool:
-        """Whether most of their pauses that outlasted `shortest` were over by `longest`. No guess counts here."""
-        outlasting = [pause for pause in self._ended_early[waits] if pause > shortest]
+    def short_conversations_return(self, waits: Waits, lifetime: float, longest: float) -> bool:
+        """Whether most of their pauses that outlasted the cache were over by `longest`. No guess counts here."""
+        outlasting = [pause for pause in self._ended_early[waits, lifetime] if pause > lifetime]
         in_time = sum(pause <= longest for pause in outlasting)
         return in_time >= _SEEN_OFTEN and in_time > _MOSTLY * len(outlasting)
 
     def _end(self, waiting: _Waiting, length: float) -> None:
         self._ended[waiting.waits].append(length)
         if waiting.calls <= _SHORT_CONVERSATION:
-            self._ended_early[waiting.waits].append(length)
+            self._ended_early[waiting.waits, waiting.lifetime].append(length)
 
     def _give_up_on_the_quiet(self, now: float) -> None:
         while True:

@@ -17,6 +17,7 @@ from infold.wire.request import Request
 _DAY = 86_400
 STAKE_MEMORY = _DAY  # Seconds of a conversation's rows that its stake is worked out from.
 _STAKE = 0.05
+_HIT = 0.9  # The share of a prefix that a request reads if the cache was alive.
 _USUAL_HEAD = 20_000  # Tokens of tools and system prompt, where a row does not say.
 _USUAL_RECORD = 5000
 # However short, a conversation may have one refresh. While it waits for a tool it has hardly ended, so it may have as
@@ -37,34 +38,36 @@ def can_refresh(request: Request) -> bool:
 class Stake:
     """What one conversation can afford to lose on refreshes. Nobody can tell its end from a pause.
 
-    Refreshes stop before they have added a twentieth to its bill, net of the rewrites that they have prevented. So a
-    short conversation gets few, and a long one, or one that has gained by earlier refreshes, gets many.
+    The refreshes that rescue nothing may add a twentieth to its bill. So a short conversation gets few, and a long
+    one gets all that are likely to pay.
     """
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
         self._left = 0.0  # In price-weighted tokens.
-        self._refreshes = 0
-        self._was_refreshed = False  # Whether the latest row is a refresh.
+        self._refreshes = 0  # Those that have rescued nothing, so far.
+        self._in_this_pause: list[float] = []  # What each refresh since the last request has cost.
         for row in rows:
             self.add(row)
 
     def add(self, row: Row) -> None:
         if row.usage is None:
             return
-        prices = weights(row.model)
+        price = cost(row.usage, weights(row.model))
         if row.purpose == "keep-warm":
-            self.suppose(1, -cost(row.usage, prices))
-        else:
-            self._left += _STAKE * cost(row.usage, prices)
-            if self._was_refreshed and (row.idle or 0) > row.lifetime:
-                write = prices.write_long if row.lifetime >= LONG else prices.write
-                self._left += min(row.usage.read, row.shared) * (write - prices.read)
-        self._was_refreshed = row.purpose == "keep-warm"
+            self.lose(1, price)
+            self._in_this_pause.append(price)
+            return
+        self._left += _STAKE * price
+        # A smaller hit is only the tools and system prompt, which other conversations keep cached.
+        is_rescued = (row.idle or 0) > row.lifetime and row.usage.read >= _HIT * row.shared > 0
+        if is_rescued:
+            self._left += sum(self._in_this_pause)
+            self._refreshes -= len(self._in_this_pause)
+        self._in_this_pause = []
 
-    def suppose(self, refreshes: int, saved: float) -> None:
-        """Counts refreshes and their net saving, also those that only a what-if has made."""
+    def lose(self, refreshes: int, price: float) -> None:
         self._refreshes += refreshes
-        self._left += saved
+        self._left -= refreshes * price
 
     def affordable(self, last: Row) -> int:
         """How many more refreshes of the conversation's last request."""
@@ -96,7 +99,7 @@ def refreshes_left(
     patience = pauses.patience(last.waits, weights(last.model), lifetime, now, at_stake)
     left = max(0, patience - sent)
     covered = patience * interval(lifetime) + lifetime
-    if pauses.short_conversations_return(last.waits, lifetime, covered):  # Then it is hardly a bet.
+    if pauses.short_conversations_return(last.waits, last.lifetime, covered):  # Then it is hardly a bet.
         return left
     return min(left, stake.affordable(last))
 

@@ -70,13 +70,12 @@ class WhatIf:
             sent = min(sent, int((back.time - last.time) // step))
         refresh = warming.expected(last.usage)
         self._note("keep-warm", last, refresh, -sent)
-        saved = -sent * cost(refresh, prices)
         if sent and back and back.usage and back.time - last.time <= sent * step + last.lifetime:
             kept_warm = pauses.with_lifetime(back, last.lifetime, math.inf)
             self._note("keep-warm", back, back.usage, 1)
             self._note("keep-warm", back, kept_warm, -1)
-            saved += cost(back.usage, prices) - cost(kept_warm, prices)
-        stake.suppose(sent, saved)
+        else:
+            stake.lose(sent, cost(refresh, prices))
 
     def _note(self, option: str, row: Row, usage: Usage, times: int) -> None:
         tiers = self._saved[option, row.model]
