@@ -10,7 +10,7 @@ from infold.wire.model import Usage
 
 MODEL = "claude-opus-5-6"
 PRICES = weights(MODEL)
-LIMITS = checkpoints.limits(None, 1_000_000, 1)
+LIMITS = checkpoints.Limits(cold=60_000, turn_end=120_000, mid_round=200_000, urgent=800_000, recent=20_000)
 
 
 def row(usage, waits="user", **more):
