@@ -77,6 +77,7 @@ FORMS = {
     "envelope": lambda rows: json.dumps({"exit_code": 0, "output": separated(rows)}),
     "csv": separated,
     "excel": lambda rows: "\ufeff" + separated(german(rows), ";", "\r\n"),
+    "old mac": lambda rows: separated(rows, ending="\r"),
     "tsv": lambda rows: "Exit code: 0\nOutput:\n" + separated(rows, "\t"),
     "numbered": lambda rows: read_by_claude_code(separated(rows)),
     "aligned": lambda rows: "\n".join("".join(f"{c:12}" for c in row) for row in cells(rows, "")),
@@ -213,6 +214,19 @@ def test_an_unusual_reading_is_stated():
 def test_a_whole_day_is_within_its_date():
     original = json.dumps([{"at": f"2026-03-0{day}T10:00:00Z"} for day in range(1, 6)])
     assert "2 of 5 records" in says(original, "at>2026-03-01 at<=2026-03-03")
+
+
+@pytest.mark.parametrize("form", ["{:02}/03/2026", "3/{}/2026", "{:02}.03.2026", "{} Mar 2026", "2026/03/{:02} 9:30"])
+def test_dates_compare_however_they_are_written(form):
+    original = "id,day\n" + "".join(f"{day},{form.format(day)}\n" for day in (30, 2, 9, 14))
+    assert "3 of 4 records" in says(original, "day>=2026-03-09")
+    assert rows_of(original, "select id from rows where day < '2026-03-15' order by day desc") == [[14], [9], [2]]
+
+
+@pytest.mark.parametrize("query", ["day>2026-02-01", "select id from rows where day > '2026-02-01'"])
+def test_dates_that_could_be_read_two_ways_are_not_compared(query):
+    with pytest.raises(UnfoldError, match="tells the day from the month"):
+        select("id,day\n1,01/02/2026\n2,03/02/2026\n3,05/01/2026\n", query=query)
 
 
 def test_a_count_of_a_cut_original_says_so():

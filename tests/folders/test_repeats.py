@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -179,3 +180,16 @@ def test_a_year_or_an_hour_is_not_taken_for_a_line_number(stamp):
 def test_a_place_in_a_view_with_gaps_needs_no_counting():
     view = plain(["[infold lines 1-70]", *LINES[:30]])
     assert "30 lines “total_0 = compute…” to “total_29 = compute…” of" in fold(plain(LINES[:30]), [seen(view)]).text
+
+
+def test_a_report_that_comes_twice_stays_whole_once():
+    report = "Findings\n" + plain(LINES)
+    waited = seen(json.dumps({"status": {"a1": {"completed": report}}}), Call("2", "wait_agent", {}))
+    text, close = json.dumps({"previous_status": {"completed": report}}), Call("3", "close_agent", {})
+    folded = fold(text, [waited], close)
+    assert folded.text.endswith("…” in the earlier wait_agent]}}")
+    assert (folded.refers, folded.omits) == (("k",), False)
+
+    corrected = seen(json.dumps({"completed": report + "But not on Windows."}), waited.call, "j")
+    assert fold(text, [corrected], close).text == text
+    assert fold(text, [waited, corrected], close).text == text

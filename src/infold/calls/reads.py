@@ -1,6 +1,6 @@
 """What the agent may edit or must obey stays exact. This module alone decides which results those are.
 
-    exempt  skills, rules files, subagent reports, the user's answers: lose nothing, ever
+    exempt  skills, rules files, subagent reports, the user's answers: their first copy loses nothing
     exact   source, config, markup, documents, files of unknown type, line ranges: lose only repeats
     mixed   an exact read in a chain with a search: only the search's hits may be folded by their kind
     open    everything else, and logs, data, lock and generated files read whole: folded by their kind

@@ -30,7 +30,7 @@ from infold.folders.kinds.snapshots import SnapshotFolder
 from infold.folders.kinds.terminal import TerminalFolder
 from infold.folders.kinds.trees import TreeFolder
 from infold.folders.protocol import Context, Folded, Folder, Shown
-from infold.folders.repeats import headers, repeats
+from infold.folders.repeats import headers, repeats, reports
 from infold.folders.unfold.unfolding import PAGE_TOKENS
 
 MIN_SIZE = 300  # Characters. A marker alone takes a third of that.
@@ -72,7 +72,7 @@ def fold(original: str, context: Context, shown: Sequence[Shown], folders: Seque
         return Folded(original, reason="already folded, or unfolded on request")
     care, why = reads.care_of(context.call, len(original))
     if care == "exempt":
-        return Folded(original, reason=f"exempt: {why}")
+        return reports.without_repeat(original, context, shown) or Folded(original, reason=f"exempt: {why}")
 
     folded = _of_output(original, context, shown, folders)
     unwrapped = None if folded.omits else headers.unwrapped(original, context.call)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from infold import markers, tokens
-from infold.calls import gutters
+from infold.calls import gutters, reads
 from infold.calls.wrappers import Part
 from infold.folders.protocol import Context, Shown
 from infold.folders.repeats import labels, matching, numbers, prefixes
@@ -21,6 +21,7 @@ from infold.folders.repeats.prefixes import Lines
 NAME = "repeats"
 
 _MIN_SAVING = 10  # Tokens, after the marker's own. Less is not worth making a model look elsewhere.
+_MIN_SAVING_WITHIN_FILE = 30  # An edit across a reference is awkward, and code repeats a few lines all the time.
 _ONLY_A_NUMBER = re.compile(r" *\d+\D{1,2}")
 _MAX_RETREATS = 4
 _SURELY_DEARER = 1000  # Characters of a run that are enough to count.
@@ -82,6 +83,7 @@ class _Writer:
         self._original_numbers = original_numbers
         self._context = context
         self._shown = shown
+        self._is_file = bool(reads.files_read(context.call))
         self._counted = lines.bodies if will_be_thinned else lines.raws  # What a run would cost if it stayed.
 
         self._above = Finder(lines)
@@ -151,7 +153,8 @@ class _Writer:
     def _replace(self, run: Run, says: str) -> None:
         marker = self._marker(run, says)
         cost = tokens.count("\n".join(self._counted[run.start : run.stop])[:_SURELY_DEARER])
-        if cost < tokens.count(marker) + _MIN_SAVING:
+        is_within_file = run.source is None and self._is_file
+        if cost < tokens.count(marker) + (_MIN_SAVING_WITHIN_FILE if is_within_file else _MIN_SAVING):
             return
         self._settle(run.start)
         self._written += [*self._lines.raws[self._unwritten : run.start], marker]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from infold.folders.kinds.data import quantities
 from infold.folders.kinds.data.quantities import Notation, Quantity
+from infold.folders.unfold import moments
 from infold.folders.unfold.answers import counted
 from infold.folders.unfold.records import Number, as_json, spelt
 
@@ -27,6 +28,7 @@ class Type:
     example: str = ""
     notation: Notation = field(default_factory=Notation)
     remark: str = ""  # What a reader must know about how the values were read.
+    date_format: str = ""  # Of a moment that is not written as ISO has it.
 
     def cell(self, value: Any) -> Cell:
         if value is None:
@@ -35,6 +37,10 @@ class Type:
             return _number(value, self.notation)
         if self.kind == "boolean":
             return _TRUTHS.get(spelt(value).lower())
+        if self.date_format:
+            return moments.as_iso(spelt(value), self.date_format)
+        if self.kind == "moment" and _is_blank(value):
+            return None
         return str(spelt(value))
 
     def number_in(self, typed: str) -> Quantity | None:
@@ -61,6 +67,8 @@ def type_of(name: str, values: Sequence[Any]) -> Type:
         return Type("moment", example)
 
     texts = list(dict.fromkeys(value for value in present if type(value) is str))
+    if date_formats := moments.formats_of(texts):
+        return _of_dates(name, texts[0], date_formats)
     if any(_CODE.fullmatch(text) for text in texts) or (texts and _VERSION_NAME.search(name)):
         return Type("text", example)
     notation = quantities.notation_of(texts)
@@ -69,6 +77,17 @@ def type_of(name: str, values: Sequence[Any]) -> Type:
     if has_long_integers or len(others) > (1 - _MOSTLY) * len(present):
         return Type("text", example)
     return Type("number", example, notation, _remark(name, notation, texts, others))
+
+
+def is_moment(text: str) -> bool:
+    return _MOMENT.match(text) is not None
+
+
+def _of_dates(name: str, example: str, formats: list[str]) -> Type:
+    if len(formats) > 1:
+        return Type("text", example, remark=f"nothing in {name} tells the day from the month")
+    remark = f"in {name}, {as_json(example)} is read as {moments.as_iso(example, formats[0])}"
+    return Type("moment", example, remark=remark, date_format=formats[0])
 
 
 def _is_blank(value: Any) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from infold.folders.unfold import column_types, tables
-from infold.folders.unfold.answers import QueryError
+from infold.folders.unfold.answers import QueryError, joined
 from infold.folders.unfold.column_types import Type
 from infold.folders.unfold.records import Record, as_json, spelt
 from infold.folders.unfold.tables import Path, Table
@@ -72,6 +72,8 @@ def _equality(term: Term, type: Type, may_contain: bool) -> Callable[[Any], bool
         text = "" if value is None else spelt(value).lower()
         if number is not None:  # 17 contains 7, but is no answer to "id:7".
             return text == wanted or type.cell(value) == number
+        if type.date_format and type.cell(value) == term.value:
+            return True
         return text == wanted or (may_contain and wanted.strip("*") in text)
 
     return equals
@@ -79,13 +81,11 @@ def _equality(term: Term, type: Type, may_contain: bool) -> Callable[[Any], bool
 
 def _ordering(term: Term, type: Type) -> Callable[[Any], bool]:
     compare = _ORDERS[term.operator]
-    if type.kind == "moment" and column_types.type_of("", [term.value]).kind == "moment":
-        bound = term.value.replace(" ", "T")
-        # Only as much is compared as was given, so that a whole day is "<=" its date.
-        return lambda value: not _is_empty(value) and compare(spelt(value).replace(" ", "T")[: len(bound)], bound)
-
+    if type.kind == "moment" and column_types.is_moment(term.value):
+        return _ordering_of_moments(compare, term.value, type)
     if type.kind != "number":
-        raise QueryError(f"{term.field} holds values such as {as_json(type.example)}, which {term.typed} cannot order")
+        why = f"{term.field} holds values such as {as_json(type.example)}, which {term.typed} cannot order"
+        raise QueryError(joined(why, type.remark))
     number = type.number_in(term.value)
     if number is None:
         raise QueryError(f"{as_json(term.value)} is not a number like those of {term.field}, such as {type.example}")
@@ -93,5 +93,16 @@ def _ordering(term: Term, type: Type) -> Callable[[Any], bool]:
     def meets(value: Any) -> bool:
         cell = type.cell(value)
         return cell is not None and compare(cell, number)
+
+    return meets
+
+
+def _ordering_of_moments(compare: Callable[[Any, Any], bool], typed: str, type: Type) -> Callable[[Any], bool]:
+    """Only as much is compared as was given, so that a whole day is "<=" its date."""
+    bound = typed.replace(" ", "T")
+
+    def meets(value: Any) -> bool:
+        cell = type.cell(value)
+        return cell is not None and compare(str(cell).replace(" ", "T")[: len(bound)], bound)
 
     return meets

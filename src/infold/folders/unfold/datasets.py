@@ -88,6 +88,9 @@ def _within(dataset: Dataset, ranges: Sequence[Range]) -> Dataset:
 
 
 def _read(text: str) -> Dataset:
+    if "\r" in text.strip() and "\n" not in text.strip():  # As old Macs end lines. To unfold it is all one line.
+        line = text.count("\n", 0, text.index(text.strip())) + 1
+        return _on_line(_read(text.replace("\r", "\n")), line)
     json = JsonReader(text)
     if json.values and json.covered > len(text.strip()) / 2:
         dataset = _of_values("json", json.values, text, json.is_cut)
@@ -120,11 +123,14 @@ def _inside_string(values: list[Any]) -> Dataset | None:
     inner = _read(longest)
     if not any(len(table.rows) > 1 for table in inner.tables):
         return None
-    for table in inner.tables:
+    return _on_line(inner, holder.line)
+
+
+def _on_line(dataset: Dataset, line: int) -> Dataset:
+    for table in dataset.tables:
         for row in table.rows:
-            row.record.line = holder.line
-    header = (holder.line, inner.header[1]) if inner.header else None
-    return replace(inner, header=header)
+            row.record.line = line
+    return replace(dataset, header=(line, dataset.header[1])) if dataset.header else dataset
 
 
 def _strings(value: Any) -> list[str]:

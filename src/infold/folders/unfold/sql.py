@@ -203,6 +203,10 @@ def _check_types(statement: Statement, columns: dict[str, _Column]) -> None:
                 f"cast({column.name} as real) reads the number that a text starts with"
             )
         is_compared_with_text = operator in statements.ORDERINGS and other.kind == "string"
+        is_compared_with_date = is_compared_with_text and column_types.is_moment(other.text[1:-1])
+        if column.type.kind == "text" and is_compared_with_date and not column_types.is_moment(column.type.example):
+            why = f"{column.name} holds text, such as {as_json(column.type.example)}, which does not compare as a date"
+            raise QueryError(joined(why, column.type.remark))
         if column.type.kind == "number" and is_compared_with_text:
             statement.tokens[index + 2] = _as_number(other, column)
 
