@@ -189,6 +189,16 @@ class Settings:
 
 def load(**flags: Any) -> Settings:
     """A flag of None and a blank value both count as not given."""
+    return Settings(**_given(flags))
+
+
+def for_agents(**flags: Any) -> Settings:
+    """The same for a coding agent, whose conversations are long enough for checkpoints to be the default."""
+    defaults: dict[str, Any] = {"mode": "checkpoint"}
+    return Settings(**(defaults | _given(flags)))
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
     given = {name: (os.environ.get(variable := f"INFOLD_{name.upper()}"), variable) for name in _FIELDS}
     if (given["port"][0] or "").startswith("tcp://"):  # Kubernetes sets this in every pod, for a service named infold.
         del given["port"]
@@ -200,7 +210,7 @@ def load(**flags: Any) -> Settings:
             raise SettingError(f"{file}: there is no setting {name!r}. {_advice(name)}")
         if not _blank(value):
             values.setdefault(name, _parse(name, value, f"{name} in {file}"))
-    return Settings(**values)
+    return values
 
 
 def config_file(home: Path | None = None) -> Path:

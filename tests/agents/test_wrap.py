@@ -16,7 +16,7 @@ from clients.scripted import serving
 from support import ledgers
 from support.billed import listing, request
 from support.dialects import MESSAGES
-from support.loopback import providing
+from support.loopback import providing, proxying
 
 from infold import settings, tokens
 from infold.agents import hook
@@ -261,3 +261,27 @@ async def test_a_resumed_run_counts_each_result_that_went_out_folded_once(fake, 
     before = sum(tokens.count(each.result) for each in results[:3])
     folded = f"folded 3 results from {before:,} to {sum(map(tokens.count, views)):,} tokens."
     assert (began, resumed) == (f"3 requests, {folded}", "2 requests, folded 0 results, kept 3 earlier views.")
+
+
+def test_checkpoints_are_the_default_for_agents_unless_the_user_has_set_a_mode(home, monkeypatch):
+    assert (settings.for_agents().mode, settings.load().mode) == ("checkpoint", "auto")
+    home.mkdir()
+    (home / "config.toml").write_text('mode = "auto"')
+    assert settings.for_agents().mode == "auto"
+    monkeypatch.setenv("INFOLD_MODE", "append")
+    assert settings.for_agents().mode == "append"
+    assert settings.for_agents(mode="lossless").mode == "lossless"
+
+
+@pytest.mark.parametrize(
+    ("mode", "originator", "is_turned_away"),
+    [("checkpoint", "codex_exec", True), ("checkpoint", "my_app", False), ("auto", "codex_exec", False)],
+)
+async def test_only_codex_is_turned_from_its_websocket_and_only_for_checkpoints(
+    provider, mode, originator, is_turned_away
+):
+    async with proxying(provider, mode=mode) as rig:
+        with pytest.raises(aiohttp.WSServerHandshakeError) as refused:  # The stand-in takes no WebSocket either.
+            await rig.client.ws_connect(rig.proxy.url + "/v1/responses", headers={"originator": originator})
+    assert (refused.value.status == 426) == is_turned_away
+    assert (provider.received == []) == is_turned_away

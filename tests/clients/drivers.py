@@ -7,9 +7,17 @@ from clients.dialects import Use
 KEY = "dummy-key"
 
 
-class Claude:
+class Client:
+    name = ""
+    options = ()  # infold's own.
+
+    def start(self, prompt):
+        """The words after `infold wrap`."""
+        return [self.name, *self.options, "--", *self.arguments(prompt)]
+
+
+class Claude(Client):
     name = "claude"
-    options = ()
 
     def set_up(self, machine, provider):
         machine.env["ANTHROPIC_API_KEY"] = KEY
@@ -18,8 +26,8 @@ class Claude:
             ".claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": provider.url}, "permissions": permissions}
         )
 
-    def start(self, prompt):
-        return [self.name, *self.options, "--", "-p", prompt]
+    def arguments(self, prompt):
+        return ["-p", prompt]
 
     def resume(self, advice, prompt):
         return [*advice, "-p", prompt]
@@ -27,8 +35,8 @@ class Claude:
     def shell(self, command):
         return Use("Bash", {"command": command})
 
-    def unfold(self, id):
-        return Use("mcp__infold__unfold", {"id": id})
+    def unfold(self, id, **more):
+        return Use("mcp__infold__unfold", {"id": id, **more})
 
     def read(self, path):
         return Use("Read", {"file_path": str(path)})
@@ -41,26 +49,24 @@ class ClaudeByHook(Claude):
     options = ("--via", "hook")
 
 
-class Codex:
-    """The default model, whose tools nest in one JavaScript tool, over WebSocket."""
+class Codex(Client):
+    """The default model, whose tools nest in one JavaScript tool. Checkpoint mode turns it to HTTP."""
 
     name = "codex"
     config = ""
-    websockets = True
 
     def set_up(self, machine, provider):
-        provider.websockets = self.websockets
         machine.env["CODEX_API_KEY"] = KEY
         machine.configure(
             ".codex/config.toml",
-            f'openai_base_url = "{provider.url}/v1"\nsandbox_mode = "danger-full-access"\n'
+            f'# Mine.\nopenai_base_url = "{provider.url}/v1"\nsandbox_mode = "danger-full-access"\n'
             f"check_for_update_on_startup = false\n{self.config.format(url=provider.url)}\n"
             f"[analytics]\nenabled = false\n[features]\nplugins = false\n"
             f'[projects."{machine.project}"]\ntrust_level = "trusted"\n',
         )
 
-    def start(self, prompt):
-        return [self.name, "--", "exec", prompt]
+    def arguments(self, prompt):
+        return ["exec", prompt]
 
     def resume(self, advice, prompt):
         return [*advice, prompt]
@@ -68,8 +74,8 @@ class Codex:
     def shell(self, command):
         return Use("exec", f"text((await tools.exec_command({{cmd: {json.dumps(command)}}})).output)")
 
-    def unfold(self, id):
-        return Use("exec", f'text((await tools.mcp__infold__unfold({{id: "{id}"}})).content[0].text)')
+    def unfold(self, id, **more):
+        return Use("exec", f"text((await tools.mcp__infold__unfold({json.dumps({'id': id, **more})})).content[0].text)")
 
     def read(self, path):
         return self.shell(f"cat {path.name}")
@@ -78,8 +84,8 @@ class Codex:
         return Use("exec", f"text(await tools.apply_patch({json.dumps(patch(path, old, new))}))")
 
 
-class CodexByHttp(Codex):
-    websockets = False
+class CodexByWebSocket(Codex):
+    options = ("--mode", "auto")
 
 
 class CodexWithOwnProvider(Codex):
@@ -93,24 +99,24 @@ class CodexWithOwnProvider(Codex):
     def shell(self, command):
         return Use("exec_command", {"cmd": command})
 
-    def unfold(self, id):
-        return Use("unfold", {"id": id}, namespace="mcp__infold")
+    def unfold(self, id, **more):
+        return Use("unfold", {"id": id, **more}, namespace="mcp__infold")
 
     def edit(self, path, old, new):
         return Use("apply_patch", patch(path, old, new))
 
 
-class Gemini:
+class Gemini(Client):
     name = "gemini"
     flags = ("--skip-trust", "--yolo", "--model", "gemini-3.1-pro-preview")
 
     def set_up(self, machine, provider):
         machine.env |= {"GEMINI_API_KEY": KEY, "INFOLD_GEMINI_UPSTREAM": provider.url}
         quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
-        machine.configure(".gemini/settings.json", quiet)
+        machine.configure(".gemini/settings.json", "// Mine.\n" + json.dumps(quiet))
 
-    def start(self, prompt):
-        return [self.name, "--", *self.flags, "-p", prompt]
+    def arguments(self, prompt):
+        return [*self.flags, "-p", prompt]
 
     def resume(self, advice, prompt):
         return [*advice, *self.flags, "-p", prompt]
@@ -118,8 +124,8 @@ class Gemini:
     def shell(self, command):
         return Use("run_shell_command", {"command": command})
 
-    def unfold(self, id):
-        return Use("mcp_infold_unfold", {"id": id})
+    def unfold(self, id, **more):
+        return Use("mcp_infold_unfold", {"id": id, **more})
 
     def read(self, path):
         return Use("read_file", {"file_path": str(path)})
@@ -128,7 +134,7 @@ class Gemini:
         return Use("replace", {"file_path": str(path), "instruction": "Mend it.", "old_string": old, "new_string": new})
 
 
-class OpenCode:
+class OpenCode(Client):
     name = "opencode"
     model = "anthropic/claude-sonnet-5-5"
 
@@ -145,8 +151,8 @@ class OpenCode:
         }
         machine.configure(".config/opencode/opencode.jsonc", "// Mine.\n" + json.dumps(config))
 
-    def start(self, prompt):
-        return [self.name, "--", "run", prompt]
+    def arguments(self, prompt):
+        return ["run", prompt]
 
     def resume(self, advice, prompt):
         return [*advice, prompt]
@@ -154,8 +160,8 @@ class OpenCode:
     def shell(self, command):
         return Use("bash", {"command": command, "description": "Run it"})
 
-    def unfold(self, id):
-        return Use("infold_unfold", {"id": id})
+    def unfold(self, id, **more):
+        return Use("infold_unfold", {"id": id, **more})
 
     def read(self, path):
         return Use("read", {"filePath": str(path)})

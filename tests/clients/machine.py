@@ -5,6 +5,10 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import closing
+
+from infold import settings
+from infold.store import open_store
 
 LOG = "\n".join(
     "2026-03-02 10:02:30 ERROR worker 1 lost its lease on shard 7"
@@ -25,6 +29,7 @@ QUIET = {
 
 class Machine:
     def __init__(self, root, programs):
+        self.programs = programs
         self.home, self.project = root / "home", root / "my project"
         for folder in (self.home, self.project, root / "tmp"):
             folder.mkdir()
@@ -76,6 +81,10 @@ class Machine:
         assert {path: path.read_bytes() for path in self.settings} == self.settings
         assert self.addresses() == before
         return done
+
+    def rows(self):
+        with closing(open_store(settings.load(home=self.env["INFOLD_HOME"]))) as store:
+            return list(store.rows())
 
     def addresses(self):
         files = [

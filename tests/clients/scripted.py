@@ -32,13 +32,13 @@ class Provider:
     """Answers with step N of `script` once the conversation holds N results, so a retry cannot derail it.
 
     A step is a `Use`, or a function from the results so far to one. Requests without tools, such as for a title,
-    and requests past the script's end get `DONE`.
+    and requests past the script's end get `DONE`. For another way to answer, set `choose` to a function of a `Turn`.
     """
 
     def __init__(self):
         self.url = ""
         self.script = []
-        self.websockets = True
+        self.choose = self.by_script
         self.requests: list[Turn] = []
         self._held = {}
 
@@ -53,7 +53,7 @@ class Provider:
 
     async def handle(self, request):
         if request.headers.get("Upgrade", "").lower() == "websocket":
-            return await self._socket(request) if self.websockets else web.Response(status=426)
+            return await self._socket(request)
         if request.path.endswith("/count_tokens"):
             return web.json_response({"input_tokens": len(await request.read()) // 4})
         dialect = next((dialect for end, dialect in DIALECTS.items() if request.path.endswith(end)), None)
@@ -89,8 +89,14 @@ class Provider:
         thinking = Messages.thinking(body) if dialect is Messages else []
         headers = {name.lower(): value for name, value in request.headers.items()}
         self.requests.append(Turn(request.path, headers, body, history, results, tools, "upgrade" in headers, thinking))
-        step = self.script[len(results)] if tools and len(results) < len(self.script) else DONE
-        return list(dialect.events(body, step(results) if callable(step) else step))
+        step = self.choose(self.requests[-1]) if tools and body.get("generate", True) else DONE
+        return list(dialect.events(body, step))
+
+    def by_script(self, turn):
+        if len(turn.results) >= len(self.script):
+            return DONE
+        step = self.script[len(turn.results)]
+        return step(turn.results) if callable(step) else step
 
 
 async def _body(request):

@@ -2,12 +2,12 @@
 
 import json
 import re
-import shlex
 
 import pytest
 from clients import drivers
 from clients.machine import LOG, SOURCE, resume_command
 from clients.scripted import DONE
+from clients.work import add_the_tool_as_advised, edit_of_what_was_shown, unnumbered
 
 from infold import markers
 
@@ -17,25 +17,13 @@ CLIENTS = [
     drivers.Claude,
     drivers.ClaudeByHook,
     drivers.Codex,
-    drivers.CodexByHttp,
+    drivers.CodexByWebSocket,
     drivers.CodexWithOwnProvider,
     drivers.Gemini,
     drivers.OpenCode,
     drivers.OpenCodeByChat,
     drivers.OpenCodeByResponses,
 ]
-
-
-def unnumbered(shown):
-    return re.sub(r"^ *\d+(\t|: )", "", shown, flags=re.MULTILINE)
-
-
-def edit_of_what_was_shown(client, path):
-    def step(results):
-        old = re.search(r"def step_77\(.*\n.*\n.*", unnumbered(results[-1]))[0]
-        return client.edit(path, old, old.replace("+ 77", "- 77"))
-
-    return step
 
 
 def sent(history, by_websocket):
@@ -48,12 +36,6 @@ def sent(history, by_websocket):
         item["id"] if item.get("type") in held else re.sub(r'"thoughtSignature": "\w+"', "", json.dumps(item))
         for item in history
     ]
-
-
-def add_the_tool_as_advised(machine, client):
-    advice = re.search(r"To add it: (.*)", machine.wrap(*client.start("Hello.")).stderr)[1]
-    machine.run(*shlex.split(advice))
-    machine.settings = {path: path.read_bytes() for path in machine.settings}
 
 
 @pytest.mark.parametrize("kind", CLIENTS, ids=lambda kind: kind.__name__)
@@ -78,9 +60,9 @@ def test_fold_unfold_edit_and_resume(kind, machine, provider):
     assert LOG in unfolded
     assert SOURCE.rstrip() in unnumbered(read)
     assert path.read_text() == SOURCE.replace("+ 77\n", "- 77\n")
-    assert re.search(r"folded 1 result\b", first.stderr), first.stderr
+    assert re.search(r"folded [1-4] results? from", first.stderr), first.stderr[-999:]
     assert any(drivers.KEY in value for value in before.headers.values())
-    assert before.websocket == (kind is drivers.Codex)
+    assert before.websocket == (kind is drivers.CodexByWebSocket)
 
     provider.script.append(client.shell("echo resumed"))
     machine.wrap(*client.resume(resume_command(first), "Carry on."))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 from clients.dialects import Use
-from clients.drivers import Codex, CodexByHttp, Gemini
+from clients.drivers import Codex, Gemini
 from clients.machine import LOG
 
 from infold import markers
@@ -39,7 +39,7 @@ def test_codex_output_inside_a_json_object_is_folded(machine, provider):
 
 
 def test_a_chatgpt_login_passes_through(machine, provider):
-    client = CodexByHttp()
+    client = Codex()
     client.set_up(machine, provider)
     del machine.env["CODEX_API_KEY"]
     claims = {

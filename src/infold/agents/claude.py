@@ -13,20 +13,52 @@ HOOK_SINCE = (2, 1, 326)  # The first version on which plugin.js works.
 _BY_HOOK = "Use `infold wrap claude --via hook`, which needs no proxy"
 
 
+def shell_command(module: str) -> str:
+    """Claude Code runs hooks and the status line in a POSIX shell, on Windows too."""
+    return shlex.join([Path(PYTHON[0]).as_posix(), *PYTHON[1:], module])
+
+
+PERMISSIONS = {
+    "allow": [f"mcp__{SERVER}__unfold"],
+    "deny": [f"mcp__{SERVER}__fold", f"mcp__{SERVER}__stats"],
+}
+RESTATING_HOOK = {
+    "matcher": "compact",
+    "hooks": [{"type": "command", "command": shell_command("infold.agents.restate")}],
+}
+
+
+def folder(launch: Launch) -> Path:
+    return Path(launch.env.get("CLAUDE_CONFIG_DIR") or launch.home / ".claude")
+
+
+def state_file(launch: Launch) -> Path:
+    """It holds the user's MCP servers, and which folders are trusted."""
+    return Path(launch.env.get("CLAUDE_CONFIG_DIR") or launch.home) / ".claude.json"
+
+
 async def prepare(launch: Launch) -> None:
     theirs = _take_settings(launch)
-    env = launch.env | _saved_env(launch, theirs)
-    variable, url = _base_url(launch, env)
-    ours = {variable: await launch.route(url)}
-    if "ENABLE_TOOL_SEARCH" not in env:  # Some versions turn it off behind any base URL, and load every tool.
-        ours["ENABLE_TOOL_SEARCH"] = "true"
-    launch.env |= ours
+    variables = await routing(launch, theirs)
+    launch.env |= variables
     # An `env` entry in the user's settings outranks the environment, and only --settings outranks that.
-    settings = merged(theirs, {"env": ours | launch.no_proxy(env)})
+    settings = merged(theirs, {"env": variables})
     if launch.routes_only:
         launch.args[:0] = ["--settings", launch.write("settings.json", settings)]
     else:
         _equip(launch, settings)
+
+
+async def routing(launch: Launch, given: dict[str, Any]) -> dict[str, str]:
+    """The variables that send Claude Code through infold. `given` is what its --settings holds."""
+    env = launch.env | _saved_env(launch, given)
+    variable, url = _base_url(launch, env)
+    return {
+        variable: await launch.route(url),
+        # Some versions turn tool search off behind any base URL, and load every tool.
+        "ENABLE_TOOL_SEARCH": env.get("ENABLE_TOOL_SEARCH", "true"),
+        **launch.no_proxy(env),
+    }
 
 
 async def prepare_hook(launch: Launch) -> None:
@@ -47,14 +79,7 @@ async def prepare_hook(launch: Launch) -> None:
 
 def _equip(launch: Launch, settings: dict[str, Any]) -> None:
     """Both routes give the unfold tool, and restate the user's instructions after a compaction."""
-    restate = shlex.join([Path(PYTHON[0]).as_posix(), *PYTHON[1:], "infold.agents.restate"])
-    ours = {
-        "permissions": {
-            "allow": [f"mcp__{SERVER}__unfold"],
-            "deny": [f"mcp__{SERVER}__{name}" for name in ("fold", "stats")],
-        },
-        "hooks": {"SessionStart": [{"matcher": "compact", "hooks": [{"type": "command", "command": restate}]}]},
-    }
+    ours = {"permissions": PERMISSIONS, "hooks": {"SessionStart": [RESTATING_HOOK]}}
     server = {"command": MCP_COMMAND[0], "args": MCP_COMMAND[1:], "alwaysLoad": True}
     # In this order, since --mcp-config takes every word up to the next option.
     launch.args[:0] = [
@@ -80,27 +105,33 @@ def _take_settings(launch: Launch) -> dict[str, Any]:
 
 def _saved_env(launch: Launch, given: dict[str, Any]) -> dict[str, str]:
     """The variables that Claude Code's settings will set, in its own order of precedence."""
-    folder = launch.env.get("CLAUDE_CONFIG_DIR")
-    state = read_json(Path(folder or launch.home) / ".claude.json")
-    root = next((each for each in (launch.cwd, *launch.cwd.parents) if (each / ".git").exists()), launch.cwd)
-    user = Path(folder or launch.home / ".claude") / "settings.json"
-    files = {
-        user: "user",
-        **{path: "project" for path in [launch.cwd / ".claude/settings.json"] if path != user},
-        **{each / ".claude/settings.local.json": "local" for each in (launch.cwd, root)},
-    }
-    sources = (split_option(launch.args, "--setting-sources")[0] or ["user,project,local"])[-1]
+    state = read_json(state_file(launch))
     layers = [state]
-    for path, source in files.items():
-        if source in sources and "--restricted" not in launch.args:
-            layers.append(read_json(path))
-            if source != "user" and not _trusted(launch, state) and _names_address(layers[-1]):
-                raise InfoldError(
-                    f"{path} sets a base URL, and Claude Code does not trust this folder yet. "
-                    "Run `claude` here once and answer its question"
-                )
+    for path, source in _settings_files(launch).items():
+        settings = read_json(path)
+        if source != "user" and _names_address(settings) and not _trusted(launch, state):
+            raise InfoldError(
+                f"{path} sets a base URL, and Claude Code does not trust this folder yet. "
+                "Run `claude` here once and answer its question"
+            )
+        layers.append(settings)
     env = dig(reduce(merged, [*layers, given]), "env")
-    return {name: str(value) for name, value in env.items()} if isinstance(env, dict) else {}
+    if not isinstance(env, dict):
+        return {}
+    return {name: str(value) for name, value in env.items()}
+
+
+def _settings_files(launch: Launch) -> dict[Path, str]:
+    """Those that this run reads, from the weakest to the strongest, each with Claude Code's name for its kind."""
+    if "--restricted" in launch.args:
+        return {}
+    repositories = (each for each in (launch.cwd, *launch.cwd.parents) if (each / ".git").exists())
+    files = {folder(launch) / "settings.json": "user"}
+    files.setdefault(launch.cwd / ".claude/settings.json", "project")  # In the home folder, it is the user's file.
+    for project in (launch.cwd, next(repositories, launch.cwd)):
+        files[project / ".claude/settings.local.json"] = "local"
+    named = split_option(launch.args, "--setting-sources")[0]
+    return {path: source for path, source in files.items() if not named or source in named[-1]}
 
 
 def _names_address(settings: dict[str, Any]) -> bool:

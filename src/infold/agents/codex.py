@@ -11,51 +11,73 @@ from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch
 from infold.errors import InfoldError
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
+TOOL_OPTIONS: dict[str, Any] = {
+    "required": True,  # Or Codex starts without waiting, and the tool list changes under the cache.
+    "startup_timeout_sec": PATIENCE,
+    "enabled_tools": ["unfold"],
+    "omit_tools_from": ["deferred"],
+    "default_tools_approval_mode": "approve",
+}
 
 
 async def prepare(launch: Launch) -> None:
     overrides, args = split_option(launch.args, "-c", "--config")
-    config = _config(launch, overrides)
-    server = {
-        "command": MCP_COMMAND[0],
-        "args": MCP_COMMAND[1:],
-        "env_vars": sorted(name for name in launch.env if name.startswith(("INFOLD_", "PYTHON", "XDG_", "PG"))),
-        "required": True,  # Or Codex starts without waiting, and the tool list changes under the cache.
-        "startup_timeout_sec": PATIENCE,
-        "enabled_tools": ["unfold"],
-        "omit_tools_from": ["deferred"],
-        "default_tools_approval_mode": "approve",
-    }
-    ours: dict[str, Any] = {f"mcp_servers.{SERVER}.{key}": value for key, value in server.items()}
-    if launch.routes_only:
-        ours = {}
-    elif dig(config, "mcp_servers", SERVER, "url"):  # A server cannot have both a URL and a command.
-        ours = {}
-        launch.notes.append(f"Codex has its own `{SERVER}` MCP server, whose store must be this run's too.")
-    provider = config.get("model_provider", "openai")
-    custom = dig(config, "model_providers", provider)
-    if "--oss" in args or (provider != "openai" and (custom is None or "aws" in custom or "." in provider)):
-        launch.notes.append("Codex cannot change this provider's address for one run, so it goes around infold.")
-    elif provider == "openai":
-        ours["openai_base_url"] = await _route(launch, config.get("openai_base_url"))
+    config = read_config(launch, overrides)
+    ours = {} if launch.routes_only else _tool_settings(launch, config)
+    if found := base_url_setting(launch, config):
+        path, url = found
+        ours[".".join(path)] = await route(launch, url)
     else:
-        ours[f"model_providers.{provider}.base_url"] = await _route(launch, custom.get("base_url"))
+        launch.notes.append("Codex cannot change this provider's address for one run, so it goes around infold.")
     # The last override wins, so the user's go first. These JSON values are TOML too.
     overrides += [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in ours.items()]
     launch.args = [word for override in overrides for word in ("-c", override)] + args
 
 
-async def _route(launch: Launch, url: str | None) -> str:
-    """A key and a ChatGPT login have different backends, and the user can switch between them in mid-session."""
-    return await launch.route(url) if url else await launch.route("") + "/v1"
+def folder(launch: Launch) -> Path:
+    return Path(launch.env.get("CODEX_HOME") or launch.home / ".codex")
 
 
-def _config(launch: Launch, overrides: list[str]) -> dict[str, Any]:
+def read_config(launch: Launch, overrides: list[str]) -> dict[str, Any]:
     """Codex takes no address from a project's own config, so neither does this."""
-    home = Path(launch.env.get("CODEX_HOME") or launch.home / ".codex")
-    files = [SYSTEM_CONFIG] if "--ignore-user-config" in launch.args else [SYSTEM_CONFIG, home / "config.toml"]
-    files += [home / f"{name}.config.toml" for name in split_option(launch.args, "-p", "--profile")[0]]
+    files = [SYSTEM_CONFIG]
+    if "--ignore-user-config" not in launch.args:
+        files.append(folder(launch) / "config.toml")
+    files += [folder(launch) / f"{name}.config.toml" for name in split_option(launch.args, "-p", "--profile")[0]]
     return reduce(merged, [*map(_read, files), *map(_override, overrides)])
+
+
+def base_url_setting(launch: Launch, config: dict[str, Any]) -> tuple[tuple[str, ...], str | None] | None:
+    """The key that holds the address of the provider in use, and its value. None if no key can redirect it."""
+    provider = config.get("model_provider", "openai")
+    if "--oss" in launch.args:
+        return None
+    if provider == "openai":
+        return ("openai_base_url",), config.get("openai_base_url")
+    custom = dig(config, "model_providers", provider)
+    if custom is None or "aws" in custom or "." in provider:
+        return None
+    return ("model_providers", provider, "base_url"), custom.get("base_url")
+
+
+async def route(launch: Launch, url: str | None) -> str:
+    """A key and a ChatGPT login have different backends, and the user can switch between them in mid-session."""
+    if url:
+        return await launch.route(url)
+    return await launch.route("") + "/v1"
+
+
+def _tool_settings(launch: Launch, config: dict[str, Any]) -> dict[str, Any]:
+    if dig(config, "mcp_servers", SERVER, "url"):  # A server cannot have both a URL and a command.
+        launch.notes.append(f"Codex has its own `{SERVER}` MCP server, whose store must be this run's too.")
+        return {}
+    server = {
+        "command": MCP_COMMAND[0],
+        "args": MCP_COMMAND[1:],
+        "env_vars": sorted(name for name in launch.env if name.startswith(("INFOLD_", "PYTHON", "XDG_", "PG"))),
+        **TOOL_OPTIONS,
+    }
+    return {f"mcp_servers.{SERVER}.{key}": value for key, value in server.items()}
 
 
 def _read(path: Path) -> dict[str, Any]:

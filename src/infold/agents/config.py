@@ -6,6 +6,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_TRAILING_COMMA = r",(?=\s*[]}])"
+_DOTENV_LINE = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?(?P<name>[\w.-]+)[ \t]*[=:][ \t]*
+        (?P<value>"[^"]*"|'[^']*'|`[^`]*`|(?:[^\#\r\n]*[^\#\s])?)
+        [^\n]*\n?""",
+    re.MULTILINE | re.VERBOSE,
+)
+
 
 def split_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
     """The values given for an option, in any of its spellings, and the other arguments."""
@@ -35,13 +45,22 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def parse_json(text: str) -> dict[str, Any]:
     """An agent's settings, perhaps with comments and trailing commas. What is not an object counts as empty."""
-    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
-        text = re.sub(rf'("(?:[^"\\]|\\.)*")|{extra}', r"\1", text, flags=re.DOTALL)
     try:
-        value = json.loads(text)
+        value = json.loads(without_comments(text))
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def without_comments(text: str) -> str:
+    """Strict JSON, out of JSON with comments and trailing commas. Lines keep their numbers, for error messages."""
+
+    def kept(found: re.Match[str]) -> str:
+        return found["string"] or "\n" * found[0].count("\n")
+
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = re.sub(f"(?P<string>{_STRING})|{extra}", kept, text, flags=re.DOTALL)
+    return text
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -62,9 +81,17 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def sets(dotenv: Path, variable: str) -> bool:
+def read_dotenv(file: Path) -> dict[str, str]:
     try:
-        text = dotenv.read_text(encoding="utf-8-sig", errors="replace")
+        return parse_dotenv(file.read_text(encoding="utf-8-sig", errors="replace"))
     except OSError:
-        return False
-    return bool(re.search(rf"^[ \t]*(?:export[ \t]+)?{variable}[ \t]*[=:]", text, re.MULTILINE))
+        return {}
+
+
+def parse_dotenv(text: str) -> dict[str, str]:
+    return {name: line["value"].strip("\"'`") for name, line in dotenv_lines(text).items()}
+
+
+def dotenv_lines(text: str) -> dict[str, re.Match[str]]:
+    """The line that sets each variable. The last one counts."""
+    return {line["name"]: line for line in _DOTENV_LINE.finditer(text)}

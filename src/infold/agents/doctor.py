@@ -1,24 +1,24 @@
 """Checks what a wrapped run depends on. Nothing leaves the machine: the only upstream is a stand-in started here."""
 
+import asyncio
 import json
 import os
 import shutil
 import stat
 from collections.abc import AsyncIterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
-from urllib.parse import urlsplit
 
 import aiohttp
 
 from infold import markers, settings
 from infold.agents import claude
 from infold.agents.catalogue import AGENTS
-from infold.agents.launch import MCP_COMMAND, PATIENCE, Launch, shell_line
-from infold.agents.wrap import split_base
+from infold.agents.finding import Finding
+from infold.agents.install import checks, journal
+from infold.agents.launch import MCP_COMMAND, PATIENCE, Launch, host_of, origin_and_rest, shell_line
 from infold.errors import InfoldError
 from infold.library import unfold_tool
 from infold.serve.proxy import running
@@ -31,26 +31,21 @@ _KEY = "not-a-key"
 _REINSTALL = "Install infold again, in an environment of its own"
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
-    state: Literal["ok", "note", "fail"]
-    subject: str
-    says: str
-    fix: str = ""
-
-
 async def examine() -> AsyncIterator[Finding]:
     try:
-        chosen = settings.load()
+        chosen = settings.for_agents()
+        installed = journal.load()
     except InfoldError as error:
         yield Finding("fail", "settings", str(error), "Correct or remove that value, then run this again")
         return
     yield Finding("ok", "settings", f"mode {chosen.mode}, state in {chosen.home}")
     yield _store(chosen)
+    for finding in await asyncio.to_thread(list, checks.examine(installed)):
+        yield finding
     with TemporaryDirectory(prefix="infold-", ignore_cleanup_errors=True) as scratch:
         programs = {name: program for name in AGENTS if (program := shutil.which(name))}
         for name, program in programs.items():
-            for finding in await _agent(name, program, chosen, Path(scratch)):
+            for finding in await _agent(name, program, chosen, Path(scratch), installed.upstreams):
                 yield finding
         if not programs:
             yield Finding("note", "agents", f"none of {', '.join(AGENTS)} is on PATH", AGENTS["claude"].package)
@@ -75,15 +70,15 @@ def _store(chosen: Settings) -> Finding:
     return Finding("ok", "store", f"can be written, {size / 1e6:,.0f} of {chosen.store_mb:,.0f} MB used")
 
 
-async def _agent(name: str, program: str, chosen: Settings, scratch: Path) -> list[Finding]:
+async def _agent(name: str, program: str, chosen: Settings, scratch: Path, installed: dict[str, str]) -> list[Finding]:
     """Prepares a run as `infold wrap` would, but only notes where its requests would go."""
     hosts: dict[str, None] = {}
 
     async def route(url: str) -> str:
-        hosts[urlsplit(split_base(url)[0]).netloc.rpartition("@")[2] if url else "the backend of its login"] = None
+        hosts[host_of(origin_and_rest(url, installed)[0])] = None
         return "http://127.0.0.1"
 
-    launch = Launch(program, [], dict(os.environ), Path.cwd(), chosen, scratch, route)
+    launch = Launch(program, [], dict(os.environ), Path.cwd(), chosen, scratch, route, installed=installed)
     try:
         version = await launch.version()
         if not version:

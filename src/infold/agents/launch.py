@@ -7,9 +7,11 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from infold.agents import config
 from infold.errors import InfoldError
@@ -42,6 +44,8 @@ class Launch:
     """What the user should know of this run."""
     routes_only: bool = False
     """Change the agent's base URL and nothing else: it gets no unfold tool and no hook."""
+    installed: Collection[str] = ()
+    """The addresses that `infold install` has written into agents' settings. `route` knows what is behind each."""
 
     @property
     def home(self) -> Path:
@@ -54,15 +58,23 @@ class Launch:
 
     async def redirect(self, variable: str, default: str, *, dotenv: Sequence[Path] = ()) -> None:
         """Point a base-URL variable at a proxy in front of its present value."""
-        if self.env.get(variable) or not self.left_to_dotenv(variable, dotenv):
-            self.env[variable] = await self.route(self.env.get(variable) or default)
+        url = self.env.get(variable) or self._installed_in(dotenv, variable)
+        if url or not self.left_to_dotenv(variable, dotenv):
+            self.env[variable] = await self.route(url or default)
+
+    def _installed_in(self, files: Sequence[Path], variable: str) -> str:
+        """The variable's value, if the first file to set it has it from `infold install`."""
+        values = (config.read_dotenv(file).get(variable) for file in files)
+        url = next(filter(None, values), "")
+        is_installed = any(f"{url}/".startswith(f"{address}/") for address in self.installed)
+        return url if is_installed else ""
 
     def left_to_dotenv(self, variable: str, files: Sequence[Path]) -> bool:
         """Whether a .env file sets the variable, which is then left alone, with a note.
 
         Only the program knows if it trusts that file. A wrong guess either way would send a key to the wrong host.
         """
-        file = next((path for path in files if config.sets(path, variable)), None)
+        file = next((path for path in files if variable in config.read_dotenv(path)), None)
         if file:
             self.notes.append(f"{file} sets {variable}, so that traffic goes around infold. Export it to include it.")
         return file is not None
@@ -109,6 +121,32 @@ class Launch:
         """Empty if the agent does not say."""
         found = re.search(r"\d+(?:\.\d+)+", (await self.ask("--version")).stdout)
         return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def split_base(url: str) -> tuple[str, str]:
+    """Only the origin is swapped for the proxy's, so the agent builds the very paths that it would have."""
+    url = url.strip()
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            origin = f"{parts.scheme}://{parts.netloc}"
+            return origin, url[len(origin) :]
+    raise InfoldError("a base URL in the agent's environment or settings is not a valid http:// or https:// URL")
+
+
+def origin_and_rest(url: str, installed: Mapping[str, str]) -> tuple[str, str]:
+    """Looks through an address of `infold install`'s service, to the origin behind it. No URL gives no origin."""
+    if not url:
+        return "", ""
+    origin, rest = split_base(url)
+    return installed.get(origin, origin), rest
+
+
+def host_of(origin: str) -> str:
+    """An origin as it may be printed: with no password."""
+    if not origin:
+        return "the backend of its login"
+    return urlsplit(origin).netloc.rpartition("@")[2]
 
 
 def shell_line(words: Sequence[str]) -> str:

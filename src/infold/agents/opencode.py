@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,62 +20,74 @@ LIBRARIES = {
     "@ai-sdk/openai-compatible",
     "@openrouter/ai-sdk-provider",
 }
+PERMISSIONS = {f"{SERVER}_*": "deny", f"{SERVER}_unfold": "allow"}  # The last rule that matches counts.
 
 
 async def prepare(launch: Launch) -> None:
-    # OpenCode merges a dozen sources of configuration, some of them remote. Only it can say what they come to.
-    folder = _project(launch)
-    pure = ["--pure"] if "--pure" in launch.args else []
-    shown, listed = await asyncio.gather(
-        launch.ask("debug", "config", *pure, cwd=folder), launch.ask("models", "--verbose", *pure, cwd=folder)
-    )
-    if listed.returncode:  # On a first run, the two race to create OpenCode's database.
-        listed = await launch.ask("models", "--verbose", *pure, cwd=folder)
-    if shown.returncode:
-        shown = await launch.ask("debug", "config", *pure, cwd=folder)
-    config = next(iter(_objects(shown.stdout)), None)
-    if config is None or listed.returncode:
-        raise InfoldError(f"cannot tell which providers OpenCode uses: {(shown.stderr + listed.stderr).strip()}")
-
     providers = {}
-    for name, url in _base_urls(launch, config, _objects(listed.stdout)).items():
+    for name, url in (await base_urls(launch)).items():
         providers[name] = {"options": {"baseURL": await launch.route(url)}}
-    theirs = parse_json(launch.env.get(LAYER, ""))
-    if launch.routes_only:
-        launch.env[LAYER] = json.dumps(merged(theirs, {"provider": providers}))
-        return
-    ours = {"provider": providers, "permission": {f"{SERVER}_*": "deny", f"{SERVER}_unfold": "allow"}}
-    if isinstance(theirs.get("permission"), str):
-        theirs["permission"] = {"*": theirs["permission"]}
-    layer = merged(theirs, ours)
-    layer["mcp"] = {
-        **theirs.get("mcp", {}),
-        SERVER: {"type": "local", "command": MCP_COMMAND, "enabled": True, "timeout": PATIENCE * 1000},
-    }
+    layer = merged(parse_json(launch.env.get(LAYER, "")), {"provider": providers})
+    if not launch.routes_only:
+        if isinstance(layer.get("permission"), str):
+            layer["permission"] = {"*": layer["permission"]}
+        layer = merged(layer, {"permission": PERMISSIONS})
+        server = {"type": "local", "command": MCP_COMMAND, "enabled": True, "timeout": PATIENCE * 1000}
+        layer["mcp"] = {**layer.get("mcp", {}), SERVER: server}
     launch.env[LAYER] = json.dumps(layer)
 
 
-def _base_urls(launch: Launch, config: dict[str, Any], models: list[dict[str, Any]]) -> dict[str, str]:
+async def base_urls(launch: Launch) -> dict[str, str]:
+    """The base URL of each connected provider that can be redirected."""
+    config, models = await _ask(launch)
+    found: dict[str, set[str]] = {}
+    for model in models:
+        found.setdefault(model.get("providerID", ""), set()).add(_base_url(launch, config, model))
+
+    # One base URL stands for all of a provider's models, so they must agree on it.
+    routed = {name: min(urls) for name, urls in found.items() if len(urls) == 1 and "" not in urls}
+    # With no model named or remembered, OpenCode starts on the first configured provider. That must not change.
+    if config.get("provider") and not _has_chosen_model(launch, config):
+        routed = {name: url for name, url in routed.items() if name in config["provider"]}
+    if around := sorted(found.keys() - routed.keys()):
+        launch.notes.append(f"These providers of OpenCode's go around infold: {', '.join(around)}.")
+    return routed
+
+
+async def _ask(launch: Launch) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """OpenCode merges a dozen sources of configuration, some of them remote. Only it can say what they come to."""
+    pure = ["--pure"] if "--pure" in launch.args else []
+    show = partial(launch.ask, "debug", "config", *pure, cwd=_project(launch))
+    list_models = partial(launch.ask, "models", "--verbose", *pure, cwd=_project(launch))
+    shown, listed = await asyncio.gather(show(), list_models())
+    if listed.returncode:  # On a first run, the two race to create OpenCode's database.
+        listed = await list_models()
+    if shown.returncode:
+        shown = await show()
+    configs = _objects(shown.stdout)
+    if not configs or listed.returncode:
+        raise InfoldError(f"cannot tell which providers OpenCode uses: {(shown.stderr + listed.stderr).strip()}")
+    return configs[0], _objects(listed.stdout)
+
+
+def _base_url(launch: Launch, config: dict[str, Any], model: dict[str, Any]) -> str:
+    """Empty if the model cannot be redirected."""
     defaults = {
         "@ai-sdk/anthropic": launch.env.get("ANTHROPIC_BASE_URL") or launch.upstream("anthropic") + "/v1",
         "@ai-sdk/openai": launch.env.get("OPENAI_BASE_URL") or launch.upstream("openai") + "/v1",
         "@ai-sdk/google": launch.upstream("gemini") + "/v1beta",
     }
-    found: dict[str, set[str]] = {}
-    for model in models:
-        name, library = model.get("providerID", ""), dig(model, "api", "npm")
-        url = dig(config, "provider", name, "options", "baseURL") or dig(model, "api", "url") or defaults.get(library)
-        usable = library in LIBRARIES and url and "${" not in url and not name.startswith("github-copilot")
-        found.setdefault(name, set()).add(str(url) if usable else "")
-    # With no model named or remembered, OpenCode starts on the first configured provider. That must not change.
-    state = Path(launch.env.get("XDG_STATE_HOME") or launch.home / ".local/state") / "opencode/model.json"
-    chosen = config.get("model") or split_option(launch.args, "-m", "--model")[0] or state.exists()
-    free = found if chosen else config.get("provider") or found
-    # One base URL stands for all of a provider's models, so they must agree on it.
-    routed = {name: min(urls) for name, urls in found.items() if name in free and len(urls) == 1 and "" not in urls}
-    if around := sorted(found.keys() - routed.keys()):
-        launch.notes.append(f"These providers of OpenCode's go around infold: {', '.join(around)}.")
-    return routed
+    provider, library = model.get("providerID", ""), dig(model, "api", "npm")
+    if library not in LIBRARIES or provider.startswith("github-copilot"):
+        return ""
+    configured = dig(config, "provider", provider, "options", "baseURL")
+    url = str(configured or dig(model, "api", "url") or defaults.get(library, ""))
+    return "" if "${" in url else url
+
+
+def _has_chosen_model(launch: Launch, config: dict[str, Any]) -> bool:
+    remembered = Path(launch.env.get("XDG_STATE_HOME") or launch.home / ".local/state") / "opencode/model.json"
+    return bool(config.get("model") or split_option(launch.args, "-m", "--model")[0] or remembered.exists())
 
 
 def _project(launch: Launch) -> Path:

@@ -9,11 +9,12 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
 
 from infold.agents import hook, process
 from infold.agents.catalogue import AGENTS, ANY_COMMAND, CLAUDE_BY_HOOK, Agent
-from infold.agents.launch import Launch, shell_line
+from infold.agents.install import journal
+from infold.agents.launch import Launch, origin_and_rest, shell_line
+from infold.agents.launch import split_base as split_base
 from infold.agents.summary import Summary
 from infold.engine.faults import Faults
 from infold.errors import InfoldError
@@ -81,6 +82,7 @@ async def prepared(
     folds_by_proxy = around.folds and not by_hook
     # Whatever is set for a shared proxy, these listeners are this run's alone.
     settings = replace(settings, host="127.0.0.1", port=0, tokens=(), project=settings.project or around.cwd.name)
+    installed = journal.load()  # A run goes past the installed service, or it would be folded twice.
     async with AsyncExitStack() as stack:
         listeners: dict[str, str] = {}
 
@@ -93,7 +95,7 @@ async def prepared(
             return proxy.url
 
         async def route(url: str) -> str:
-            origin, rest = split_base(url) if url else ("", "")
+            origin, rest = origin_and_rest(url, installed.upstreams)
             if origin not in listeners:
                 listeners[origin] = await listen(origin)
             return listeners[origin] + rest
@@ -106,7 +108,9 @@ async def prepared(
         if by_hook:
             env["INFOLD_HOOK_URL"] = await stack.enter_async_context(hook.listening(settings, summary))
         launch = Launch(program, list(args), env, around.cwd, settings, scratch, route, routes_only=not folds_by_proxy)
-        if by_hook and around.meter:  # The hook changes no base URL, so the meter would see nothing.
+        launch.installed = installed.upstreams
+        # The hook changes no base URL by itself, so requests would miss the meter, or go on through the service.
+        if by_hook and (around.meter or "claude" in installed.agents):
             await AGENTS["claude"].prepare(launch)
         await agent.prepare(launch)
         yield launch
@@ -114,16 +118,6 @@ async def prepared(
 
 def only_to(origin: str, settings: Settings) -> Settings:
     return replace(settings, upstream=origin, anthropic_upstream=None, openai_upstream=None, gemini_upstream=None)
-
-
-def split_base(url: str) -> tuple[str, str]:
-    """Only the origin is swapped for the proxy's, so the agent builds the very paths that it would have."""
-    with suppress(ValueError):
-        parts = urlsplit(url := url.strip())
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            origin = f"{parts.scheme}://{parts.netloc}"
-            return origin, url[len(origin) :]
-    raise InfoldError("a base URL in the agent's environment or settings is not a valid http:// or https:// URL")
 
 
 def find(name: str, by_hook: bool) -> tuple[Agent, str]:

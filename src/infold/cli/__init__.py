@@ -12,7 +12,7 @@ from infold.errors import InfoldError
 
 # In the order that `--help` lists them, under its headings.
 COMMANDS: dict[str, tuple[str, ...]] = {
-    "Run": ("demo", "wrap", "proxy", "mcp"),
+    "Run": ("demo", "wrap", "install", "uninstall", "service", "proxy", "mcp"),
     "Fold by hand": ("fold", "unfold", "compact"),
     "Measure": ("stats", "dashboard", "inspect", "replay", "probe", "conform", "learn"),
     "Look after": ("doctor", "purge"),

@@ -50,6 +50,15 @@ Mode = Annotated[
         get_args(settings.Mode),
     ),
 ]
+AgentMode = Annotated[
+    str | None,
+    choice(
+        "`checkpoint`, the default, replaces old history with a record; `auto` only ages it; `append` never edits it; "
+        "`lossless` never omits.",
+        "MODE",
+        get_args(settings.Mode),
+    ),
+]
 ContextBudget = Annotated[
     str | None, option("In checkpoint mode: the size of a request from which a checkpoint is made.", "TOKENS")
 ]

@@ -1,13 +1,18 @@
 """`infold proxy`."""
 
 import os
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from infold.cli import options
 from infold.cli.options import choice, option, switch
 from infold.settings import LogFormat, Settings, load
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from infold.serve.proxy import Proxy
 
 _UPSTREAMS, _TEAM = "Upstreams", "For a team"
 _CLOSING_SECONDS = 2  # After the drain, for the ledger's last rows.
@@ -64,26 +69,45 @@ def command(
 
 
 async def _serve(settings: Settings) -> None:
+    from infold.serve import process
+    from infold.serve.proxy import running
+
+    process.tune()
+    signals = catch_signals()
+    async with running(settings) as proxy:
+        print(_greeting(settings, proxy.url, proxy.dashboard.link(proxy.url)), flush=True)
+        await drain_when_told(signals, [proxy], settings)
+
+
+def catch_signals() -> "asyncio.Queue[int]":
+    import asyncio
+    import signal
+
+    signals, loop = asyncio.Queue[int](), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
+    return signals
+
+
+async def drain_when_told(signals: "asyncio.Queue[int]", proxies: "list[Proxy]", settings: Settings) -> None:
     import asyncio
     import signal
 
     from infold.serve import process
-    from infold.serve.proxy import LAST_CALL, running
+    from infold.serve.proxy import LAST_CALL
 
-    process.tune()
-    signals, loop = asyncio.Queue[int](), asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: loop.call_soon_threadsafe(signals.put_nowait, number))
-    async with running(settings) as proxy:
-        print(_greeting(settings, proxy.url, proxy.dashboard.link(proxy.url)), flush=True)
-        seconds = settings.drain_seconds
-        if await signals.get() == signal.SIGINT:
-            seconds = min(seconds, LAST_CALL)
-        ends = [asyncio.create_task(proxy.drain(seconds)), asyncio.create_task(signals.get())]
-        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)  # A second signal ends the wait.
-        for end in ends:
-            end.cancel()
-        process.end_within(_CLOSING_SECONDS)
+    seconds = settings.drain_seconds
+    if await signals.get() == signal.SIGINT:
+        seconds = min(seconds, LAST_CALL)
+
+    async def drain_all() -> None:
+        await asyncio.gather(*(proxy.drain(seconds) for proxy in proxies))
+
+    ends = [asyncio.create_task(drain_all()), asyncio.create_task(signals.get())]
+    await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)  # A second signal ends the wait.
+    for end in ends:
+        end.cancel()
+    process.end_within(_CLOSING_SECONDS)
 
 
 def _greeting(settings: Settings, url: str, dashboard: str) -> str:

@@ -52,7 +52,7 @@ def command(
     via: Annotated[
         str | None, choice("`proxy`, the default, or `hook`: a Claude Code plugin, no proxy.", "WAY", ("proxy", "hook"))
     ] = None,
-    mode: options.Mode = None,
+    mode: options.AgentMode = None,
     context_budget: options.ContextBudget = None,
     upstream: Annotated[str | None, option("Where requests go if the agent has no base URL of its own.", "URL")] = None,
     exclude_tools: options.ExcludeTools = None,
@@ -81,7 +81,7 @@ def settings_of(context: typer.Context) -> settings.Settings:
         for name in _PROXY_ONLY:
             if name in given:
                 raise SettingError(f"{_flags(context)[name]} needs the proxy, so it cannot go with --via hook")
-    return settings.load(**given)
+    return settings.for_agents(**given)
 
 
 def _flags(context: typer.Context) -> dict[str, str]:

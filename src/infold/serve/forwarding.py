@@ -40,6 +40,9 @@ class Forwarder:
 
         if request.headers.get("Upgrade", "").lower() == "websocket":
             folds = route is not None and route[0] is formats.RESPONSES
+            if folds and engine.settings.mode == "checkpoint" and _is_codex(request):
+                # Over a WebSocket, Codex sends only new items. This status makes it use HTTP at once.
+                return web.Response(status=426, text="infold: checkpoints need the whole history in each request")
             lanes = Lanes(engine, request.path, self._worker) if folds else None
             return await websocket.relay(request, sender, self._upstreams, lanes)
         if request.method != "POST":
@@ -136,3 +139,8 @@ async def pass_on(
         if request.transport:
             request.transport.close()
     return response
+
+
+def _is_codex(request: web.Request) -> bool:
+    """Other clients may have no way but the WebSocket, so they keep it, and get no checkpoints."""
+    return request.headers.get("originator", "").lower().startswith("codex")

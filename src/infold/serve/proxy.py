@@ -55,7 +55,7 @@ class Proxy:
     keep_warm: KeepWarm
     status: Status
     dashboard: Door
-    site: web.TCPSite
+    site: web.BaseSite
 
     @property
     def engine(self) -> Engine:
@@ -76,9 +76,12 @@ class Proxy:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, observers: Iterable[Observer] = (), routes: Iterable[web.AbstractRouteDef] = ()
+    settings: Settings,
+    observers: Iterable[Observer] = (),
+    routes: Iterable[web.AbstractRouteDef] = (),
+    listener: socket.socket | None = None,
 ) -> AsyncIterator[Proxy]:
-    """`routes` are served beside infold's own, behind the same guard."""
+    """`routes` are served beside infold's own, behind the same guard. `listener` takes the place of the port."""
     gate = guard.Guard(settings)
     async with AsyncExitStack() as ending:  # Each part is closed before those that were made before it.
         apart = Apart()
@@ -112,7 +115,7 @@ async def running(
 
         await status.open()
         host = settings.host.strip("[]")
-        site = await listening_site(runner, host, settings.port)
+        site = await (_site_on(runner, listener) if listener else listening_site(runner, host, settings.port))
         url = _url(host, runner.addresses[0][1])
         proxy = Proxy(url, tenants, upstreams, worker, keep_warm, status, dashboard, site)
         worker.warm_up(proxy.engine.folding.warm_up)
@@ -136,6 +139,12 @@ async def listening_site(runner: web.AppRunner, host: str, port: int) -> web.TCP
     else:
         return site
     raise SettingError(f"{flag}: cannot listen on {host}:{port}: {cause}")
+
+
+async def _site_on(runner: web.AppRunner, listener: socket.socket) -> web.BaseSite:
+    site = web.SockSite(runner, listener, backlog=1024)
+    await site.start()
+    return site
 
 
 def _url(host: str, port: int) -> str:

@@ -34,7 +34,7 @@ _HOP_BY_HOP = frozenset(
     {"connection", "expect", "host", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
     | {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
 )
-_CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _CONNECT_SECONDS = 30
 # A model may think for many minutes without sending a byte, and a NAT or firewall drops a silent connection without
 # telling either end. Probes keep it open, and find a dead one. macOS calls the first option TCP_KEEPALIVE.
@@ -197,7 +197,7 @@ def _trust() -> ssl.SSLContext:
     import truststore
 
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for file, name in {os.environ.get(name): name for name in _CA_FILES}.items():
+    for file, name in {os.environ.get(name): name for name in CA_FILES}.items():
         try:
             if file:
                 context.load_verify_locations(file)
