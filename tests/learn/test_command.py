@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 import threading
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.sessions import Session, hits, infold
 
-from infold.learn import wording
+from infold.learn import wording, worth
 from infold.learn.lessons import IDLE
 from infold.learn.report import as_json
 from infold.learn.run import learn
@@ -54,7 +55,8 @@ def test_a_loop_gets_a_guardrail_and_later_runs_tell_whether_it_held(project):
     assert "run it once, with the full output saved to a file" in guardrail["rule"]
     assert guardrail["wasted_tokens"] == loop["wasted_tokens"] > 3 * 10_000
     assert guardrail["evidence"][0]["conversation"] == "first"
-    assert sorted(lesson["kind"] for lesson in others) == ["command", "path"]
+    assert sorted(lesson["kind"] for lesson in others) == ["command"]
+    assert [(lesson["kind"], lesson["reason"]) for lesson in report["weak_lessons"]] == [("path", worth.ONE_OFF)]
     assert guardrail["rule"] in (project / "CLAUDE.local.md").read_text()
 
     def verdict():
@@ -75,8 +77,8 @@ def test_only_rules_whose_subject_never_comes_up_are_retired(project):
     run(project, apply=True)
     for n in range(IDLE):
         save(Session(project, time.time() + 1).bash("python3 other.py"), project, n)
-    assert [rule["retire"] for rule in run(project, apply=True)["applied_rules"]].count(True) == 2
-    assert len(run(project, apply=True, retire=True)["applied_rules"]) == 3
+    assert [rule["retire"] for rule in run(project, apply=True)["applied_rules"]].count(True) == 1
+    assert len(run(project, apply=True, retire=True)["applied_rules"]) == 2
     assert [rule["rule"] for rule in run(project, apply=True)["applied_rules"]] == [
         "`python` fails here: use `python3`."
     ]
@@ -107,6 +109,7 @@ def test_neither_output_nor_secrets_reach_the_report_or_the_file(project):
     for _ in range(3):
         session.bash("deploy --token hunter2 '<!-- infold:end -->'", attack, error=True)
     save(session, project, "first")
+    shutil.copy(project.parent / "config/projects/x/first.jsonl", project.parent / "config/projects/x/second.jsonl")
     report = json.dumps(run(project, apply=True))
     text = (project / "CLAUDE.local.md").read_text()
     assert "`deploy --token" in text
@@ -114,14 +117,69 @@ def test_neither_output_nor_secrets_reach_the_report_or_the_file(project):
     assert not any(word in report + text for word in ("hunter2", "attacker"))
 
 
+def polled(tool, argument, poll):
+    """A conversation in the form of a plain request, which does not name its client."""
+    messages = [{"role": "user", "content": "Test it."}]
+    for process in range(2):
+        calls = [
+            (
+                tool,
+                {argument: "make test", "yield_time_ms": 1000} if tool == "exec_command" else {argument: "make test"},
+            )
+        ]
+        for name, given in calls + [(poll, {"session_id": process})] * 4:
+            id = f"call_{len(messages)}"
+            said = f"Process running with session ID {process}\n" + "building " * 300
+            messages.append(
+                {"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name, "input": given}]}
+            )
+            messages.append({"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": said}]})
+    return json.dumps({"messages": messages})
+
+
 def test_a_rule_about_one_clients_tools_goes_only_to_its_file(project):
-    save(Session(project).call("Edit", {"file_path": "a"}, "File has not been read yet.", error=True), project, "s")
-    states = [run(project, target=name)["lessons"][0]["state"] for name in ("CLAUDE.local.md", "GEMINI.md", "notes.md")]
+    def lesson(target):
+        (only,) = as_json(learn([project], project, Path(target), cap=800))["lessons"]
+        return only
+
+    (project / "a.json").write_text(polled("exec_command", "cmd", "write_stdin"))
+    states = [lesson(name)["state"] for name in ("AGENTS.md", "CLAUDE.local.md", "notes.md")]
     assert states == ["new", "other-client", "new"]
+    (project / "b.json").write_text(polled("Bash", "command", "BashOutput"))
+    assert "yield_time_ms" in lesson("AGENTS.md")["rule"]
+    assert "`BashOutput`" in lesson("CLAUDE.local.md")["rule"]
+
+
+def test_a_fix_that_drops_a_prefix_says_so(project):
+    session = Session(project).bash("rtk git status -s", "bash: rtk: command not found", error=True)
+    save(session.bash("git status -s", " M a.py"), project, "s")
+    assert [lesson["rule"] for lesson in run(project)["lessons"]] == [
+        "`rtk` fails here: run commands without that prefix."
+    ]
+
+
+def test_what_any_agent_knows_is_no_rule_however_often_it_is_seen(project):
+    for name in "abc":
+        failed = Session(project).call("Edit", {"file_path": name}, "String to replace not found in file.", error=True)
+        save(failed, project, name)
+    report = run(project)
+    assert (report["lessons"], report["diff"]) == ([], "")
+    assert [lesson["reason"] for lesson in report["weak_lessons"]] == [worth.GENERAL]
+
+
+def test_a_rule_must_save_more_than_it_costs_to_carry(project):
+    session = Session(project).bash("python job.py", "bash: python: command not found", error=True)
+    save(session.bash("python3 job.py", "done"), project, "once")
+    assert len(run(project)["lessons"]) == 1
+    busy = Session(project)
+    for number in range(1500):
+        busy.bash(f"make part{number}", "done")
+    save(busy, project, "busy")
+    assert [lesson["reason"] for lesson in run(project)["weak_lessons"]] == [worth.TOO_DEAR]
 
 
 def test_a_model_changes_wording_and_nothing_else(project):
-    save(wasteful(project), project, "first")
+    save(wasteful(project).bash("tsx run.ts", "bash: tsx: command not found", error=True), project, "first")
     plain = run(project)["lessons"]
     ids, prompts = [lesson["id"] for lesson in plain], []
 
@@ -147,7 +205,7 @@ def test_a_failed_model_is_reported_beside_the_findings(project, script):
     report = json.loads(done.stdout)
     assert done.returncode != 0
     assert report["wording_error"] in done.stderr
-    assert (len(report["lessons"]), list(project.iterdir())) == (3, [])
+    assert (len(report["lessons"]), list(project.iterdir())) == (2, [])
 
 
 def test_an_agent_command_gets_the_prompt_on_its_input():

@@ -3,7 +3,7 @@
 import re
 
 from infold.calls.shell import program_of
-from infold.learn.finding import Rule
+from infold.learn.finding import Reach, Rule
 from infold.learn.quoting import code
 from infold.learn.signature import head
 from infold.learn.steps import Step
@@ -51,6 +51,13 @@ _SHELL = (
         "Here-documents break in {tool}: create files with the file-writing tool.",
     ),
 )
+_REACH: dict[str, Reach] = {
+    "unread-edit": "general",
+    "ambiguous-edit": "general",
+    "stale-edit": "general",
+    "glob": "fact",
+    "unparsed": "fact",
+}
 _TOO_LARGE = re.compile(r"(?i)exceeds (?:the )?max|(?:file|content) (?:is )?too (?:large|big)")
 _NOT_FOUND = re.compile(
     r"(?m)([\w.+-]{1,60}): (?:command )?not found\r?$|command not found: ([\w.+-]+)|'([\w.+-]+)' is not recognized"
@@ -83,13 +90,15 @@ def known_rule(step: Step) -> Rule | None:
     for topic, pattern, advice in (*(_TOOLS if is_tool else ()), *(_SHELL if step.command else ())):
         if re.search(pattern, text):
             names_tool = "{tool}" in advice
-            return Rule(topic, tool * names_tool, advice.format(tool=code(tool)), one_client=names_tool)
+            subject = tool if names_tool else ""
+            text = advice.format(tool=code(tool))
+            return Rule(topic, subject, text, one_client=names_tool, reach=_REACH.get(topic, "habit"))
     return None
 
 
 def too_large(path: str) -> Rule:
     text = f"{code(path)} is too large to read whole: search it first, then read a range (offset and limit)."
-    return Rule("too-large", path, text)
+    return Rule("too-large", path, text, reach="task")
 
 
 def missing_program(step: Step) -> str:
@@ -112,4 +121,4 @@ def unknown_option(step: Step) -> Rule | None:
 
 def not_installed(program: str) -> Rule:
     text = f"{code(program)} is not on the PATH here: do not call it; use what is installed, or ask the user for it."
-    return Rule("command", program, text)
+    return Rule("command", program, text, reach="fact")

@@ -10,7 +10,7 @@ from itertools import takewhile
 from pathlib import PureWindowsPath  # It splits at both kinds of slash.
 
 from infold.learn import causes, signature
-from infold.learn.finding import Rule
+from infold.learn.finding import Reach, Rule
 from infold.learn.quoting import code, joined
 from infold.learn.steps import Step
 
@@ -59,7 +59,8 @@ def _right_path(step: Step, near: list[Step]) -> Rule | None:
             for right in _paths(other):
                 is_after_cd = step.command and wrong.endswith(f"/{right}")  # The shell was in another folder.
                 if right not in _paths(step) and _is_meant(wrong, right) and not (is_after_cd or _UNSAFE.search(right)):
-                    return Rule("path", wrong, f"{code(wrong)} does not exist: use {code(right)}.", proven=True)
+                    text = f"{code(wrong)} does not exist: use {code(right)}."
+                    return Rule("path", wrong, text, proven=True, reach="task")
     return None
 
 
@@ -84,7 +85,8 @@ def _set_up(step: Step, other: Step) -> Rule | None:
     if step.refused or step.name in signature.LOOKS or not _SET_UP.fullmatch(before) or _UNSAFE.search(before):
         return None
     text = f"{code(step.name)} fails on its own here: run it as {code(before + step.name)}."
-    return Rule("command", step.name, text, proven=True)
+    # A shell that was in the wrong folder says little about the next one.
+    return Rule("command", step.name, text, proven=True, reach="habit" if before.startswith("cd ") else "fact")
 
 
 def _right_command(step: Step, other: Step) -> Rule | None:
@@ -99,9 +101,16 @@ def _right_command(step: Step, other: Step) -> Rule | None:
             named = 2 if step.refused else len(signature.head(old).split()) if old[0] in new else 1
             same = max(len(old) - max(changes[-1][2], named), 0)
             wrong, right = joined(old[: len(old) - same]), joined(new[: len(new) - same])
-            text = f"The user refused {code(wrong)}" if step.refused else f"{code(wrong)} fails here"
-            return Rule("refused" if step.refused else "command", wrong, f"{text}: use {code(right)}.", proven=True)
+            is_another_program = old[0] != new[0]
+            return _replacement(wrong, right, step.refused, "fact" if is_another_program else "habit")
     return None
+
+
+def _replacement(wrong: str, right: str, was_refused: bool, reach: Reach) -> Rule:
+    """`right` is empty if the fix was to drop a prefix."""
+    fault = f"The user refused {code(wrong)}" if was_refused else f"{code(wrong)} fails here"
+    advice = f"use {code(right)}" if right else "run commands without that prefix"
+    return Rule("refused" if was_refused else "command", wrong, f"{fault}: {advice}.", proven=True, reach=reach)
 
 
 def _rewritten(step: Step, other: Step) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:

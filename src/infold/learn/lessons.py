@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+from infold.learn import audience
 from infold.learn.block import Applied
-from infold.learn.finding import Finding, Rule
+from infold.learn.finding import Finding, Reach, Rule
 from infold.learn.loops import find_loops
 from infold.learn.mistakes import find_mistakes
 from infold.learn.quoting import clean, spans
@@ -47,7 +48,10 @@ class Lesson:
     rule: str
     proven: bool = False
     is_loop: bool = False
-    clients: set[str] = field(default_factory=set)  # Those whose own tools it is about; empty if it suits any.
+    reach: Reach = "habit"
+    # A rule about a client's own tools is worded for each client that showed it. Empty if it suits any.
+    by_client: dict[str, str] = field(default_factory=dict)
+    occasions: int = 0
     occurrences: int = 0
     conversations: int = 0
     waste: Waste = field(default_factory=Waste)
@@ -82,6 +86,7 @@ class Outcome:
 class Study:
     def __init__(self, applied: Iterable[Applied] = ()) -> None:
         self.conversations = 0
+        self.model_calls = 0
         self.outcomes = [Outcome(rule) for rule in applied]
         self._loops: list[Loop] = []
         self._lessons: dict[str, Lesson] = {}
@@ -95,6 +100,7 @@ class Study:
 
     def add(self, conversation: Conversation, began: float) -> None:
         self.conversations += 1
+        self.model_calls += sum(message["role"] == "assistant" for message in conversation.messages)
         steps = steps_of(conversation)
         findings = find_loops(steps)
         findings += find_mistakes(steps, {step for loop in findings for step in loop.steps})
@@ -126,10 +132,12 @@ class Study:
 
     def _learn(self, id: str, measured: list[tuple[Finding, Waste]], conversation: Conversation) -> None:
         rule = max((finding.rule for finding, _ in measured), key=lambda rule: rule.proven)
-        lesson = self._lessons.setdefault(id, Lesson(id, rule.topic, rule.text))
+        lesson = self._lessons.setdefault(id, Lesson(id, rule.topic, rule.text, reach=rule.reach))
         if rule.proven and not lesson.proven:
-            lesson.rule, lesson.proven = rule.text, True
-        lesson.clients |= {conversation.client} if rule.one_client else set()
+            lesson.rule, lesson.proven, lesson.reach = rule.text, True, rule.reach
+        if rule.one_client:
+            lesson.by_client.setdefault(audience.client_of(conversation), rule.text)
+        lesson.occasions += sum(finding.occasions for finding, _ in measured)
         steps = [step for finding, _ in measured for step in finding.steps]
         total = sum((waste for _, waste in measured), Waste())
         lesson.occurrences += len(steps)

@@ -13,7 +13,7 @@ from pathlib import PureWindowsPath
 from infold import markers
 from infold.folders.lines import signals
 from infold.learn import causes, signature
-from infold.learn.finding import Finding, Rule
+from infold.learn.finding import Finding, Reach, Rule
 from infold.learn.fixes import rule_from_fix
 from infold.learn.polling import LOOP, polling_loops
 from infold.learn.quoting import code
@@ -101,9 +101,10 @@ def _waiting(run: list[Step], between: list[Step]) -> Finding | None:
     if not (len(naps) >= len(run) - 1 or (is_status and same_call and alike)):
         return None
     how = next((how for start, how in _BLOCKING if text.startswith(start)), "")
+    reach: Reach = "fact" if how else "task"
     how = how or ("an `until` loop with `sleep` inside it" if run[0].command else "the longest timeout that it takes")
     advice = f"Do not poll {code(text)}, since every check is a model call: wait in one call, with {how}."
-    return Finding(Rule("polling", text, advice), run, dict.fromkeys(run[:-1], 1.0), "polling", text)
+    return Finding(Rule("polling", text, advice, reach=reach), run, dict.fromkeys(run[:-1], 1.0), "polling", text)
 
 
 def _shapes(step: Step) -> set[str]:
@@ -120,7 +121,8 @@ def _error_loop(failures: list[Step], later: list[Step]) -> Finding:
         advice = "read the error and change the call or fix its cause"
         if causes.MISSING_PATH.search(causes.complaint(last)):
             advice = "a path is missing, so list or search for the right one"
-        rule = Rule("error", text, f"Do not retry {code(text)} unchanged after it fails: {advice} first.")
+        sentence = f"Do not retry {code(text)} unchanged after it fails: {advice} first."
+        rule = Rule("error", text, sentence, reach="task")
     return Finding(rule, failures, dict.fromkeys(failures, 1.0), "error", text)
 
 
@@ -188,7 +190,9 @@ def _refetch_rule(steps: list[Step]) -> Rule:
         )
     else:
         advice = f"Do not repeat {code(text)} when nothing has changed: run it once and use the output you have."
-    return Rule("refetch", text, advice)
+    # Output that keeps outgrowing its limit will do so again. Any other repeat belongs to the work of the moment.
+    is_too_long = varies and not first.read
+    return Rule("refetch", text, advice, reach="fact" if is_too_long else "task")
 
 
 def _unfold_loops(steps: list[Step]) -> Iterator[Finding]:

@@ -69,14 +69,14 @@ def _guess(step: Step, later: list[Step]) -> Rule | None:
     """A wrong guess is part of the work. It takes several of a kind to make a lesson."""
     if step.failed and "://" in step.signature.text and re.search(r"\b404\b", causes.complaint(step)):
         text = f"Do not guess URLs for {code(step.name)}: take them from a page, a listing or an API's answer."
-        return Rule("guessed-url", step.name, text)
+        return Rule("guessed-url", step.name, text, reach="general")
     if (pattern := _pattern(step)) and _NO_HITS.fullmatch(step.body):
         looser = (other for other in later[:4] if other.at > step.at and not _NO_HITS.fullmatch(other.body))
         if any(
             len(_pattern(other)) > 3 and _pattern(other) in pattern and _pattern(other) != pattern for other in looser
         ):
             text = f"{code(step.name)} often finds nothing for a guessed declaration: search for the bare name first."
-            return Rule("guessed-pattern", step.name, text, one_client=not step.command)
+            return Rule("guessed-pattern", step.name, text, one_client=not step.command, reach="general")
     return None
 
 
@@ -137,7 +137,7 @@ def _rereads(steps: list[Step]) -> Iterator[Finding]:
         text = "Do not read again what is already in the conversation and unchanged: refer back to it."
         if any(step.name == "nl" for step in wasted):
             text += " If you will cite line numbers, read with `nl -ba` the first time."
-        yield Finding(Rule("reread", "", text), list(wasted), wasted)
+        yield Finding(Rule("reread", "", text, reach="general"), list(wasted), wasted)
 
 
 def _is_flood(step: Step) -> bool:
@@ -155,11 +155,16 @@ def _narrower(result: Step, step: Step, later: list[Step]) -> Rule | None:
     names = list(dict.fromkeys(map(signature.head, step.commands)))
     for pattern, advice in _NARROWER:
         if name := next((name for name in names if re.fullmatch(pattern, name)), ""):
-            return Rule("flood", name, f"{code(name)} can print far more than is of use here: {advice}.")
+            text = f"{code(name)} can print far more than is of use here: {advice}."
+            return Rule("flood", name, text, reach="general")
     if len(names) == 1:
-        return Rule("flood", step.name, f"{code(step.name)} prints far more than is of use: {_OTHERWISE}.")
+        text = f"{code(step.name)} prints far more than is of use: {_OTHERWISE}."
+        is_one_job = " " in step.name or "/" in step.name  # As `make test` is, and `python3` is not.
+        return Rule("flood", step.name, text, reach="habit" if is_one_job else "general")
     if step.command or re.search("stdin|wait|output", step.call.name.lower()):
         return None  # No one command can be blamed.
     advice = "print only the fields you need" if "input" in step.call.arguments else "ask with a filter or a limit"
     text = f"{code(step.name)} can return far more than is of use: {advice}."
-    return Rule("flood", step.name, text, one_client="mcp" not in step.name)
+    if "mcp" in step.name:
+        return Rule("flood", step.name, text)
+    return Rule("flood", step.name, text, one_client=True, reach="general")

@@ -28,14 +28,17 @@ def polling_loops(steps: list[Step]) -> Iterator[Finding]:
     for name, processes in by_name.items():
         found: list[Step] = []
         wasted: dict[Step, float] = {}
+        occasions = 0
         for start, polls in processes:
             # One check fetches the result. Even that is spare if the command was given hardly any time to finish.
             if _is_hasty(start) or len(polls) >= LOOP:
+                occasions += 1
                 found += polls
                 wasted |= dict.fromkeys(polls[:-1], 1.0) | ({polls[-1]: 0.0} if _is_hasty(start) else {})
         if len(found) >= LOOP:
             found.sort(key=lambda step: step.at)
-            yield Finding(_rule(name, [start for start, _ in processes], found[0]), found, wasted, "polling", name)
+            rule = _rule(name, [start for start, _ in processes], found[0])
+            yield Finding(rule, found, wasted, "polling", name, occasions=occasions)
 
 
 def polls_by_start(steps: list[Step]) -> dict[Step, list[Step]]:

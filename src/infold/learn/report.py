@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from infold.learn.lessons import Outcome
+from infold.learn.lessons import Lesson, Outcome
 from infold.learn.quoting import clean
 from infold.learn.run import Result
 from infold.learn.waste import Waste
@@ -33,14 +33,8 @@ def as_json(result: Result) -> dict[str, Any]:
             | {"conversation": loop.evidence.conversation, "path": loop.evidence.path, "lesson": loop.lesson}
             for loop in result.study.loops()
         ],
-        "lessons": [
-            {"id": lesson.id, "kind": lesson.kind, "rule": lesson.rule, "state": result.states[lesson.id]}
-            | {"confidence": lesson.confidence, "occurrences": lesson.occurrences}
-            | {"conversations": lesson.conversations}
-            | _waste(lesson.waste)
-            | {"evidence": [asdict(evidence) for evidence in lesson.evidence]}
-            for lesson in result.lessons
-        ],
+        "lessons": [_lesson(lesson) | {"state": result.states[lesson.id]} for lesson in result.lessons],
+        "weak_lessons": [_lesson(lesson) | {"reason": reason} for lesson, reason in result.weak],
         "applied_rules": [
             {"id": outcome.applied.id, "rule": outcome.applied.text, "status": outcome.status}
             | {"conversations_since": outcome.conversations, "recurrences": outcome.recurrences}
@@ -51,6 +45,19 @@ def as_json(result: Result) -> dict[str, Any]:
         "diff": result.diff,
         "written": result.written,
         "wording_error": result.wording_error or None,
+    }
+
+
+def _lesson(lesson: Lesson) -> dict[str, Any]:
+    return {
+        "id": lesson.id,
+        "kind": lesson.kind,
+        "rule": lesson.rule,
+        "confidence": lesson.confidence,
+        "occurrences": lesson.occurrences,
+        "conversations": lesson.conversations,
+        **_waste(lesson.waste),
+        "evidence": [asdict(evidence) for evidence in lesson.evidence],
     }
 
 
@@ -92,6 +99,8 @@ def show(result: Result, console: Console) -> None:
     for state, why in _LEFT_OUT.items():
         if states[state]:
             console.print(f"Left out: {counted(states[state], 'lesson')} {why}.")
+    for reason, count in Counter(reason for _, reason in result.weak).items():
+        console.print(f"Not worth a rule, since {reason}: {counted(count, 'finding')}, which --json lists.")
     if result.written:
         console.print(f"Wrote {result.target}.", soft_wrap=True)
     else:

@@ -7,14 +7,11 @@ from pathlib import Path
 
 from infold import transcripts
 from infold.errors import InfoldError
+from infold.learn import audience, worth
 from infold.learn.block import Instructions
 from infold.learn.lessons import Lesson, Study
 from infold.learn.wording import Ask, WordingError, reword
 from infold.transcripts import Tally
-
-# The clients that read a file, by the start of its name. Any client may read a file that is not listed.
-_READERS = {"claude": {"claude-code"}, "gemini": {"gemini"}, "agents": {"codex", "opencode"}}
-_CLIENTS = set().union(*_READERS.values())
 
 
 @dataclass(slots=True)
@@ -23,6 +20,7 @@ class Result:
     study: Study
     lessons: list[Lesson]
     target: Path
+    weak: list[tuple[Lesson, str]] = field(default_factory=list)  # Not worth a rule, each with the reason.
     diff: str = ""
     written: bool = False
     wording_error: str = ""
@@ -45,14 +43,21 @@ def learn(
         raise InfoldError(f"the project {project} is not a folder")
     instructions = Instructions(project / target.expanduser())
     study = Study(instructions.applied())
-    result = Result(_read(paths, project, study, track), study, study.lessons(), instructions.path)
+    result = Result(_read(paths, project, study, track), study, [], instructions.path)
+    for lesson in study.lessons():
+        lesson.rule = _worded_for(lesson, target) or lesson.rule
+        objection = worth.objection(lesson, study)
+        if objection and lesson.id not in instructions.written_ids():
+            result.weak.append((lesson, objection))
+        else:
+            result.lessons.append(lesson)
     if ask:
         try:
             reword(result.lessons, ask)
         except WordingError as error:
             result.wording_error = str(error)
 
-    suited = [lesson for lesson in result.lessons if _suits(lesson, target)]
+    suited = [lesson for lesson in result.lessons if _worded_for(lesson, target)]
     retired = [outcome.applied.id for outcome in study.outcomes if retire and outcome.retire]
     text, added = instructions.merged([(lesson.id, lesson.rule) for lesson in suited], time.time(), cap, retired)
     result.states = (
@@ -82,6 +87,8 @@ def _read(paths: Sequence[Path], project: Path, study: Study, track: Callable[[l
     return tally
 
 
-def _suits(lesson: Lesson, target: Path) -> bool:
-    readers = _READERS.get(target.name.lower().partition(".")[0], _CLIENTS)
-    return not lesson.clients or bool(lesson.clients & readers or lesson.clients - _CLIENTS)
+def _worded_for(lesson: Lesson, target: Path) -> str | None:
+    """None if it is only about the tools of agents that do not read the file."""
+    if not lesson.by_client:
+        return lesson.rule
+    return next((text for client, text in lesson.by_client.items() if audience.reads(client, target)), None)

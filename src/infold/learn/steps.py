@@ -1,20 +1,18 @@
 """Each call of a conversation with what came of it, in the same terms for every client."""
 
-import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from infold import tokens
-from infold.calls import reads, wrappers
+from infold.calls import exits, reads
 from infold.folders.lines import signals
 from infold.learn import signature
 from infold.learn.signature import Signature
 from infold.transcripts import Conversation, text_of
 from infold.wire.model import Call
 
-_EXIT = re.compile(r"(?i)\b(?:exit(?:ed with|_)? ?code|returncode)\"?[:> ]+(-?\d{1,4})\b")
 _REFUSED = re.compile(
     r"The user (?:doesn't want to proceed|rejected permission)|\[Operation Cancelled\] Reason: User"
     r"|(?:exec command |patch )?rejected by user|Permission to use .{0,400} has been denied"
@@ -97,19 +95,13 @@ class Step:
         return any(_CHANGES_STATE.search(" ".join(words[:12])) for words in self.commands) or self.name in _EDITORS
 
     @cached_property
-    def _unwrapped(self) -> tuple[str, int]:
-        parts = wrappers.split(self.result)
-        body = "".join(part.text for part in parts if not part.is_wrapper).strip()
-        wrapper = "".join(part.text for part in parts if part.is_wrapper)
-        if body.startswith("{") and '"output"' in body and isinstance(inner := _parsed(body).get("output"), str):
-            body, wrapper = inner.strip(), json.dumps(_parsed(body) | {"output": ""})
-        codes = _EXIT.findall(wrapper)
-        return body, int(codes[-1]) if codes else int("Script failed" in wrapper)
+    def _ending(self) -> exits.Ending:
+        return exits.ending(self.result)
 
-    @property
+    @cached_property
     def body(self) -> str:
         """The result without what the client put around it."""
-        return self._unwrapped[0]
+        return self._ending.output.strip()
 
     @cached_property
     def refused(self) -> bool:
@@ -128,9 +120,9 @@ class Step:
     def failed(self) -> bool:
         if not self.ran:
             return False
-        if self._unwrapped[1] == 1 and self.body in ("", "(empty)") and re.search(r"grep|\brg ", self.command or ""):
+        if self._ending.code == 1 and self.body in ("", "(empty)") and re.search(r"grep|\brg ", self.command or ""):
             return False  # A search that found nothing has answered its question.
-        if self.flagged or self._unwrapped[1]:
+        if self.flagged or self._ending.failed:
             return True
         first = self.body[:300].partition("\n")[0]
         shows_text = self.command and (self.read or reads.search_patterns(self.call))
@@ -176,10 +168,3 @@ def _relative(value: Any, here: re.Pattern[str] | None) -> Any:
     if here and isinstance(value, str):
         return here.sub(lambda found: "" if found[1] is None else ".", value)
     return value
-
-
-def _parsed(text: str) -> dict[str, Any]:
-    try:
-        return dict(json.loads(text))
-    except (ValueError, RecursionError):
-        return {}

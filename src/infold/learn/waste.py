@@ -23,6 +23,7 @@ class Waste:
     carried: int = 0  # Tokens of that output, read again by later model calls.
     model_calls: float = 0
     dollars: float | None = 0  # None if any of it is on a model whose price is unknown.
+    weighted: float = 0  # The cost in tokens of plain input, which is known for any model.
 
     @property
     def tokens(self) -> int:
@@ -35,6 +36,7 @@ class Waste:
             self.carried + other.carried,
             self.model_calls + other.model_calls,
             None if self.dollars is None or other.dollars is None else self.dollars + other.dollars,
+            self.weighted + other.weighted,
         )
 
 
@@ -64,11 +66,14 @@ class Meter:
         result = step.tokens * share
         resent = part * (usage.prompt if usage else self._context(step.at)) if part else 0
         carried = (reply + result) * max(self._needed_from[step.at + 1] - 1, 0)
-        dollars = None
-        if price := self._prices:
+
+        def cost(price: prices.Prices) -> float:
             first, again = (price.write, price.read) if self._is_cached else (price.input, price.input)
-            dollars = written * price.output + (reply + result) * first + (resent + carried) * again
-        return Waste(round(written + result), round(resent), round(carried), part, dollars)
+            return written * price.output + (reply + result) * first + (resent + carried) * again
+
+        dollars = cost(self._prices) if self._prices else None
+        weighted = cost(prices.weights(self._conversation.model))
+        return Waste(round(written + result), round(resent), round(carried), part, dollars, weighted)
 
     def _context(self, at: int) -> int:
         """For transcripts without usage: the tokens that they show before a reply."""
