@@ -136,9 +136,7 @@ def _note_company_proxy(launch: Launch, agent: str) -> None:
     needed = launch.no_proxy(launch.env).get("NO_PROXY")
     if needed and needed not in (launch.env.get("no_proxy"), launch.env.get("NO_PROXY")):
         line = shell_line(["setx", "NO_PROXY", needed] if os.name == "nt" else ["export", f"NO_PROXY={needed}"])
-        launch.notes.append(
-            f"{agent} would look for infold behind your HTTP proxy. Your shell needs: {line}"
-        )
+        launch.notes.append(f"{agent} would look for infold behind your HTTP proxy. Your shell needs: {line}")
 
 
 @dataclass(frozen=True)
