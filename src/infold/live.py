@@ -72,6 +72,11 @@ class Model:
         return answer
 
     @property
+    def host(self) -> str:
+        """Without a password that the URL may hold."""
+        return self.url.partition("://")[2].partition("/")[0].rpartition("@")[2]
+
+    @property
     def _endpoint(self) -> str:
         path = "/v1/messages" if self.api == "anthropic" else "/chat/completions"
         return self.url.rstrip("/").removesuffix(path) + path

@@ -1,0 +1,75 @@
+"""What both forms of `infold eval` share: the arms' settings, the results' folder, and consent to spend."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import typer
+import typer.main
+
+from infold import cli, settings
+from infold.agents.trials.launcher import Wrapping
+from infold.cli import usage, wrap
+from infold.errors import InfoldError
+from infold.measure.money import money
+from infold.measure.trials.arms import Arm
+from infold.measure.trials.budget import Budget
+from infold.measure.trials.journal import Journal
+from infold.phrasing import plain
+from infold.policy import prices
+from infold.wire.model import digest
+
+WORSE, INTERRUPTED = 1, 130  # Exit codes.
+
+
+@dataclass(frozen=True)
+class Terms:
+    arms: Sequence[str]
+    margin: float
+    cap: float | None
+    out: Path | None
+    yes: bool
+    as_json: bool
+
+    def folder(self, *naming: str) -> Path:
+        """The same command finds the same folder, and so goes on where it stopped."""
+        if self.out:
+            return self.out.absolute()
+        return settings.load().home / "trials" / digest(*naming)[:12]
+
+    def budget(self, journal: Journal) -> Budget:
+        return Budget(journal, self.cap, prices.chosen(settings.load().prices))
+
+    def get_consent(self, plan: Sequence[str], budget: Budget) -> None:
+        for line in plan:
+            say(line)
+        spent = f" {money(budget.spent)} is spent so far." if budget.spent else ""
+        limit = "There is no cap; --max-cost sets one." if self.cap is None else f"It stops at ${self.cap:g}."
+        say(f"Your provider bills every call. {limit}{spent}")
+        if self.yes:
+            return
+        if sys.stdin is None or not sys.stdin.isatty():
+            raise InfoldError("nothing was run. Pass --yes to spend without being asked")
+        if not typer.confirm("Go on?", err=True):
+            raise InfoldError("nothing was run")
+
+
+def wrapping_of(arm: Arm) -> Wrapping:
+    """`infold wrap` itself reads the arm's options, so they have its meaning and its defaults."""
+    group: Any = typer.main.get_command(cli.build("wrap"))
+    options = arm.options if arm.kind == "infold" else ()
+    try:
+        context = group.commands["wrap"].make_context("infold wrap", [*options, "--", "AGENT"], help_option_names=[])
+        if context.params["arguments"]:
+            raise InfoldError(f"{context.params['agent']!r} is no option of `infold wrap`")
+        return Wrapping(wrap.settings_of(context), by_hook=context.params["via"] == "hook")
+    except typer.TyperException as error:
+        raise InfoldError(f"--arm {arm.name}: {usage.one_line(error)}. Arguments for the agent follow --") from None
+    except InfoldError as error:
+        raise InfoldError(f"--arm {arm.name}: {error}") from None
+
+
+def say(line: str) -> None:
+    print(plain(line), file=sys.stderr, flush=True)

@@ -1,0 +1,104 @@
+"""`infold eval --transcripts`."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from infold import transcripts
+from infold.cli import common
+from infold.cli.trials.terms import INTERRUPTED, WORSE, Terms, say, wrapping_of
+from infold.errors import InfoldError
+from infold.library import tool
+from infold.live import Model
+from infold.measure.money import money
+from infold.measure.trials import arms
+from infold.measure.trials.journal import Journal
+from infold.measure.trials.next_steps import report
+from infold.measure.trials.next_steps.points import Playback, Point, Sample
+from infold.measure.trials.next_steps.runner import Runner
+from infold.phrasing import counted
+from infold.settings import Settings
+
+
+def on_transcripts(paths: Sequence[Path], model: str | None, count: int, terms: Terms) -> int:
+    """Gives the exit code."""
+    settings = _settings(terms.arms)
+    if model:
+        Model.named(model)  # A missing key shows before the long reading.
+    with ExitStack() as ending:
+        scratch = ending.enter_context(TemporaryDirectory(prefix="infold-eval-", ignore_cleanup_errors=True))
+        playback = ending.enter_context(closing(Playback(replace(settings, home=Path(scratch)))))
+        sample = _sample(playback, paths or _own_transcripts(), count, model or "")
+        folder = terms.folder("transcripts", *(str(path.absolute()) for path in paths))
+        journal = ending.enter_context(closing(Journal(folder)))
+        runner = Runner(journal, terms.budget(journal), partial(tool.answer, playback.engine))
+        if pending := runner.pending(sample.points):
+            terms.get_consent(_plan(runner, pending), runner.budget)
+        was_interrupted = _run(runner, sample.points)
+    stopped = "the trial was interrupted" if was_interrupted else runner.stopped
+    results = report.Report(
+        runner.outcomes, sample.unchanged, runner.refusals, terms.margin, runner.budget.spent, stopped, folder
+    )
+    report.write(results)
+    if terms.as_json:
+        common.print_json(report.as_json(results))
+    elif runner.outcomes or not runner.is_broken:
+        report.show(results, common.console())
+    if was_interrupted:
+        return INTERRUPTED
+    if runner.is_broken:
+        raise InfoldError(runner.stopped)
+    return WORSE if results.verdict.finding == "worse" else 0
+
+
+def _settings(given: Sequence[str]) -> Settings:
+    *others, arm = arms.parse_all(given)
+    wrapping = wrapping_of(arm)
+    if [each.kind for each in (*others, arm)] != ["untouched", "infold"] or arm.agent_arguments or wrapping.by_hook:
+        raise InfoldError("--transcripts takes one --arm, with options for infold's proxy only")
+    return wrapping.settings
+
+
+def _own_transcripts() -> list[Path]:
+    found = transcripts.find()
+    if not found.paths:
+        raise InfoldError(f"found no transcripts in {', '.join(map(str, found.searched))}. Name some")
+    return found.paths
+
+
+def _sample(playback: Playback, paths: Sequence[Path], count: int, model: str) -> Sample:
+    tally = transcripts.Tally()
+    with common.progress() as bar:
+        bar.add_task("Reading and folding", total=None)
+        sample = playback.sample(transcripts.read(paths, tally), count, model)
+    for warning in tally.warnings():
+        say(warning)
+    if not sample.points:
+        files = counted(tally.files_read, "transcript")
+        raise InfoldError(f"found no point in {files} at which infold would have changed the history")
+    return sample
+
+
+def _plan(runner: Runner, points: Sequence[Point]) -> list[str]:
+    models = [Model.named(name) for name in sorted({point.model for point in points})]
+    tokens = sum(2 * point.full_tokens + point.folded_tokens for point in points)
+    estimate = runner.estimate(points)
+    cost = "at a price that is not known" if estimate is None else f"for about {money(estimate)}"
+    return [
+        f"{counted(len(points), 'point')} to ask at, three times each: about {tokens:,} tokens, {cost}.",
+        *(f"Your past conversations are sent to {each.name} at {each.host}. No tool is run." for each in models),
+    ]
+
+
+def _run(runner: Runner, points: Sequence[Point]) -> bool:
+    """Whether it was interrupted."""
+    with common.progress() as bar:
+        line = bar.add_task("Asking", total=len(points))
+        try:
+            runner.run(points, partial(bar.advance, line))
+        except KeyboardInterrupt:
+            return True
+    return False
