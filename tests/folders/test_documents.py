@@ -1,15 +1,18 @@
 import base64
 import random
 import re
+from dataclasses import replace
 
 import pytest
-from support.structured import fold, views
+from support.structured import context_of, fold, views
 
+from infold.folders import router
 from infold.folders.kinds import markdown, prose
 from infold.folders.kinds.blobs import BlobFolder
 from infold.folders.kinds.html import HtmlFolder
 from infold.folders.protocol import Hint
 from infold.folders.unfold.unfolding import select
+from infold.wire.model import Call
 
 WORDS = "the service reads each record and writes a small index to disk before any client may ask for it".split()  # noqa: SIM905
 HANZI = "服务读取每条记录并在客户端请求之前把索引写入磁盘"
@@ -86,6 +89,23 @@ def test_a_document_of_ordinary_length_stays_whole(chinese):
     assert fold(text, "Summarise this chapter.").text == text
     view = fold(page("".join(f'<p class="lead text-body mb-4">{part}</p>' for part in parts))).text
     assert all(part in view for part in parts)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Call("1", "Bash", {"command": "gh pr view 8"}),
+        Call("1", "Bash", {"command": "gh issue view 8 --json body --jq .body"}),
+        Call("1", "Bash", {"command": "curl -s $API/issues/8 | jq -r .description"}),
+        Call("1", "WebFetch", {"url": "https://example.test/guide"}),
+    ],
+    ids=["view", "jq", "curl", "tool"],
+)
+def test_a_fetched_body_keeps_the_log_that_it_quotes(call):
+    log = "".join(f"09:{n // 60:02}:{n % 60:02} INFO served request {n}\n" for n in range(300))
+    body = f"## What happens\n\n```\n{log}```\n\n## Wanted\n\n- [ ] It is quiet.\n"
+    assert router.fold(body, replace(context_of(body), call=call), [], router.built_in()).text == body
+    assert fold(body).omits
 
 
 def test_gaps_in_prose_unfold_to_the_original():

@@ -29,6 +29,7 @@ LISTS = {
     "denied": "error: cannot open /srv/{name}: Permission denied",
     "deeds": "✓ Deleted branch {name}",
     "bucket": "2026-03-01 {time} {big} exports/{name}.csv",
+    "bucket by age": "2026-03-01 {time} {big} {name}.csv",
     "epochs": "epoch {n}/100 loss=0.{big}",
     "logged deletions": "2026-03-01 {time} INFO would delete bucket {name}",
     "logged results": "2026-03-01 {time} INFO migrated {name}: {big} rows",

@@ -9,6 +9,7 @@ from infold import markers, tokens
 from infold.calls import reads, wrappers
 from infold.calls.wrappers import Part
 from infold.folders import renderer, sections, verifier
+from infold.folders.kinds import prose
 from infold.folders.kinds.data.notebooks import NotebookFolder
 from infold.folders.layouts import Whole
 from infold.folders.lines import prefixes, source
@@ -70,6 +71,9 @@ class Drafter:
             yield from self._of_pieces(list(sections.around_hits(part.text, reads.search_patterns(call))), part)
         elif reads.may_print(call, part.text):
             self._note(part, "kept exact, since it may be a file that the command was given")
+            yield Drafts(Draft((part,)))
+        elif prose.is_fetched_document(part.text, call):
+            self._note(part, "kept whole, since it is a document that was fetched")
             yield Drafts(Draft((part,)))
         elif reads.numbers_its_lines(call) and (bare := prefixes.without_numbers(part.text)):
             yield self._of_numbered(part, bare)

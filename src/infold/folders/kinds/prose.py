@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from infold.calls import reads
 from infold.folders.layouts import Layout, Whole
 from infold.folders.lines import selection, signals
 from infold.folders.lines.splitting import split
 from infold.folders.protocol import Declined, Section
+from infold.wire.model import Call
 
 # Bytes, which measure Chinese and English alike. Whoever fetched a shorter text means to read, edit or summarise it.
 WHOLE_UP_TO = 100_000
@@ -26,6 +28,13 @@ _WARNING = re.compile(
     re.I,
 )
 _COMPLAINT = re.compile(r"(?:[\w./-]{1,40}+: |[A-Z]\w{1,20}+ )?(?i:error|fatal): |Traceback \(")  # The printing tool's.
+_FETCHING_TOOL = re.compile(r"(?i)fetch|scrape|crawl|issue|pull_?request|merge_?request|docs|wiki|notion|confluence")
+_FETCHING_COMMAND = re.compile(
+    r"\b(?:gh|glab) (?:issue|pr|mr|release) view\b(?![^\n;&|]*--json)"
+    r"|\b(?:gh|glab|jq) [^\n;&]{0,500}?\.(?:body|description)\b"
+)
+_MARKDOWN_HEADING = re.compile(r"(?:\A|\n\r?\n)#{1,6} \S")
+_DATA_OR_MARKUP = re.compile(r"""\ufeff?\s*+(?:\{\s*+"|\[\s*+[{\["]|<(?i:!doctype|html|\?xml))""")
 _RUNNING_TEXT = re.compile(r"(?:[^\W\d_]{1,20}+[,;]? ){5}|[\u3040-\u9fff]{6}")
 
 
@@ -57,6 +66,19 @@ class ProseFolder:
 
 def _size(text: str) -> int:
     return len(text.encode(errors="replace"))
+
+
+def is_fetched_document(text: str, call: Call) -> bool:
+    """Whether a call fetched a document, such as a pull request's body, that is small enough to stay whole.
+
+    It may quote a log, a table or a diff. Those are part of the document, and an edit of it would lose them if folded.
+    """
+    if len(text) > WHOLE_UP_TO or _size(text) > WHOLE_UP_TO or _DATA_OR_MARKUP.match(text):
+        return False
+    command = reads.command_of(call)
+    if command is None:
+        return bool(_FETCHING_TOOL.search(call.name) and _MARKDOWN_HEADING.search(text))
+    return bool(_FETCHING_COMMAND.search(command[:4000]))
 
 
 def is_prose(lines: list[str]) -> bool:

@@ -12,7 +12,7 @@ its own. Lines are routine only if they are positively one of these:
 import re
 from itertools import pairwise
 
-from infold.folders.lines import source
+from infold.folders.lines import signals, source
 from infold.folders.lines.linekinds import TIME, VERDICTS, Kind
 from infold.folders.lines.output import Output, Similar
 
@@ -21,8 +21,9 @@ LISTS_WHOLE_UP_TO = 60_000  # Characters. More facts than this are thinned like 
 _FEW = 8  # Similar lines. Without a time or a level, so few are never routine.
 _FEW_EVENTS = 3
 _SHORT_LIST = 100  # Events that each name something.
+_LIST_OF_WORDS = 250  # Such events, where the names differ in more than their digits.
 _LONG_LIST = 500  # Such events, even if each has a consequence.
-_ROOM_FOR_SHORT_LISTS, _ROOM_IN_LONG_LOG = 6000, 1500  # Characters.
+_ROOM_FOR_SHORT_LISTS, _ROOM_IN_LONG_LOG = 12_000, 1500  # Characters.
 _LONG_COUNT = 200  # Lines. A shorter series of numbers may be the result, unless it speaks of progress.
 _SAMPLE = 40  # Lines of a group by which it is judged.
 _CHATTER_REACH = 40  # Lines.
@@ -102,7 +103,7 @@ def _routine_events(output: Output, events: list[Similar], detail: float) -> lis
             routine.append(group)
         elif _have_consequences(output, group) and len(group) <= _LONG_LIST:
             continue
-        elif len(group) <= _SHORT_LIST:
+        elif len(group) <= _SHORT_LIST or _is_list_of_words(output, group):
             short_lists.append(group)
         else:
             routine.append(group)
@@ -120,7 +121,8 @@ def _are_events(output: Output, sample: Similar) -> bool:
     if _LEVEL.search(first) or _UPTIME.match(first) or _HTTP_REQUEST.search(first):
         return True
     times = [found[0].zfill(8) for index in sample if (found := TIME.search(output.lines[index], 0, 200))]
-    if len(times) < len(sample) or _FILE_MODE.match(first) or not _WORD.search(output.shape(sample[0])):
+    own_words = set.intersection(*(set(_WORD.findall(output.shape(index))) for index in sample))
+    if len(times) < len(sample) or _FILE_MODE.match(first) or not own_words:
         return False  # A listing has times too, but no words of its own.
     if _ALARM.search(first):
         return True
@@ -134,6 +136,13 @@ def _each_names_something(output: Output, group: Similar) -> bool:
     """Whether the lines differ in names, such as those of files, and not only in times, numbers and ids."""
     sample = _sample(group)
     return len({_wording(output.bodies[index]) for index in sample}) > len(sample) / 2
+
+
+def _is_list_of_words(output: Output, group: Similar) -> bool:
+    if len(group) > _LIST_OF_WORDS or _HTTP_REQUEST.search(output.lines[group[0]], 0, 300):
+        return False
+    spellings = signals.skeletons([_wording(output.bodies[index]) for index in group])
+    return len(set(spellings)) > len(group) / 2
 
 
 def _have_consequences(output: Output, group: Similar) -> bool:
