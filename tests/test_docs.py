@@ -29,7 +29,10 @@ from infold import cli, markers, settings
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
 # These install, test or benchmark the project, or need Docker or a real client. The scripts in .ci are their place.
-NOT_RUN = re.compile(r"\b((un)?install|pip|pytest|ruff|mypy|lint-imports|docker)\b|\.ci/|benchmarks/|infold\.example")
+# The examples of `infold eval` are run by its own tests.
+NOT_RUN = re.compile(
+    r"\b((un)?install|eval|pip|pytest|ruff|mypy|lint-imports|docker)\b|\.ci/|benchmarks/|infold\.example"
+)
 
 
 def blocks(page, *languages):

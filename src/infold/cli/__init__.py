@@ -14,7 +14,7 @@ from infold.errors import InfoldError
 COMMANDS: dict[str, tuple[str, ...]] = {
     "Run": ("demo", "wrap", "install", "uninstall", "service", "proxy", "mcp"),
     "Fold by hand": ("fold", "unfold", "compact"),
-    "Measure": ("stats", "dashboard", "inspect", "replay", "probe", "conform", "learn"),
+    "Measure": ("stats", "dashboard", "inspect", "replay", "eval", "probe", "conform", "learn"),
     "Look after": ("doctor", "purge"),
 }
 

@@ -42,7 +42,7 @@ def command(
     out: Annotated[Path | None, option("Where results are kept. Default: under infold's home.", "DIR", Path)] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
     as_json: Json = False,
-    agent: Annotated[str | None, option(_AGENT, "AGENT", panel=_TASKS)] = None,
+    agent: Annotated[str | None, option(_AGENT, "COMMAND", panel=_TASKS)] = None,
     task: Annotated[
         list[str] | None, option("Only this task: a name or a glob. May be repeated.", "NAME", panel=_TASKS)
     ] = None,

@@ -21,6 +21,7 @@ from infold.measure.trials.workspace import Workspace
 TakeTurn = Callable[[int, str], Awaitable[int]]  # From a turn's number and prompt to the agent's exit code.
 
 AGENT_LOG, SETUP_LOG, CHECK_LOG, SEEN = "agent.log", "setup.log", "check.log", "seen.json"
+_BEFORE_THE_TAG = 100  # Tokens. A local server caches even the few that its chat template begins with.
 
 
 class Launcher(Protocol):
@@ -130,6 +131,6 @@ class Attempt:
             dollars=meter.cost.dollars if meter.is_priced else None,
             weighted=meter.cost.weighted,
             unmetered=meter.unmetered,
-            began_warm=bool(first_usage and first_usage.read),
+            began_warm=first_usage is not None and first_usage.read > _BEFORE_THE_TAG,
             models=tuple(sorted({call.model for call in answered})),
         )
