@@ -185,3 +185,7 @@ def test_a_notebook_loses_its_pictures_and_nothing_else(indent):
     assert re.sub(r"\[infold \w+: unfold line \d+ for image/png as base64\]", lambda _: pictures.pop(0), view) == text
     assert not pictures
     assert fold(text, command="cat analysis.ipynb", omit=False).text == text
+
+
+def test_a_log_with_a_comma_in_each_line_is_no_table():
+    assert "table" not in fold("".join(f"Waiting for the database, attempt {n}\n" for n in range(300))).folders

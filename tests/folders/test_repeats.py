@@ -78,8 +78,7 @@ def test_any_prefix_is_seen_through(form):
     header = "<content>\n" if ": " in form else "top\n"
     top, reference = fold(header + numbered(LINES, 95, form), [seen(plain(LINES))]).text.splitlines()
     assert top == header.strip()
-    place = "120 lines “total_0 = compute…” to “total_119 = compute…”"
-    assert f"same as {place} of the previous Read src/app.py, here 95-214" in reference
+    assert "same as all 120 lines of the previous Read src/app.py, here 95-214" in reference
 
 
 def test_lines_whose_numbers_were_thinned_are_still_known_by_them():

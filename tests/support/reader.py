@@ -6,6 +6,7 @@ REFERENCE = re.compile(
     r"""\[infold(?:[ ]\w+)?:[ ]same[ ]as[ ](?:
       lines?[ ](?P<first>\d+)(?:-(?P<last>\d+))?
     | (?:\d+[ ]lines|line)[ ]“(?P<opening>[^”]*?)…?”(?:[ ]to[ ]“(?P<closing>[^”]*?)…?”)?
+    | (?P<whole>all[ ]\d+[ ]lines|the[ ]one[ ]line)
     | the[ ](?:(?P<period>\d+)[ ]lines|line)[ ]just[ ]above.*,[ ]over[ ]and[ ]over[ ]for[ ](?P<total>\d+)[ ]lines
     )(?:[ ](?P<where>above|there|of[ ].*?))?(?:,[ ]here[ ](?P<number>\d+)-\d+)?\]""",
     re.VERBOSE,
@@ -71,6 +72,8 @@ def _passage(says, meant):
 
 
 def _readings(says, there):
+    if says["whole"]:
+        yield there
     for start, (number, text) in enumerate(there):
         if says["first"] and number == int(says["first"]):
             yield there[start : start + int(says["last"] or number) - number + 1]

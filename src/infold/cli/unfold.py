@@ -29,7 +29,7 @@ def command(
     if not (bare := markers.id_from(id)):
         raise UnfoldError(f"{id!r} is not an id, which is the word after `[infold` in a marker")
     try:
-        selected = session.selection(bare, lines, query)
+        selected = session.unfolded(bare, lines, query)
     except UnfoldError as error:
         if str(error) == markers.unknown(bare):  # That is worded for a model.
             raise UnfoldError(f"{bare} is not in the store: it has expired, or is in another store or tenant") from None

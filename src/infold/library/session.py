@@ -57,11 +57,11 @@ def unfold(id: str, lines: str | None = None, query: str | None = None) -> str:
     A query is words, conditions such as `ms>500 owner:null`, or SQL such as `select count(*) from rows`.
     Raises `UnfoldError` for an id that is not in the store, or a query that cannot be evaluated.
     """
-    return selection(id, lines, query).text
+    return unfolded(id, lines, query).text
 
 
-def selection(id: str, lines: str | None, query: str | None) -> unfolding.Selection:
+def unfolded(id: str, lines: str | None, query: str | None) -> unfolding.Unfolded:
     """As `unfold`, and with how many records matched."""
-    selected = unfolding.selection(engine().original(id), lines, query)
+    selected = unfolding.unfolded(engine().original(id), lines, query)
     engine().feedback.unfolded(markers.id_from(id), lines, query)
     return selected

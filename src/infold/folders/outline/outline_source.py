@@ -84,10 +84,15 @@ _CLOSES = re.compile(r"\s*(?:[})\]]|end\b)")
 
 def definitions(lines: Sequence[str], paths: Iterable[str]) -> list[Part]:
     """The definitions in `lines`, which come from the files at `paths`, in order."""
-    grammars = Counter(_GRAMMARS.get(path.rpartition(".")[2].lower()) for path in paths)
-    del grammars[None]
+    extensions = (path.rpartition(".")[2].lower() for path in paths)
+    grammars = Counter(_GRAMMARS[extension] for extension in extensions if extension in _GRAMMARS)
+    root = None
+    if grammars:
+        commonest, _ = grammars.most_common(1)[0]
+        root = _parse("\n".join([*lines, ""]), _language(*commonest))
+
     found = {part.title: part for part in _by_look(lines)}
-    if grammars and (root := _parse("\n".join([*lines, ""]), _language(*grammars.most_common(1)[0][0] or ()))):
+    if root:
         # In a sound file, what only looks like a definition is inside a string or a function. Tests are the exception.
         found = {at: part for at, part in found.items() if root.has_error or _is_test(lines[at])}
         found |= {part.title: part for part in _by_grammar(root, lines)}
@@ -142,7 +147,8 @@ def _by_grammar(root: "Node", lines: Sequence[str]) -> Iterator[Part]:
         if role in ("scope", "leaf") and not node.has_error and (part := _part(node, depth, lines)):
             yield part
         if role == "shell" or (role == "scope" and depth + 1 < _DEEPEST):
-            stack += [(child, depth + (role == "scope")) for child in node.named_children]
+            inner_depth = depth + 1 if role == "scope" else depth
+            stack += [(child, inner_depth) for child in node.named_children]
 
 
 @cache
@@ -159,7 +165,8 @@ def _part(node: "Node", depth: int, lines: Sequence[str]) -> Part | None:
     if title >= len(lines) or _is_statement(lines[title]):
         return None
     decorated = node.parent if node.parent and node.parent.type == "decorated_definition" else node
-    last = node.end_point[0] - (node.end_point[1] == 0)
+    end_line, end_column = node.end_point
+    last = end_line if end_column else end_line - 1
     return Part(decorated.start_point[0], max(title, min(last, len(lines) - 1)), title, depth)
 
 

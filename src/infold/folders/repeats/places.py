@@ -50,6 +50,12 @@ class Finder:
             return None
         return Place(start, stop, markers.span(first, last))
 
+    def as_whole(self, start: int, stop: int) -> Place | None:
+        count = len(self.lines.raws) if self.lines.raws[-1] else len(self.lines.raws) - 1
+        if self._rivals or (start, stop) != (0, count):
+            return None
+        return Place(start, stop, f"all {count} lines" if count > 1 else "the one line")
+
     def by_quotes(self, start: int, stop: int) -> Place | None:
         """The place may be a few lines smaller than what was asked for, at either end."""
         for first in range(start, min(start + _MAX_TRIMMED, stop)):

@@ -126,8 +126,7 @@ class _Writer:
         for _ in range(_MAX_RETREATS):
             if self._lines.size(run.start, stop) < matching.MIN_RUN:
                 break
-            finder = self._finder(run.source)
-            place = finder.by_numbers(run.first, stop - shift) or finder.by_quotes(run.first, stop - shift)
+            place = self._place(run.source, run.first, stop - shift)
             if place is None:
                 break
             described = Run(place.start + shift, place.stop + shift, run.source, place.start)
@@ -135,6 +134,13 @@ class _Writer:
             if stop == described.stop:
                 return described, place
         return None
+
+    def _place(self, source: Shown | None, start: int, stop: int) -> Place | None:
+        finder = self._finder(source)
+        place = finder.by_numbers(start, stop)
+        if place is None and source is not None and not source.is_argument:  # An input is more than one string.
+            place = finder.as_whole(start, stop)
+        return place or finder.by_quotes(start, stop)
 
     def _add_period(self, run: Run) -> None:
         """Lines that come over and over. One round must stand just above the marker, where it needs no finding."""

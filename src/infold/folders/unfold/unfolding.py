@@ -25,7 +25,7 @@ Range = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class Unfolded:
     text: str
     says: str = ""  # For a query: how many matched, out of how many.
 
@@ -36,20 +36,20 @@ def fields_in(query: str | None) -> frozenset[str]:
 
 
 def select(original: str, lines: str | None = None, query: str | None = None) -> str:
-    return selection(original, lines, query).text
+    return unfolded(original, lines, query).text
 
 
-def selection(original: str, lines: str | None = None, query: str | None = None) -> Selection:
+def unfolded(original: str, lines: str | None = None, query: str | None = None) -> Unfolded:
     """The selected text alone, however long. A query looks only within `lines`, and gives one match to a line."""
     starts = _line_starts(original)
     ranges, skip = _parse(lines, len(starts) - 1)
     if not query or not query.strip():
-        return Selection(_join(original, starts, ranges)[skip:])
+        return Unfolded(_join(original, starts, ranges)[skip:])
     if history.is_history(original):
         says, page = history.search(original, query, ranges)
-        return Selection(page, says)
+        return Unfolded(page, says)
     found = queries.search(original, query, ranges)
-    return Selection("".join(f"{match.text}\n" for match in found.matches)[skip:], found.says)
+    return Unfolded("".join(f"{match.text}\n" for match in found.matches)[skip:], found.says)
 
 
 def answer(id: str, original: str, lines: str | None = None, query: str | None = None) -> str:

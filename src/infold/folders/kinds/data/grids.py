@@ -12,6 +12,7 @@ _MIN_ROWS = 3
 _RULE = re.compile(r"[-=+|:─-╿ \t]*+")
 _LABEL = re.compile(r"[\W_]{0,3}[^\W\d].{0,60}|\W{0,3}|(?:19|20)\d\d", re.DOTALL)
 _CLOCK = re.compile(r"\d:\d\d|\d{4}-\d\d|://|\w=")
+_DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"\S+")
 
 
@@ -48,19 +49,32 @@ def _separated(lines: list[str], separator: str) -> Grid | None:
     if sum(separator in line[:500] for line in sample) < len(sample) / 4:
         return None
     records = _records(sample, separator)
-    width, agreeing = Counter([len(cells) for cells, _ in records[-_SAMPLE + _TITLE_LINES :]] or [0]).most_common(1)[0]
-    if width < 2 or agreeing < min(len(records), _SAMPLE - _TITLE_LINES) * 0.75:
+    below_titles = records[_TITLE_LINES - _SAMPLE :]
+    widths = Counter(len(cells) for cells, _ in below_titles)
+    width, agreeing = widths.most_common(1)[0] if widths else (0, 0)
+    if width < 2 or agreeing < len(below_titles) * 0.75:
         return None
+
     # A title has fewer cells than the table, or pads them out with empty ones.
     full = (at for at, (cells, _) in enumerate(records) if len(cells) == width and sum(map(bool, cells)) > width / 2)
     at = next(full, _TITLE_LINES)
-    if at >= _TITLE_LINES or not _is_header(names := records[at][0]) or (width == 2 and len("".join(names)) > 50):
+    if at >= _TITLE_LINES:
         return None
+    names, header_span = records[at]
+    is_a_sentence = width == 2 and len("".join(names)) > 50
+    if is_a_sentence or not _is_header(names):
+        return None
+
     body = _records(lines, separator)[at + 1 :]
-    if len(body) < _MIN_ROWS or sum(len(cells) == width for cells, _ in body) < len(body) * 0.8:
+    rows = [(cells, span) for cells, span in body if len(cells) == width]
+    if len(body) < _MIN_ROWS or len(rows) < len(body) * 0.8 or _is_like(names, rows[0][0]):
         return None
-    body = [(cells, span) for cells, span in body if len(cells) == width]
-    return Grid(names, records[at][1].start, [cells for cells, _ in body], [span for _, span in body])
+    return Grid(names, header_span.start, [cells for cells, _ in rows], [span for _, span in rows])
+
+
+def _is_like(names: list[str], row: list[str]) -> bool:
+    """A header that differs from the first row only in digits is a line of a log, as "Waiting, attempt 1" is."""
+    return [_DIGITS.sub("", name) for name in names] == [_DIGITS.sub("", cell) for cell in row]
 
 
 def _records(lines: list[str], separator: str) -> list[tuple[list[str], range]]:
@@ -92,33 +106,52 @@ def _for_csv(line: str, barred: bool) -> str:
 
 
 def _aligned(lines: list[str]) -> Grid | None:
-    header, cuts = 0, dict[int, int]()
-    for at, line in enumerate(lines[: min(_TITLE_LINES, len(lines) - _MIN_ROWS)]):
-        if _may_head(line, lines[at + 1]):
-            found = _cuts(
-                _ruled(line, lines[at + 1]), [row for row in lines[at + 1 :: len(lines) // 200 + 1] if not is_rule(row)]
-            )
-            if len(found) > 2 * len(cuts):  # A row can pass for a header too, so a later line must do clearly better.
-                header, cuts = at, found
-    stop = next((n for n in range(len(lines) * 3 // 4, len(lines)) if not lines[n].strip()), len(lines))
-    numbers = [n for n in range(header + 1, stop) if not is_rule(lines[n])] if cuts else []
+    header, cuts = _aligned_header(lines)
+    if not cuts:
+        return None
+    # A blank line in the last quarter sets a legend or a total apart from the rows.
+    stop = next((at for at in range(len(lines) * 3 // 4, len(lines)) if not lines[at].strip()), len(lines))
+    numbers = [at for at in range(header + 1, stop) if not is_rule(lines[at])]
     if len(numbers) < _MIN_ROWS:
         return None
-    sample = [lines[n] for n in numbers[:: len(numbers) // _SAMPLE + 1]]
-    full = (
-        sum(all(len(row[:cut].split()) == words for cut, words in cuts.items()) for row in sample) > len(sample) * 0.7
-    )
+
+    sample = [lines[at] for at in numbers[:: len(numbers) // _SAMPLE + 1]]
+    full_rows = [row for row in sample if all(len(row[:cut].split()) == words for cut, words in cuts.items())]
+    is_full = len(full_rows) > len(sample) * 0.7
     names = _ruled(lines[header], lines[header + 1]).split()
-    if full and len(names) > len(cuts) + 1 and all(len(row.split(None, len(names))) >= len(names) for row in sample):
+    has_every_word = all(len(row.split(None, len(names))) >= len(names) for row in sample)
+    if is_full and has_every_word and len(names) > len(cuts) + 1:
         # Some columns are too ragged to cut by position, but every cell is one word, up to the last.
-        rows = [(lines[n].rstrip().split(None, len(names) - 1) + [""] * len(names))[: len(names)] for n in numbers]
+        rows = [_words(lines[at], len(names)) for at in numbers]
     else:
-        names, rows = _cells(lines[header], cuts, full=False), [_cells(lines[n], cuts, full=full) for n in numbers]
-    return Grid(names, header, rows, [range(n, n + 1) for n in numbers])
+        names = _cells(lines[header], cuts, full=False)
+        rows = [_cells(lines[at], cuts, full=is_full) for at in numbers]
+    return Grid(names, header, rows, [range(at, at + 1) for at in numbers])
+
+
+def _aligned_header(lines: list[str]) -> tuple[int, dict[int, int]]:
+    """The header's line, and its cuts. A row can pass for a header too, so a later line must do clearly better."""
+    header = 0
+    cuts: dict[int, int] = {}
+    for at, line in enumerate(lines[: min(_TITLE_LINES, len(lines) - _MIN_ROWS)]):
+        if _may_head(line, lines[at + 1]):
+            sample = [row for row in lines[at + 1 :: len(lines) // 200 + 1] if not is_rule(row)]
+            found = _cuts(_ruled(line, lines[at + 1]), sample)
+            if len(found) > 2 * len(cuts):
+                header, cuts = at, found
+    return header, cuts
+
+
+def _words(line: str, count: int) -> list[str]:
+    words = line.rstrip().split(None, count - 1)
+    return words + [""] * (count - len(words))
 
 
 def _may_head(line: str, below: str) -> bool:
-    if "  " not in line.strip() or len(line) > 1000 or not _is_header(words := line.split()):
+    if "  " not in line.strip() or len(line) > 1000:
+        return False
+    words = line.split()
+    if not _is_header(words):
         return False
     capitals = sum(word != word.lower() for word in words) >= len(words) / 2
     spread = len(words) == len(re.split(" {2,}", line.strip())) > 2

@@ -15,17 +15,16 @@ A string full of escapes becomes `<unescaped>its text</unescaped>`. `decoding` r
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from infold.folders.kinds.data import spacing, values
+from infold.folders.kinds.data import arranging, spacing, values
+from infold.folders.kinds.data.arranging import Place
 from infold.folders.kinds.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
 
 Path = tuple[str, ...]
-Place = tuple[str | int, ...]  # Keys, and positions in short lists.
 
-ABSENT = Stray("")
 VARIES = Stray("…")
 HIDDEN = Stray("{…}")  # An object of which no field is shown.
 KEY_COLUMN = "(key)"
@@ -34,9 +33,6 @@ _WORDS = {True: "true", False: "false", None: "null"}
 _BARE = re.compile(r"[^\W\d][\w-]*")
 _UNPRINTABLE = re.compile("[\0-\b\v-\x1f\ud800-\udfff]|</?unescaped")
 _MIN_ROWS = 3
-_MAX_SHAPES = 32
-_MAX_COLUMNS = 24
-_SHORT_LIST = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,19 +149,19 @@ def _series(items: list[Any], separator: str, depth: int, keys: list[Any] | None
 
 def _as_rows(items: list[Any], separator: str, depth: int, keys: list[Any] | None) -> str | None:
     shapes = [tuple(item) if type(item) is dict else () for item in items]
-    order, fitting = _order(Counter(shapes))
-    positions = _positions(items)
+    order, fitting = arranging.order_of(Counter(shapes))
+    positions = arranging.positions_of(items)
     fits = [bool(positions) or shape in fitting for shape in shapes]
     rows = [item for item, fit in zip(items, fits, strict=True) if fit]
     asides = [item for item in items if type(item) in (Note, Stray)]
     if len(rows) < max(_MIN_ROWS, (len(items) - len(asides)) / 2):
         return None
 
-    places = _columns(rows, positions or order, (), depth)
+    places = arranging.columns_of(rows, positions or order, (), depth)
     columns = {place: [plain(cell, depth) for cell in cells] for place, cells in places}
-    constants = _constants(columns, len(rows))
+    constants = arranging.constants_of(columns, len(rows))
     varying = {place: cells for place, cells in columns.items() if place not in constants}
-    is_wide = sum(map(_effort, varying.values())) > _MAX_COLUMNS
+    is_wide = sum(map(arranging.effort_of, varying.values())) > arranging.MAX_COLUMNS
     if len(varying) < 2 or (is_wide and not constants):
         return None
 
@@ -176,7 +172,7 @@ def _as_rows(items: list[Any], separator: str, depth: int, keys: list[Any] | Non
     heading = f"{_count(len(items), asides, keys)} JSON {noun}"
     if constants:
         template = {place: Stray(constants[place]) if place in constants else VARIES for place in columns}
-        heading += f" like {plain(_nested(template))}"
+        heading += f" like {plain(arranging.nested(template))}"
     if is_wide:
         heading += ", shown by what differs:"
     else:
@@ -224,99 +220,10 @@ def _noun(is_keyed: bool, are_lists: bool, separator: str) -> str:
     return "objects" if separator == "," else "lines"
 
 
-def _effort(cells: list[str]) -> float:
-    """What a column adds to the work of counting along a row. Text mostly says what it is; a number does not."""
-    if cells[0].startswith('"http'):
-        return 0.1
-    return 0.6 if cells[0].startswith(('"', "[", "{")) else 1
-
-
-def _constants(columns: dict[Place, list[str]], rows: int) -> dict[Place, str]:
-    """The columns that have one value, if stating them once pays for a template."""
-    same = [(place, cells[0]) for place, cells in columns.items() if cells.count(cells[0]) == rows]
-    saved = sum(len(cell) + 1 for _, cell in same) * (rows - 1)
-    if len(columns) <= _MAX_COLUMNS and saved < sum(len(str(place[-1])) + 8 for place in columns):
-        return {}
-    cells_short = max(2 - (len(columns) - len(same)), 0)  # One value on a line is a whole item, so keep two cells.
-    return dict(same[cells_short:])
-
-
 def _name(place: Place) -> str:
     steps = (f"[{key}]" if isinstance(key, int) else f".{key if _BARE.fullmatch(key) else quote(key)}" for key in place)
     return "".join(steps).removeprefix(".")
 
 
 def _own_fields(places: Iterable[Place], cells: Iterable[str]) -> str:
-    return plain(_nested({place: Stray(cell) for place, cell in zip(places, cells, strict=True) if cell}))
-
-
-def _order(shapes: Counter[Path]) -> tuple[list[str], set[Path]]:
-    """One order of keys that the common shapes agree with, and those shapes."""
-    order: list[str] = []
-    fitting: set[Path] = set()
-    for shape, _ in shapes.most_common(_MAX_SHAPES):
-        places = {key: place for place, key in enumerate(order)}
-        known = [places[key] for key in shape if key in places]
-        alike = not order or 2 * len(known) >= max(len(shape), len(order) / 2)
-        if shape and alike and known == sorted(known) and all(type(key) is str for key in shape):
-            fitting.add(shape)
-            merged, taken = [], 0
-            for key in shape:
-                stop = places.get(key, taken - 1) + 1
-                merged += order[taken:stop] if key in places else [key]
-                taken = stop
-            order = merged + order[taken:]
-    return order, fitting
-
-
-def _columns(rows: list[Any], order: Iterable[Any], place: Place, depth: int) -> Iterator[tuple[Place, list[Any]]]:
-    """The cells at each place. Objects, and short lists of them, are spread over columns where they are alike."""
-    for key in order:
-        cells = [_cell(row, key) for row in rows]
-        present: list[Any] = [cell for cell in cells if cell is not ABSENT]
-        kinds = set(map(type, present)) if 2 * len(present) >= len(rows) else set()
-        inner: Sequence[Any] = ()
-        if kinds == {dict}:
-            shapes = Counter(map(tuple, present))
-            keys, fitting = _order(shapes)
-            inner = keys if len(fitting) == len(shapes) else ()
-        elif kinds == {list}:
-            inner = _positions(present)
-        if inner:
-            yield from _columns(cells, inner, (*place, key), deeper(depth))
-        else:
-            yield (*place, key), cells
-
-
-def _cell(row: Any, key: str | int) -> Any:
-    if row is ABSENT:
-        return ABSENT
-    return row[key] if type(key) is int else row.get(key, ABSENT)
-
-
-def _positions(cells: list[Any]) -> range:
-    """The positions in these cells, if they are all lists of the same few objects."""
-    for cell in cells:
-        alike = type(cell) is list and len(cell) == len(cells[0]) <= _SHORT_LIST
-        if not alike or not all(type(item) is dict and item for item in cell):
-            return range(0)
-    return range(len(cells[0]))
-
-
-def _nested(cells: Mapping[Place, Stray]) -> Any:
-    """The object that has these cells. A list has `{}` at the positions that hold none."""
-    root: dict[Any, Any] = {}
-    for place, cell in cells.items():
-        target = root
-        for key in place[:-1]:
-            target = target.setdefault(key, {})
-        target[place[-1]] = cell
-
-    def with_lists(value: Any) -> Any:
-        if type(value) is not dict:
-            return value
-        if type(next(iter(value), None)) is int:
-            return [with_lists(value.get(at, {})) for at in range(max(value) + 1)]
-        return {key: with_lists(item) for key, item in value.items()}
-
-    return with_lists(root)
+    return plain(arranging.nested({place: Stray(cell) for place, cell in zip(places, cells, strict=True) if cell}))

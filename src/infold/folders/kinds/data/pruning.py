@@ -14,8 +14,8 @@ from infold import markers
 from infold.folders.kinds import blobs
 from infold.folders.kinds.data import choosing, columns, fields, strings, summaries, values
 from infold.folders.kinds.data.columns import Column
-from infold.folders.kinds.data.notation import ABSENT, HIDDEN, Note, Path, Unescaped, Whole
-from infold.folders.kinds.data.values import LONG_STRING, Quoted, Run, Stray, deeper, quote
+from infold.folders.kinds.data.notation import HIDDEN, Note, Path, Unescaped, Whole
+from infold.folders.kinds.data.values import ABSENT, LONG_STRING, Quoted, Run, Stray, deeper, quote
 from infold.folders.lines import selection, signals
 from infold.folders.protocol import Section
 

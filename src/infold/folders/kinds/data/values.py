@@ -35,6 +35,9 @@ class Stray:
     text: str
 
 
+ABSENT = Stray("")  # In place of the value of a field that a record lacks.
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """Objects that follow one another: JSON Lines, or what is left of a list."""
@@ -91,7 +94,8 @@ def pieces(text: str, *, strings_only: bool = False) -> list[Any]:
     spans: list[tuple[int, int]] = []
     patience = 16 * len(text) + 4096  # A failed attempt is read again from the next bracket, so bound the total.
     position = done = 0
-    while patience > 0 and (start := (_ONLY_QUOTED if strings_only else _START).search(text, position)):
+    opening = _ONLY_QUOTED if strings_only else _START
+    while patience > 0 and (start := opening.search(text, position)):
         try:
             value, position = _quoted(text, start) if start["quote"] else DECODER.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
@@ -104,14 +108,17 @@ def pieces(text: str, *, strings_only: bool = False) -> list[Any]:
             found += [Stray(text[done : start.start()]), value]
             spans.append((start.start(), position))
             done = position
-    return _with_runs(text, found, spans) + [Stray(text[done:])] * (done < len(text))
+    joined = _with_runs(text, found, spans)
+    if done < len(text):
+        joined.append(Stray(text[done:]))
+    return joined
 
 
 def _quoted(text: str, start: re.Match[str]) -> tuple[Quoted | None, int]:
     body = _BODY[start["quote"]].match(text, start.end())
     assert body
     cut = not text.startswith(start["quote"], body.end())
-    end = body.end() + (not cut)
+    end = body.end() if cut else body.end() + 1
     if len(body[0]) < LONG_STRING or body[0].count("\\n") + body[0].count('\\"') < max(4, len(body[0]) / 500):
         return None, end
     try:
@@ -126,8 +133,7 @@ def _with_runs(text: str, found: list[Any], spans: list[tuple[int, int]]) -> lis
     for stray, value, (start, end) in zip(found[::2], found[1::2], spans, strict=True):
         first = line + stray.text.count("\n")
         line = first + text.count("\n", start, end)
-        between = _BETWEEN.fullmatch(stray.text)
-        separator = between and (between[1] or ("\n" if "\n" in stray.text else None))
+        separator = _separator(stray.text)
         last = joined[-1] if joined else None
         if isinstance(value, dict) and isinstance(last, Run) and separator and last.separator in ("", separator):
             last.items.append(value)
@@ -135,9 +141,18 @@ def _with_runs(text: str, found: list[Any], spans: list[tuple[int, int]]) -> lis
             if not last.separator:
                 joined[-1] = Run(last.items, separator, last.lines)
         else:
-            joined += [stray] * bool(stray.text)
+            if stray.text:
+                joined.append(stray)
             joined.append(Run([value], "", [(first, line)]) if isinstance(value, dict) else value)
     return joined
+
+
+def _separator(between: str) -> str:
+    """A comma or a line feed, if there is nothing else between two values but white space."""
+    found = _BETWEEN.fullmatch(between)
+    if found is None:
+        return ""
+    return found[1] or ("\n" if "\n" in between else "")
 
 
 def stray_share(found: list[Any], text: str) -> float:
