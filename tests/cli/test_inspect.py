@@ -39,15 +39,17 @@ def test_an_aged_result_has_each_of_its_decisions():
         said.index("Read: unchanged")
         < said.index("exact")
         < said.index("Read: aged")
-        < said.index(aged.gate.partition(": ")[2])
+        < said.index(aged.gate.partition(": ")[2].partition(",")[0])
     )
+    assert "orders.py" in said
+    assert "\naged: An old result got a smaller view" in said
 
 
 def test_a_conversation_and_a_request():
     rows = Desk().play([listing(1), Step("ok")], gaps=[10, 10, 900])
     said = inspect(rows[0].conversation)
     assert all(f"{row.id}  context {row.usage.prompt:,} tokens" in said for row in rows)
-    assert "Rewrites after a pause" in said
+    assert "Rewrites: the cache expired in a pause" in said
     assert "too small" in said
     said = inspect(rows[1].id)
     assert f"{rows[1].usage.read:,} read" in said

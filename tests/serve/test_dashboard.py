@@ -4,7 +4,6 @@ import io
 import re
 import subprocess
 import sys
-from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
@@ -12,43 +11,16 @@ from support import ledgers, postgres, samples
 from support.dialects import MESSAGES
 from support.ledgers import record, row
 from support.loopback import infold, proxy_process, proxying
+from support.pages import Reader, part_of, reading, text_of
+from typer.testing import CliRunner
 
-from infold import markers, settings
+from infold import cli, markers
 from infold.policy.ledger import Act, Miss
-from infold.serve.dashboard.alone import serving
 from infold.wire.model import Usage
 
 ORIGINAL = samples.rows()
 ID = markers.id_of(ORIGINAL)
 TOKENS = {"ann": "a" * 20, "bob": "b" * 20}
-
-
-def text_of(page):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
-
-
-class Reader:
-    def __init__(self, client, link):
-        self.client, (self.folder, _, key) = client, link.partition("?key=")
-        self.key = {"key": key} if key else {}
-
-    async def get(self, page="", /, headers=None, **query):
-        async with self.client.get(self.folder + page, params=self.key | query, headers=headers) as response:
-            response.page = (await response.read()).decode(errors="surrogatepass")
-        return response
-
-    async def text(self, page="", status=200, **query):
-        response = await self.get(page, **query)
-        assert response.status == status, response.page
-        return text_of(response.page)
-
-
-@asynccontextmanager
-async def reading():
-    async with serving(settings.load()) as (door, url), aiohttp.ClientSession() as client:
-        reader = Reader(client, door.link(url))
-        reader.door, reader.url = door, url
-        yield reader
 
 
 @pytest.fixture
@@ -62,8 +34,8 @@ async def test_an_empty_ledger_says_what_to_do(reader):
     assert "No conversations" in await reader.text("conversations")
     assert "No decisions" in await reader.text("results")
     record([row(time=1000.0)])
-    assert "No requests match" in await reader.text()
-    assert "$0.06" in await reader.text(days="all")
+    assert "No requests match" in await reader.text(days=30)
+    assert "$0.06" in await reader.text()
 
 
 async def test_measured_and_estimated_are_told_apart(reader):
@@ -85,13 +57,13 @@ async def test_a_loss_is_shown_as_one(reader):
 async def test_an_unknown_price_is_never_zero_dollars(reader):
     record([row(model="home-made")])
     text = await reader.text()
-    assert "Net saving estimated 10k wt" in text
+    assert "Net saving estimated 10,000 wt" in text
     assert "$" not in text
     record([row(n) for n in range(1, 21)])
     assert "Net saving estimated $0.60" in (text := await reader.text())
     assert "No price is known for 1 request" in text
-    assert "home-made 1 20k wt 10k wt" in text
-    assert "Net saving estimated 210k wt" in await reader.text(unit="weighted")
+    assert "home-made 1 20,000 wt 10,000 wt" in text
+    assert "Net saving estimated 210,000 wt" in await reader.text(unit="weighted")
 
 
 @pytest.mark.parametrize("fields", [{"status": 200}, {"status": 529}, {"purpose": "keep-warm"}])
@@ -109,9 +81,37 @@ async def test_the_bill_names_rewrites_and_tools_their_unfolds(reader):
     missed = row(model="claude-sonnet-4-6", usage=usage, miss=miss, acts=acts)
     record([missed, row(1, purpose="fetch", fetched=("Grep",), **nothing)])
     text = await reader.text()
-    assert "Cache reads $0.30 25.0% First writes $0.15 12.5% Output $0.15 12.5%" in text
-    assert "Rewrites by the client 1×, $0.55 more than reads. Most often: the system prompt $0.60 50.0%" in text
+    assert "Output $0.15 12.5%" in text
+    assert "changed its prefix 1×. Most often: the system prompt $0.55 46.0%" in text
     assert "Grep 4 0 1 25.0%" in text
+
+
+async def test_the_prefix_is_broken_down_with_the_setting_for_what_is_never_used(reader):
+    prefix = {"system": 4000, "tool:Bash": 1000, "tool:NotebookEdit": 2000, "mcp:jira": 3000}
+    makeup = {"client": "claude-code", "prefix": prefix, "history": {"results": 10_000}, "used": ("tool:Bash",)}
+    record([row(n, **makeup) for n in range(10)])
+    page = (await reader.get()).page
+    assert "skills and rules $0.30 50.0% History: tool results $0.30 50.0%" in part_of(page, "bill")
+    pieces = part_of(page, "prefix-Claude-Code")
+    assert "MCP server jira 3,000 never $0.0900 15.0%" in pieces
+    assert "Tool Bash 1,000 10 $0.0300 5.0%" in pieces
+    assert "5,000 tokens of each request, which cost $0.15" in pieces
+    assert '{"permissions": {"deny": ["NotebookEdit", "mcp__jira"]}}' in pieces
+
+
+@pytest.mark.parametrize("days", [None, 7])
+async def test_the_period_and_the_amounts_read_as_in_stats(home, days):
+    home.mkdir()
+    (home / "config.toml").write_text('[prices."claude-haiku-*"]\ndiscount = 0.5\n')
+    record(ledgers.varied(300, days=60))
+    flags = ["--days", str(days)] if days else []
+    said = " ".join(CliRunner().invoke(cli.build(), ["stats", *flags]).output.split())
+    async with reading() as reader:
+        text = await reader.text(**({"days": days} if days else {}))
+    assert f"Overview {re.search(r'Period: (.*?)[.] Requests', said)[1]} " in text
+    assert f"Cost measured {re.search(r'measured usage: ([^ ]+)', said)[1]} The provider's usage, at your" in text
+    saved, share = re.search(r"Net saving, estimated: (\S+) \(.*?\), (\S+%)", said).groups()
+    assert f"Net saving estimated {saved} {share} less" in text
 
 
 async def test_a_holdout_is_shown_as_measured(reader):
@@ -130,14 +130,14 @@ async def test_lists_are_paged_and_filtered(reader):
     first, second, shop = ([int(id, 16) for id in re.findall(r"id=(\w{16})\b", page)] for page in pages)
     assert first + second == list(range(59, -1, -1))
     assert shop == list(range(57, -1, -3))
-    text = await reader.text("results", tool="Grep")
+    text = part_of((await reader.get("results", tool="Grep")).page, "results")
     assert {tool for tool in ledgers.TOOLS if tool in text} == {"Grep"}
 
 
 async def test_a_long_conversation_keeps_its_rewrite_in_the_chart(reader):
     record([row(n, time=1000.0 + n, miss=Miss("pause", "9 minutes", 5000) if n == 500 else None) for n in range(999)])
     page = (await reader.get("inspect", id="c" * 16)).page
-    assert "Call 501: 20,000 tokens; Rewrites after a pause" in page
+    assert "Call 501: 20,000 tokens; Rewrites: the cache expired in a pause" in page
     assert page.count('class="slot"') <= 160
 
 
@@ -166,7 +166,13 @@ async def test_an_open_page_is_sent_again_only_after_a_change(reader):
 
 async def test_bad_input_is_named(reader):
     assert "Days must be a whole number" in await reader.text(status=400, days="²")
-    assert "That is not an id" in await reader.text("inspect", 404, id="' OR 1=1 \0")
+    assert "No original that was searched" in await reader.text("inspect", id="' OR 1=1 \0")
+    assert "short marker, which has no id" in await reader.text("inspect", 404, id="[infold lines 4-90]")
+    assert f"Nothing has the id {ID}" in await reader.text("inspect", 404, id=f"[infold {ID}: unfold line 4]")
+    assert "Give some words" in await reader.text("inspect", 400, id=" ")
+    assert "at most 20 words" in await reader.text("inspect", 400, id="word " * 21)
+    assert "Sort must be one of latest, calls" in await reader.text("conversations", 400, sort="price")
+    assert "View must be one of folded" in await reader.text("results", 400, view="some")
     assert f"Nothing has the id {ID}" in await reader.text("original.txt", 404, id=ID)
     assert "no such page" in await reader.text("templates/base.html", 404)
 
@@ -187,12 +193,20 @@ async def test_other_sites_are_refused_even_with_the_key(reader, headers):
     assert (await reader.get(headers=headers)).status == 403
 
 
+async def test_a_link_that_was_clicked_on_another_site_gets_advice(reader, rig):
+    clicked = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"}
+    for each in reader, Reader(rig.client, rig.proxy.dashboard.link(rig.proxy.url)):
+        response = await each.get(headers=clicked)
+        assert response.status == 403
+        assert "paste it into a new tab" in response.page
+
+
 async def test_the_proxy_shows_a_result_beside_its_view_but_only_with_the_key(rig):
     [view] = await rig.views(MESSAGES, MESSAGES.request(ORIGINAL))
     reader = Reader(rig.client, rig.proxy.dashboard.link(rig.proxy.url))
     response = await reader.get("inspect", id=view.splitlines()[0])
     text = text_of(response.page)
-    assert "Bash omits folded as" in text
+    assert "Bash ./step.sh Run the next step. omits folded as" in text
     assert " ".join(ORIGINAL.split()) in text
     assert " ".join(view.split()) in text
     assert response.headers["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
@@ -200,7 +214,7 @@ async def test_the_proxy_shows_a_result_beside_its_view_but_only_with_the_key(ri
     assert (await reader.get("view.txt", id=ID)).page == view
 
     for reader.key in {}, {"key": ""}, {"key": "guessé"}, {"ticket": ""}:
-        for page in "", "conversations", "results", "inspect", "original.txt", "view.txt", "export.csv":
+        for page in "", "conversations", "results", "inspect", "original.txt", "view.txt", "conversations.csv":
             assert "needs its link" in await reader.text(page, 403, id=ID)
     assert len(rig.provider.received) == 1
 

@@ -1,4 +1,4 @@
-"""The dashboard sums in stretches and pools, and must still agree with `infold stats` to the last figure."""
+"""The dashboard sums in stretches, and must still agree with `infold stats` to the last figure."""
 
 import time
 from contextlib import closing
@@ -29,7 +29,7 @@ def flat(value, path=()):
 
 
 def figures(report):
-    names = "total", "conversations", "by_day", "by_model", "by_project", "by_tool", "misses"
+    names = "total", "conversations", "by_day", "by_model", "by_project", "by_user", "by_tool", "misses"
     return flat({name: as_json(getattr(report, name)) for name in names})
 
 
@@ -39,8 +39,12 @@ def check(ledger, store, project=None):
     assert figures(period.report) == pytest.approx(figures(expected), abs=1e-4)
     for unit in "dollars", "weighted":
         cost = pytest.approx(getattr(expected.total.cost, unit))
-        assert sum(getattr(part, unit) or 0 for part in period.bill.values()) == cost
+        assert sum(getattr(part, unit) or 0 for part in period.report.bill.parts.values()) == cost
         assert sum(getattr(totals.cost, unit) or 0 for totals in period.series.values()) == cost
+        assert sum(getattr(each.cost, unit) or 0 for each in period.conversations.values()) == cost
+    parts = {part.key: part.cost.weighted for part in expected.bill.lines()}
+    assert {part.key: part.cost.weighted for part in period.report.bill.lines()} == pytest.approx(parts)
+    assert sum(each.misses for each in period.conversations.values()) == sum(m.count for m in expected.misses.values())
     return period
 
 

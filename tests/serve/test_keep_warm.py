@@ -14,7 +14,7 @@ from support.loopback import providing, proxy_process, proxying
 
 from infold.measure import stats
 from infold.measure.replay.cache import PromptCache
-from infold.policy import cache, warming
+from infold.policy import cache, prices, warming
 from infold.serve import keepwarm
 from infold.wire import formats
 from infold.wire.request import read
@@ -59,6 +59,7 @@ async def test_a_cache_outlives_a_pause_and_the_ledger_counts_both_sides(provide
         await asyncio.sleep(0.3)
         await rig.post(MESSAGES.path, brief(listing(1), "ok"), headers=KEY)
         first, *refreshes, last = rows = await rig.rows()
+        metered = rig.proxy.tenants.meters[""].spending.dollars(prices.dollars)
     sent, refresh = provider.received[:2]
     assert refresh.json == sent.json | {"max_tokens": 0, "stream": False}
     assert (refresh.target, refresh.headers["x-api-key"]) == (sent.target, KEY["x-api-key"])
@@ -66,6 +67,7 @@ async def test_a_cache_outlives_a_pause_and_the_ledger_counts_both_sides(provide
     assert last.idle > LIFETIME
     assert (last.usage.read, last.miss, last.baseline.read) == (first.usage.prompt, None, 0)
     assert stats.summarize(rows).total.keep_warm_calls == 3
+    assert metered.cost == pytest.approx(stats.totals(*rows).cost.dollars)
     assert not any(KEY["x-api-key"].encode() in file.read_bytes() for file in home.iterdir())
 
 

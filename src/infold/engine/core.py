@@ -7,7 +7,7 @@ from functools import partial
 from uuid import uuid4
 
 from infold import markers
-from infold.engine import accounts, contents, extensions, holding, seals, warnings
+from infold.engine import accounts, contents, extensions, holding, lone, seals, warnings
 from infold.engine.caching import Caching
 from infold.engine.commit import commit
 from infold.engine.decide import Planner
@@ -102,6 +102,8 @@ class Engine:
                     turns += self._close(plan, answer)
                     if row and (title := contents.title_of(plan)):
                         late.append(title)
+                    if answer is None:
+                        late += lone.pins_of(plan)
             closed.append(replace(exchange, answer=answer, row=row))
         with self.faults.contained("store"):
             self.store.record(turns, [exchange.row for exchange in closed if exchange.row], late)
@@ -113,7 +115,7 @@ class Engine:
         return closed
 
     def fold_result(self, original: str, call: Call | None = None, can_unfold: bool = True, words: str = "") -> Folded:
-        """One result on its own, for hooks and the library: no pin, and no references back."""
+        """One result on its own, for hooks and the library. It binds no request, and refers back to nothing."""
         call, id = call or Call(), markers.id_of(original)
         allowance = Allowance() if can_unfold and self.settings.mode != "lossless" else None
         context = Context(id, call, words, allowance=allowance, hint_for=partial(self.feedback.hints.get, call.name))
@@ -122,7 +124,7 @@ class Engine:
         if folded.text == original:
             return folded
         with self.faults.contained("store"):
-            self.store.save({id: original}, [], self.clock())
+            lone.save(self.store, call, id, original, folded, self.clock())
             self.tidy()
             if self.store.has_originals([id]):
                 return folded

@@ -97,7 +97,7 @@ def pin_of(slot: Slot, key: str, folded: Folded, epoch: str) -> Pin:
         omits=folded.omits,
         refers=folded.refers,
         tool=slot.call.name,
-        subject=_subject(slot.call),
+        subject=subject_of(slot.call),
         folders=folded.folders,
         before=slot.result.tokens,
         after=tokens.count(folded.text),
@@ -108,7 +108,7 @@ def unchanged(slot: Slot, key: str, reason: str, epoch: str = "") -> Pin:
     return pin_of(slot, key, Folded(slot.result.text, reason=reason), epoch)
 
 
-def _subject(call: Call) -> str:
+def subject_of(call: Call) -> str:
     """The command, or else the first argument that is text, which is a tool's file, pattern or address."""
     said = command_of(call) or next(iter(files_read(call)), "") or next(call.strings(), "")
     return " ".join(said.lstrip()[:_LONGEST_SUBJECT].split())

@@ -52,7 +52,7 @@ class Guard:
             raise Refusal(403, "infold only answers requests addressed to localhost")
         own = request.headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
         if not own or request.headers.get("Sec-Fetch-Site") == "cross-site":
-            raise Refusal(403, "infold does not answer web pages of another origin")
+            raise Refusal(403, _foreign(request))
         if self._tokens:
             return self._signed_in(request)
         if HEADER in request.headers:
@@ -93,6 +93,17 @@ class Guard:
 def is_own(path: str) -> bool:
     """Whether infold answers this path itself."""
     return path.startswith("/infold/") or path in ("/metrics", *_PROBES)
+
+
+def _foreign(request: web.Request) -> str:
+    """A person who has clicked the dashboard's link in a chat or a web terminal is told how to get in."""
+    said = "infold does not answer web pages of another origin"
+    if request.headers.get("Sec-Fetch-Mode") == "navigate":
+        said += (
+            ". This link was opened from another site. "
+            "To see the page, copy its address and paste it into a new tab. Reloading is not enough"
+        )
+    return said
 
 
 def _authorization(value: str) -> str:

@@ -17,6 +17,7 @@ from infold.policy import pauses
 from infold.policy.cache import Turn
 from infold.runtime.attempt import UNREACHABLE
 from infold.runtime.bookkeeper import Bookkeeper
+from infold.serve import metrics
 from infold.serve.refusal import Refusal
 from infold.serve.sending import NETWORK_ERRORS, Sender
 from infold.wire import refresh
@@ -131,6 +132,7 @@ class KeepWarm:
         except TimeoutError:
             answer = Answer(HUNG_UP)
         renewed = await asyncio.to_thread(engine.caching.refreshed, turn, row, answer, sent)
+        metrics.count_refresh(engine.observers, row, answer)
 
         if answer.status >= 300:
             log.warning("keep-warm has stopped for conversation %s after status %d", turn.conversation, answer.status)

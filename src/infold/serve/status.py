@@ -10,6 +10,7 @@ from aiohttp import web
 
 from infold import __version__
 from infold.errors import StoreError
+from infold.policy import prices
 from infold.runtime.bookkeeper import Bookkeeper
 from infold.serve import guard, metrics
 from infold.serve.tenants import Tenants
@@ -115,5 +116,5 @@ class Status:
             "store_writable": {(): state == "ok"},
             "store_pending_writes": {(): self._tenants.pending()},
         }
-        body = await asyncio.to_thread(metrics.exposition, meters, shared)
+        body = await asyncio.to_thread(metrics.exposition, meters, shared, prices.chosen(self._settings.prices))
         return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})

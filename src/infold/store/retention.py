@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from infold.store.database import ROW_BYTES, TABLES, Run, renew_generation
-from infold.store.store import SEAL, Store
+from infold.store.store import LONE, SEAL, Store
 
 DAY = 86_400
 DAYS_KEPT = {"originals": 30, "turns": 30, "pins": 400, "ledger": 400, "notes": 400}  # From last use.
@@ -121,8 +121,11 @@ def _evict(store: Store, tenant: str, amount: int, now: float) -> int:
 
 def _delete(run: Run, table: str, until: float, tenant: str | None) -> int:
     """A tenant of None is all of them."""
-    rows = f"FROM {table} WHERE used <= ?" + ("" if tenant is None else " AND tenant = ?")
+    unused = "used <= ?" + ("" if tenant is None else " AND tenant = ?")
+    rows = f"FROM {table} WHERE {unused}"
     parameters = (until,) if tenant is None else (until, tenant)
+    if table == "originals":  # A lone pin protects no cache, so it is kept no longer than an original.
+        run(f"DELETE FROM pins WHERE identity = ? AND {unused}", (LONE, *parameters))
     if count := int(run(f"SELECT count(*) {rows}", parameters)[0][0]):
         run(f"DELETE {rows}", parameters)
         if table in ("originals", "pins"):

@@ -18,6 +18,7 @@ from infold.store.records import Damaged, Decision, Pin, Seal, Title, expand, pa
 T = TypeVar("T")
 
 SEAL = "seal"  # In the identity column, so that retention can tell which tenants have signed history.
+LONE = "lone"  # The identity of a pin that is kept only to be listed. See `engine/lone.py`.
 
 _PARAMETERS, _ROWS = 500, 100  # In one statement.
 _PAGE = 2000
@@ -199,7 +200,7 @@ class Store:
 
     def _pin_row(self, decision: Decision, now: float) -> tuple[str, str, str, float, bytes]:
         identity = SEAL if isinstance(decision, Seal) else ""
-        if isinstance(decision, Pin) and not (decision.aged or decision.replaces):
+        if isinstance(decision, Pin) and (decision.identity == LONE or not (decision.aged or decision.replaces)):
             identity = decision.identity
         return self.tenant, decision.key, identity, now, pack(decision)
 

@@ -52,7 +52,7 @@ class Door:
     async def _to_folder(self, request: web.Request) -> web.Response:
         """Relative, like every link, so that a /t/TOKEN or a reverse proxy's prefix stays in the address."""
         query = request.rel_url.raw_query_string
-        return web.Response(status=303, headers={"Location": "dashboard/" + f"?{query}" * bool(query)})
+        return web.Response(status=303, headers={"Location": f"dashboard/?{query}" if query else "dashboard/"})
 
     async def _page(self, request: web.Request) -> web.Response:
         query, tenant = dict(request.query), guard.tenant_of(request)

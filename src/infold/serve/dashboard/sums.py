@@ -5,113 +5,123 @@ is known by its first time, last time and count, so a new, late or deleted row h
 """
 
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from infold.measure import stats
-from infold.measure.stats import Amount, Report, Totals
+from infold.measure.stats import Report, Totals
 from infold.memo import Memo
-from infold.policy import ledger
 from infold.policy.ledger import Row
-from infold.policy.prices import dollars
+from infold.policy.prices import PriceOf, dollars
+from infold.serve.dashboard import conversations
+from infold.serve.dashboard.conversations import Conversation
 from infold.store import Store, browsing
-from infold.wire.model import Usage
 
 HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
+
 _STRETCH = 1000  # Rows.
-_PARTS = {"read": "read", "write": "write", "write_long": "write", "input": "input", "output": "output"}
-
-
-@dataclass(frozen=True)
-class Conversation:
-    latest: Row
-    totals: Totals
-    overfull: bool
+_MEMORY = 32 << 20  # Bytes, for the sums of stretches.
+_BYTES_PER_ENTRY = 500
+_GROUPS = ("by_day", "by_model", "by_project", "by_user", "by_tool", "misses")  # Those of a report that add up.
 
 
 @dataclass(slots=True)
 class Sums:
     report: Report = field(default_factory=Report)  # Only its parts that can be added up.
-    bill: dict[str, Amount] = field(default_factory=lambda: defaultdict(Amount))  # By tier, or by cause of a rewrite.
-    last: dict[str, float] = field(default_factory=dict)  # When each conversation was last heard of.
+    conversations: dict[str, Conversation] = field(default_factory=dict)
     series: dict[datetime, Totals] = field(default_factory=dict)  # By the start of each step, with no gaps.
     step: timedelta = DAY
     has_holdout: bool = False
 
 
+class _Stretch(NamedTuple):
+    first: float
+    last: float
+    rows: int
+
+
 class Ledger:
     """Use from one thread."""
 
-    def __init__(self) -> None:
-        self._stretches: Memo[tuple[object, ...], Sums] = Memo(16 << 20)
+    def __init__(self, price_of: PriceOf = dollars) -> None:
+        self.price_of = price_of
+        self._known: Memo[tuple[str, str | None, _Stretch], Sums] = Memo(_MEMORY)
 
     def period(self, store: Store, since: float, project: str | None = None) -> Sums:
-        times, whole = browsing.times(store, since), Sums()
-        span = timedelta(seconds=times[-1] - times[0] if times else 0)
-        whole.step = HOUR if span < 2 * DAY else DAY if span < 120 * DAY else WEEK
-        for first, last, count in _cut(times, min(whole.step, DAY)):
-            key = store.tenant, project, first, last, count
-            if (part := self._stretches.get(key)) is None:
-                part = of([row for row in browsing.between(store, first, last) if project in (None, row.project)])
-                groups = 5 + len(part.report.by_tool) + len(part.report.by_model) + len(part.report.by_project)
-                self._stretches.put(key, part, 600 * groups + 130 * len(part.last))
-            if part.last:
-                _add_part(whole, part, _start(first, whole.step))
-        _finish(whole)
+        times = browsing.times(store, since)
+        whole = Sums(step=_step_for(times))
+        for stretch in _stretches(times, min(whole.step, DAY)):
+            part = self._sums_of(store, stretch, project)
+            if part.conversations:
+                _add_part(whole, part, _start_of_step(stretch.first, whole.step))
+        whole.report.conversations = len(whole.conversations)
+        _sort_tools(whole.report)
+        _fill_gaps(whole)
         return whole
 
-
-def of(rows: list[Row]) -> Sums:
-    sums = Sums(stats.summarize(rows), last={row.conversation: row.time for row in rows})
-    sums.has_holdout = any(row.drawn for row in rows)
-    for model, totals in sums.report.by_model.items():
-        for tier, count in totals.usage.items():
-            sums.bill[_PARTS[tier]].add(Usage(**{tier: count}), model, dollars(model))
-    for row in rows:
-        if row.miss and row.usage and row.baseline:
-            _move_rewrite(sums.bill, row, row.miss)
-    return sums
+    def _sums_of(self, store: Store, stretch: _Stretch, project: str | None) -> Sums:
+        key = store.tenant, project, stretch
+        part = self._known.get(key)
+        if part is None:
+            rows = browsing.between(store, stretch.first, stretch.last)
+            part = of([row for row in rows if project in (None, row.project)], self.price_of)
+            self._known.put(key, part, _size(part))
+        return part
 
 
-def conversation(rows: list[Row]) -> Conversation:
-    told = next((row for row in reversed(rows) if row.purpose == "request" and row.usage), rows[-1])
-    return Conversation(rows[-1], stats.summarize(rows).total, ledger.overfull(told))
+def of(rows: list[Row], price_of: PriceOf) -> Sums:
+    return Sums(
+        report=stats.summarize(rows, price_of=price_of),
+        conversations=conversations.among(rows, price_of),
+        has_holdout=any(row.drawn for row in rows),
+    )
 
 
-def _move_rewrite(bill: dict[str, Amount], row: Row, miss: ledger.Miss) -> None:
-    """Takes what was paid for again out of its tier, so that the parts still add up to the bill."""
-    left = miss.tokens
-    for tier in ("write_long", "write", "input"):
-        count = min(left, getattr(row.usage, tier))
-        left -= count
-        bill[_PARTS[tier]].add(Usage(**{tier: count}), row.model, dollars(row.model), -1)
-        bill[miss.cause].add(Usage(**{tier: count}), row.model, dollars(row.model))
+def _size(part: Sums) -> int:
+    bill = part.report.bill
+    groups = [getattr(part.report, name) for name in _GROUPS]
+    entries = sum(map(len, [*groups, bill.parts, bill.pieces, part.conversations]))
+    return _BYTES_PER_ENTRY * (entries + 1)
 
 
-def _start(time: float, step: timedelta) -> datetime:
+def _step_for(times: list[float]) -> timedelta:
+    """The width of a chart's column."""
+    span = timedelta(seconds=times[-1] - times[0] if times else 0)
+    if span < 2 * DAY:
+        return HOUR
+    return DAY if span < 120 * DAY else WEEK
+
+
+def _start_of_step(time: float, step: timedelta) -> datetime:
     hour = datetime.fromtimestamp(time).replace(minute=0, second=0, microsecond=0, fold=0)
-    return hour if step == HOUR else hour.replace(hour=0) - DAY * hour.weekday() * (step == WEEK)
+    if step == HOUR:
+        return hour
+    day = hour.replace(hour=0)
+    return day - day.weekday() * DAY if step == WEEK else day
 
 
-def _cut(times: list[float], step: timedelta) -> Iterator[tuple[float, float, int]]:
-    """Never between two rows of the same time."""
-    at = 0
-    while at < len(times):
-        end = bisect_left(times, (_start(times[at], step) + step).timestamp(), at + 1)
-        end = bisect_right(times, times[min(end, at + _STRETCH) - 1], at)
-        yield times[at], times[end - 1], end - at
-        at = end
+def _stretches(times: list[float], step: timedelta) -> Iterator[_Stretch]:
+    """Each ends with its step or after `_STRETCH` rows, but never between two rows of the same time."""
+    start = 0
+    while start < len(times):
+        next_step = _start_of_step(times[start], step) + step
+        end_of_step = bisect_left(times, next_step.timestamp(), start + 1)
+        last = times[min(end_of_step, start + _STRETCH) - 1]
+        end = bisect_right(times, last, start)
+        yield _Stretch(times[start], last, end - start)
+        start = end
 
 
-def _add_part(whole: Sums, part: Sums, start: datetime) -> None:
-    for name in ("total", "by_day", "by_model", "by_project", "by_tool", "misses"):
+def _add_part(whole: Sums, part: Sums, step_start: datetime) -> None:
+    for name in ("total", *_GROUPS):
         _add(getattr(whole.report, name), getattr(part.report, name))
-    _add(whole.bill, part.bill)
-    _add(whole.series.setdefault(start, Totals()), part.report.total)
-    whole.last |= part.last
+    whole.report.bill.include(part.report.bill)
+    _add(whole.series.setdefault(step_start, Totals()), part.report.total)
+    for id, conversation in part.conversations.items():
+        whole.conversations.setdefault(id, Conversation(id)).extend(conversation)
     whole.has_holdout |= part.has_holdout
 
 
@@ -124,19 +134,24 @@ def _add(into: Any, more: Any) -> None:
             _add(into[key], value)
     else:
         for name in into.__slots__:
-            if isinstance(value := getattr(more, name), int | float):
+            value = getattr(more, name)
+            if isinstance(value, int | float):
                 setattr(into, name, (getattr(into, name) or 0) + value)
             elif value is not None:
                 _add(getattr(into, name), value)
 
 
-def _finish(whole: Sums) -> None:
-    report = whole.report
-    report.conversations = len(whole.last)
-    report.by_tool = dict(sorted(report.by_tool.items(), key=lambda entry: -entry[1].tokens_not_sent))
-    if stats.REST in report.by_tool:
-        report.by_tool[stats.REST] = report.by_tool.pop(stats.REST)
-    if known := whole.series:
-        first = min(known)
-        starts = (first + whole.step * n for n in range((max(known) - first) // whole.step + 1))
-        whole.series = {start: known.get(start) or Totals() for start in starts}
+def _sort_tools(report: Report) -> None:
+    """As `stats.summarize` does: by the tokens that were not sent, with the rest last."""
+    tools = sorted(report.by_tool.items(), key=lambda entry: (entry[0] == stats.REST, -entry[1].tokens_not_sent))
+    report.by_tool = dict(tools)
+
+
+def _fill_gaps(whole: Sums) -> None:
+    known = whole.series
+    if not known:
+        return
+    first = min(known)
+    steps = (max(known) - first) // whole.step + 1
+    starts = [first + whole.step * number for number in range(steps)]
+    whole.series = {start: known.get(start) or Totals() for start in starts}

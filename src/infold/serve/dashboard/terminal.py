@@ -1,95 +1,164 @@
 """What `infold inspect` prints. Every line passes through `words.visible`, so stored escape codes do nothing."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.text import Text
 
 from infold.measure import stats
 from infold.phrasing import counted
-from infold.policy.ledger import Act, Row
-from infold.serve.dashboard import words
-from infold.serve.dashboard.lookup import Result
+from infold.policy.ledger import Row
+from infold.policy.prices import PriceOf
+from infold.serve.dashboard import conversations, decisions, lookup, notices, words
+from infold.serve.dashboard.decisions import Decided
+from infold.serve.dashboard.notices import Notice
+from infold.store import Store
 
 _SHOWN = 40  # Lines of each text.
 _WIDEST = 400
+_EXPLAINED = ("aged", "gain", "weighted tokens", "checkpoint")
 
 
-def show(found: Result | Row | list[Row], console: Console, full: bool) -> None:
-    if isinstance(found, Result):
-        _result(found, console, full)
-    elif isinstance(found, Row):
-        _request(found, console)
-    else:
-        _conversation(found, console)
+class Printer:
+    def __init__(self, store: Store, price_of: PriceOf, console: Console, full: bool) -> None:
+        self._store, self._price_of, self._console, self._full = store, price_of, console, full
+        self._terms_used: set[str] = set()
 
-
-def _say(console: Console, *lines: str, style: str = "") -> None:
-    text = "\n".join(words.visible(line).replace("\n", "\\n") for line in lines)
-    console.print(Text(text, style), soft_wrap=True)
-
-
-def _decision(act: Act, row: Row | None) -> str:
-    sizes = f"{act.before:,} to {act.after:,}" if act.after < act.before else f"{act.before:,}"
-    return "; ".join(
-        filter(None, (f"{act.tool or 'Sent'}: {words.verdict(act)}", f"{sizes} tokens", words.reason(act, row)))
-    )
-
-
-def _result(result: Result, console: Console, full: bool) -> None:
-    _say(console, f"Result {result.id}", style="bold")
-    views = list(dict.fromkeys(choice.view for choice in result.choices if choice.view is not None))
-    for choice in result.choices:
-        act, row = choice.act, choice.row
-        view = "" if choice.view is None else f" (view {views.index(choice.view) + 1})"
-        _say(console, f"  {_decision(act, row)}{view}")
-        if row:
-            _say(console, f"    {words.when(row.time)}, request {row.id}, conversation {row.conversation}")
-    for title, text in [("Original", result.original), *((f"View {n}", v) for n, v in enumerate(views, 1))]:
-        if text is None:
-            _say(console, "", words.NO_ORIGINAL)
+    def show(self, found: lookup.Found) -> None:
+        if isinstance(found, lookup.Result):
+            self._result(found)
+        elif isinstance(found, lookup.Replacement):
+            self._checkpoint(found)
+        elif isinstance(found, Row):
+            self._request(found)
         else:
-            _say(console, "", f"{title}, {counted(len(words.lines(text)), 'line')}", style="bold")
-            _say(console, *_numbered(words.lines(text), full))
-    if not views and not any(words.verdict(choice.act) == "unchanged" for choice in result.choices):
-        _say(console, "", words.NO_PIN)
+            self._conversation(found)
+        explanations = [f"{term}: {words.TERMS[term]}" for term in _EXPLAINED if term in self._terms_used]
+        if explanations:
+            self._print("", *explanations, style="dim")
+
+    def _result(self, result: lookup.Result) -> None:
+        self._print(f"Result {result.id}", style="bold")
+        views = list(dict.fromkeys(each.view for each in result.decided if each.view is not None))
+        for each in result.decided:
+            which = "" if each.view is None else f" (view {views.index(each.view) + 1})"
+            self._say(f"  {_decision(each)}{which}")
+            if each.row:
+                row = each.row
+                self._say(f"    {words.when(row.time)}, request {row.id}, conversation {row.conversation}")
+            elif each.time:
+                self._say(f"    {words.when(each.time)}, by a {words.LONE}")
+        self._text("Original", result.original, words.NO_ORIGINAL)
+        for number, view in enumerate(views, 1):
+            is_asked_for = len(views) > 1 and result.chosen and result.chosen.view == view
+            self._text(f"View {number} (the latest that matches)" if is_asked_for else f"View {number}", view)
+        went_unchanged = any(words.verdict(each.act) == "unchanged" for each in result.decided)
+        if not views and not went_unchanged:
+            self._print("", words.NO_PIN)
+
+    def _checkpoint(self, replacement: lookup.Replacement) -> None:
+        self._print(f"Checkpoint {replacement.id}", style="bold")
+        row = replacement.row
+        if row:
+            self._say(f"{words.when(row.time)}, request {row.id}, conversation {row.conversation}")
+        self._say(f"{words.checkpoint(replacement.sizes)}.", f"Why: {words.gate(replacement.checkpoint.reason)}")
+        if replacement.is_withdrawn:
+            self._say(words.WITHDRAWN)
+        elif row:
+            self._notices(notices.of_request(row))
+        self._text("The record", replacement.checkpoint.text)
+        self._text("What it replaced", replacement.history, words.NO_HISTORY)
+
+    def _request(self, row: Row) -> None:
+        self._print(f"Request {row.id}", style="bold")
+        self._say(f"{words.when(row.time)}, {row.model}, conversation {row.conversation}", self._money(row))
+        if row.usage:
+            usage = row.usage
+            tiers = f"{usage.read:,} read, {usage.write + usage.write_long:,} written, {usage.input:,} uncached"
+            self._say(f"Tokens, measured: {tiers}, {usage.output:,} output")
+        self._say(*words.notes(row), *_checkpoint_lines(row))
+        self._notices(notices.of_request(row))
+        if row.gate and not any(act.aged for act in row.acts):
+            self._say(f"Old history: {words.gate(row.gate)}")
+        self._say(*(f"  {line}" for line in self._decisions(row)))
+
+    def _conversation(self, rows: list[Row]) -> None:
+        about = conversations.of(rows, self._price_of)
+        self._print(f"Conversation {about.id}", style="bold")
+        self._print(*self._store.titles([about.id]).values())
+        facts = [about.project, about.model, counted(len(rows), "call")]
+        if about.checkpoints:
+            facts.append(counted(len(about.checkpoints), "checkpoint"))
+        self._say(", ".join(filter(None, facts)), self._money(*rows))
+        self._notices(about.notices)
+        checkpointed = {row.id for row in conversations.first_calls_after_checkpoints(rows).values()}
+        for number, row in enumerate(rows, 1):
+            self._say(f"{number:>5}  {words.when(row.time)}  {row.id}  {_context(row)}")
+            details = words.notes(row) + self._decisions(row)
+            if row.id in checkpointed:
+                details += _checkpoint_lines(row)
+            self._say(*(f"       {line}" for line in details))
+
+    def _decisions(self, row: Row) -> list[str]:
+        decided = decisions.with_pins(self._store, decisions.of_rows([row]))
+        return [f"{each.act.original} {_decision(each)}" for each in decided]
+
+    def _money(self, *rows: Row) -> str:
+        total = stats.totals(*rows, price_of=self._price_of)
+        return f"Cost, measured: {words.amount(total.cost)}. Net saving, estimated: {words.amount(total.saved)}"
+
+    def _notices(self, every: Iterable[Notice]) -> None:
+        for notice in every:
+            self._print(f"{notice.says} {notice.advice}".strip(), style="yellow")
+
+    def _text(self, title: str, text: str | None, if_missing: str = "") -> None:
+        if text is None:
+            self._print("", if_missing)
+            return
+        lines = words.lines(text)
+        self._print("", f"{title}, {counted(len(lines), 'line')}", style="bold")
+        shown = lines if self._full else [_cut(line) for line in lines[:_SHOWN]]
+        self._print(*(f"{number:>5} | {line}" for number, line in enumerate(shown, 1)))
+        if len(shown) < len(lines):
+            self._print(f"  ... {counted(len(lines) - len(shown), 'more line')}, which --full shows")
+
+    def _say(self, *lines: str) -> None:
+        """Prints infold's own words, and notes which of them need explaining at the end."""
+        for line in lines:
+            self._terms_used.update(term for term in _EXPLAINED if re.search(rf"\b{term}s?\b", line.lower()))
+        self._print(*lines)
+
+    def _print(self, *lines: str, style: str = "") -> None:
+        if lines:
+            text = "\n".join(words.visible(line).replace("\n", "\\n") for line in lines)
+            self._console.print(Text(text, style), soft_wrap=True)
 
 
-def _numbered(lines: list[str], full: bool) -> Iterator[str]:
-    for number, line in enumerate(lines if full else lines[:_SHOWN], 1):
-        cut = not full and len(line) > _WIDEST
-        yield f"{number:>5} | {line[:_WIDEST]}... (--full shows the rest)" if cut else f"{number:>5} | {line}"
-    if not full and len(lines) > _SHOWN:
-        yield f"  ... {counted(len(lines) - _SHOWN, 'more line')}, which --full shows"
+def _decision(decided: Decided) -> str:
+    act = decided.act
+    sizes = f"{act.before:,} to {act.after:,}" if act.after < act.before else f"{act.before:,}"
+    parts = f"{act.tool or 'Sent'}: {words.verdict(act)}", f"{sizes} tokens", words.reason(act, decided.row)
+    return "; ".join(filter(None, (*parts, decided.subject)))
 
 
-def _money(*rows: Row) -> str:
-    total = stats.totals(*rows)
-    return f"Cost, measured: {words.amount(total.cost)}. Net saving, estimated: {words.amount(total.saved)}"
+def _checkpoint_lines(row: Row) -> list[str]:
+    if row.checkpoint is None:
+        return []
+    return [
+        f"Checkpoint: {words.checkpoint(row.checkpoint)}.",
+        f"`infold inspect {row.checkpoint.key}` shows the record and what it replaced.",
+    ]
 
 
-def _request(row: Row, console: Console) -> None:
-    _say(console, f"Request {row.id}", style="bold")
-    _say(console, f"{words.when(row.time)}, {row.model}, conversation {row.conversation}", _money(row))
-    if usage := row.usage:
-        tiers = f"{usage.read:,} read, {usage.write + usage.write_long:,} written, {usage.input:,} uncached"
-        _say(console, f"Tokens, measured: {tiers}, {usage.output:,} output")
-    for note in words.notes(row):
-        _say(console, note)
-    if row.gate and not any(act.aged for act in row.acts):
-        _say(console, f"The gate: {row.gate}")
-    for act in row.acts:
-        _say(console, f"  {act.original} {_decision(act, row)}")
+def _context(row: Row) -> str:
+    if row.usage is None:
+        return f"context about {row.tokens_after:,} tokens"
+    said = f"context {row.usage.prompt:,} tokens"
+    if row.baseline and row.purpose == "request":
+        said += f" (without infold, about {row.baseline.prompt:,})"
+    return said
 
 
-def _conversation(rows: list[Row], console: Console) -> None:
-    _say(console, f"Conversation {rows[0].conversation}", style="bold")
-    about = filter(None, (rows[-1].project, rows[-1].model, counted(len(rows), "call")))
-    _say(console, ", ".join(about), _money(*rows))
-    for number, row in enumerate(rows, 1):
-        size = f"context {row.usage.prompt:,} tokens" if row.usage else f"context about {row.tokens_after:,} tokens"
-        if row.baseline and row.purpose == "request":
-            size += f" (without infold, about {row.baseline.prompt:,})"
-        acts = (f"{act.original} {_decision(act, row)}" for act in row.acts)
-        details = (f"       {line}" for line in (*words.notes(row), *acts))
-        _say(console, f"{number:>5}  {words.when(row.time)}  {row.id}  {size}", *details)
+def _cut(line: str) -> str:
+    return f"{line[:_WIDEST]}... (--full shows the rest)" if len(line) > _WIDEST else line
