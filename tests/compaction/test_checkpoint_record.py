@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client
-from support.dialects import Step
+from support.dialects import ALL_DIALECTS, Step
 
 import infold
 from infold import markers, tokens
@@ -68,6 +68,7 @@ def unfolded(record, lines=None, query=None):
     return unfolding.answer(record.id, record.originals[record.id], lines, query)
 
 
+@pytest.mark.parametrize("dialect", ALL_DIALECTS, ids=lambda dialect: dialect.name)
 def test_every_api_gives_the_users_words_the_last_calls_and_a_way_back(dialect):
     wire = formats.WIRES[dialect.name]
     results = [Step(f"{LOG}\nresult {n}", arguments={"command": f"./job {n}"}) for n in range(80)]
@@ -318,6 +319,15 @@ def test_a_passing_reminder_is_outdated_by_the_next_unless_it_holds_more():
     assert under(record, "system message") == counts[1:]
 
 
+def test_converse_keeps_guarded_words_and_carries_tool_changes():
+    guarded = user([{"guardContent": {"text": {"text": "Never touch db-7."}}}])
+    removal = {"role": "system", "content": [{"toolRemoval": {"tool": {"name": "deploy"}}}]}
+    calls = [said([{"toolUse": {"toolUseId": str(n), "name": "ls", "input": {}}}]) for n in range(60)]
+    record = record_of([guarded, removal, *calls], formats.CONVERSE)
+    assert "Never touch db-7." in record.text
+    assert record.carried == (1,)
+
+
 def test_responses_carries_its_opening_its_tools_and_what_only_the_server_can_read():
     entries = [
         {"type": "additional_tools", "role": "developer", "tools": []},
@@ -337,6 +347,8 @@ def test_responses_carries_its_opening_its_tools_and_what_only_the_server_can_re
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
 URL = f"data:image/png;base64,{PIXEL}"
+CONVERSE_IMAGE = {"image": {"format": "png", "source": {"bytes": PIXEL}}}
+SCREENSHOT = {"type": "computer_screenshot", "image_url": URL}
 
 
 @pytest.mark.parametrize(
@@ -344,6 +356,9 @@ URL = f"data:image/png;base64,{PIXEL}"
     [
         (formats.MESSAGES, [user([IMAGE])]),
         (formats.MESSAGES, step("screenshot", {}, [IMAGE])),
+        (formats.CONVERSE, [user([{"toolResult": {"toolUseId": "t", "content": [CONVERSE_IMAGE]}}])]),
+        (formats.INTERACTIONS, [{"type": "image", "mime_type": "image/png", "data": PIXEL}]),
+        (formats.RESPONSES, [user("Look."), {"type": "computer_call_output", "output": SCREENSHOT}]),
         (formats.CHAT, [user([{"type": "image_url", "image_url": {"url": URL}}])]),
         (formats.RESPONSES, [user([{"type": "input_image", "image_url": URL}])]),
         (formats.GEMINI, [{"role": "user", "parts": [{"inlineData": {"mimeType": "image/png", "data": PIXEL}}]}]),

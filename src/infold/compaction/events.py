@@ -15,6 +15,7 @@ from infold.folders.unfold.history import Place
 from infold.wire import attachments
 from infold.wire.model import Block, Call, Item, Result
 
+UNKNOWN_USER_BLOCK = "(user block)"  # The name of the call that stands for one.
 _TITLE_CHARACTERS = 100
 _CLIPPED_BLOCK = 20_000  # Characters. Of a block that it does not understand, `wire` keeps no more than this.
 
@@ -160,7 +161,8 @@ class _Reader:
         if len(text) >= _CLIPPED_BLOCK:
             text += "\n" + self._attach(item.raw.decode(errors="replace"), "the whole of this message")
         place = self.writer.add(f"other {item.role} block", text)
-        return Step(Call(name=f"({item.role} block)"), block, text, position[0], place, place)
+        name = UNKNOWN_USER_BLOCK if item.role == "user" else "(provider's block)"
+        return Step(Call(name=name), block, text, position[0], place, place)
 
     def _markers(self, position: _Position) -> list[str]:
         """A marker for each image or other file in a block."""

@@ -14,7 +14,7 @@ from infold.calls import exits, shell, wrappers
 from infold.calls.reads import command_of, files_changed, files_read, is_exempt, is_shell
 from infold.calls.tools import tool_of
 from infold.compaction import excerpts, files, voices
-from infold.compaction.events import Step
+from infold.compaction.events import UNKNOWN_USER_BLOCK, Step
 from infold.folders.lines.signals import is_error
 from infold.phrasing import counted
 from infold.wire.model import Call
@@ -42,6 +42,7 @@ _BANNER = re.compile(r"[-=#*]{3}(?: .{0,60} [-=#*]{3})?[-=#*]*")  # What a scrip
 _HEADING = re.compile(r"^[ \t]*(?:\d+[\t→] ?)?#{1,3} +(\S.*)", re.MULTILINE)
 _SILENT_PROGRAMS = frozenset({"cd", "echo", "printf", "env", "set", "export", "for", "done", "sleep", ""})
 _WITH_SUBCOMMAND = re.compile(r"[a-z][a-z:-]{1,20}")
+_LONGEST_USER_BLOCK = 1500  # Tokens. A short one may be the user's words in a guardrail's frame; a long one is a file.
 _LINES_SCANNED = 400
 _NAMED_IN_A_RUN = 5
 
@@ -56,6 +57,8 @@ def kind_of(step: Step) -> Kind:
     if voices.asks_the_user(call):
         return "reply"
     if voices.may_be_decision(call, step.output, step.is_error):
+        return "decision"
+    if call.name == UNKNOWN_USER_BLOCK and step.output_tokens <= _LONGEST_USER_BLOCK:
         return "decision"
     if _TO_DO_TOOL.search(name):
         return "to-do"

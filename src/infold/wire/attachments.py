@@ -11,12 +11,12 @@ from infold.wire import jsontext
 from infold.wire.base import Json, Wire, objects, string, table
 from infold.wire.model import Call, Item
 
-_HOLDERS = ("content", "output", "parts", "result")  # The fields that hold a list of parts, in any API.
-_MEDIA_TYPES = ("image", "document", "image_url", "file", "audio", "video")
-_GEMINI_FILES = ("inlineData", "inline_data", "fileData", "file_data")
-_CONVERSE_FILES = ("image", "document", "video", "audio")
+_HOLDERS = ("content", "output", "parts", "result")  # The fields that hold parts, in any API.
+_RESULTS = ("functionResponse", "function_response", "toolResult")  # Those that hold a result, where it has no type.
+_MEDIA_TYPES = ("image", "document", "image_url", "file", "audio", "video", "computer_screenshot")
+_MEDIA_FIELDS = ("inlineData", "inline_data", "fileData", "file_data", "image", "document", "video", "audio")
 _IMAGE_URL = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,([A-Za-z0-9+/]+={0,2})")
-_DEPTH = 3  # A message, a result in it, and that result's parts.
+_DEPTH = 2  # A message may hold a result, which holds parts.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +46,13 @@ def image_in(original: str) -> Image | None:
         with suppress(ValueError):
             original = _data_url(table(jsontext.loads(original.encode(errors="replace"))))
     found = _IMAGE_URL.fullmatch(original)
-    return Image(found[1], found[2]) if found else None
+    if found is None or len(found[2]) % 4 != 0:  # A provider would refuse base64 that was cut short.
+        return None
+    return Image(found[1], found[2])
 
 
 def reply(wire: Wire, call: Call, text: str, image: Image) -> Json | None:
-    """A tool result that holds an image. None for Chat, which takes none, and Gemini, where only some models do."""
+    """A tool result that holds an image. None where an API takes none, or only some of its models do."""
     if wire.name == "messages":
         source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
         content = [{"type": "text", "text": text}, {"type": "image", "source": source}]
@@ -70,20 +72,20 @@ def reply(wire: Wire, call: Call, text: str, image: Image) -> Json | None:
     return None
 
 
-def _media_parts(holder: Json, depth: int) -> Iterator[Json]:
-    response = holder.get("functionResponse") or holder.get("function_response") or holder.get("toolResult")
-    holder = table(response) or holder
-    for name in _HOLDERS:
-        for _, part in objects(holder.get(name)):
-            if _is_media(part):
-                yield part
-            elif depth > 1:
-                yield from _media_parts(part, depth - 1)
+def _media_parts(part: Json, depth: int) -> Iterator[Json]:
+    if _is_media(part):
+        yield part
+    elif depth > 0:
+        holder = next((part[name] for name in _RESULTS if table(part.get(name))), part)
+        for name in _HOLDERS:
+            held = holder.get(name)
+            for _, inner in objects([held] if isinstance(held, dict) else held):
+                yield from _media_parts(inner, depth - 1)
 
 
 def _is_media(part: Json) -> bool:
     if "type" not in part:
-        return any(table(part.get(name)) for name in (*_GEMINI_FILES, *_CONVERSE_FILES))
+        return any(table(part.get(name)) for name in _MEDIA_FIELDS)
     return string(part["type"]).removeprefix("input_") in _MEDIA_TYPES
 
 

@@ -12,8 +12,6 @@ _LASTING_ITEMS = frozenset(
     {"additional_tools", "tool_search_call", "tool_search_output", "mcp_list_tools", "configuration_update"}
     | {"compaction", "compaction_summary", "tool_search_result"}
 )
-_TOOL_CHANGES = ("tool_addition", "tool_removal")
-_CONVERSE_TOOL_CHANGES = {"toolAddition", "toolRemoval"}
 
 
 def lasting(items: Sequence[Item]) -> tuple[int, ...]:
@@ -31,7 +29,7 @@ def lasting(items: Sequence[Item]) -> tuple[int, ...]:
         if item.expires:
             continue
         entry = _entry(item)
-        if at_start or string(entry.get("type")) in _LASTING_ITEMS or _changes_tools(entry):
+        if at_start or string(entry.get("type")) in _LASTING_ITEMS or item.toolset is not None:
             found.append(index)
             if entry.get("output_config"):
                 latest_effort = []
@@ -54,8 +52,3 @@ def tools_loaded(item: Item) -> list[str]:
 
 def _entry(item: Item) -> Json:
     return table(jsontext.loads(item.raw or b"null"))
-
-
-def _changes_tools(entry: Json) -> bool:
-    blocks = [block for _, block in objects(entry.get("content"))]
-    return any(block.get("type") in _TOOL_CHANGES or _CONVERSE_TOOL_CHANGES & block.keys() for block in blocks)
