@@ -117,9 +117,34 @@ def test_a_history_goes_to_an_openai_compatible_model_in_its_form():
         ({"command": "pytest tests/a.py"}, {"command": "pytest tests/b.py"}, False, False),
         ({"command": "cat a.py"}, {"command": "rm a.py"}, False, False),
         ({"command": "git status"}, {"command": "git push"}, False, False),
+        ({"code": 123}, {"code": 999}, False, False),
+        ({"file_path": "a.py", "new": "limit = 5"}, {"file_path": "a.py", "new": "limit = 9"}, False, False),
         ({"file_path": "a.py", "offset": 1}, {"file_path": "a.py", "offset": 90}, True, False),
     ],
 )
 def test_steps_agree_if_they_do_the_same_kind_of_thing_to_the_same_files(one, other, agreeing, identical):
     steps = Step((ToolCall("tool", one),)), Step((ToolCall("tool", other),))
     assert (agree(*steps), are_identical(*steps)) == (agreeing, identical)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "agreeing"),
+    [
+        ("The key is k77, in log.txt.", "I found it in log.txt: k77", True),
+        ("The key is k77.", "The key is k78.", False),
+        ("The key is k77.", "I cannot tell.", False),
+        ("All done.", "All done now.", True),
+        ("Lisbon", "Porto", False),
+    ],
+)
+def test_answers_agree_if_they_name_the_same_facts(one, other, agreeing):
+    assert agree(Step(text=one), Step(text=other)) == agreeing
+
+
+def test_a_conversation_is_not_sent_to_another_vendor_unasked(bench, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    for model in "gemini-2.5-flash", "claude-sonnet-4-5":
+        Session(model=model).bash("./logs", bench.log).done().write(bench.folder / "past" / f"{model}.jsonl")
+    assert bench.infold("eval", "--transcripts", "past") == 2
+    assert "Passed over the conversations on claude-sonnet-4-5, gemini-2.5-flash" in bench.err
+    assert "are sent to" not in bench.err

@@ -1,6 +1,6 @@
 """`infold eval --transcripts`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -14,13 +14,20 @@ from infold.errors import InfoldError
 from infold.library import tool
 from infold.live import Model
 from infold.measure.money import money
+from infold.measure.replay.script import Script
 from infold.measure.trials import arms
 from infold.measure.trials.journal import Journal
 from infold.measure.trials.next_steps import report
 from infold.measure.trials.next_steps.points import Playback, Point, Sample
 from infold.measure.trials.next_steps.runner import Runner
 from infold.phrasing import counted
+from infold.policy import models
 from infold.settings import Settings
+from infold.transcripts import Conversation
+
+_HOW_TO_REACH = (
+    "To include them, set ANTHROPIC_API_KEY, OPENAI_API_KEY or OPENAI_BASE_URL, or name a model with --model."
+)
 
 
 def on_transcripts(paths: Sequence[Path], model: str | None, count: int, terms: Terms) -> int:
@@ -71,25 +78,48 @@ def _own_transcripts() -> list[Path]:
 
 def _sample(playback: Playback, paths: Sequence[Path], count: int, model: str) -> Sample:
     tally = transcripts.Tally()
+    out_of_reach: set[str] = set()
     with common.progress() as bar:
         bar.add_task("Reading and folding", total=None)
-        sample = playback.sample(transcripts.read(paths, tally), count, model)
+        conversations = transcripts.read(paths, tally)
+        sample = playback.sample(conversations if model else _within_reach(conversations, out_of_reach), count, model)
     for warning in tally.warnings():
         say(warning)
+    if out_of_reach:
+        say(f"Passed over the conversations on {', '.join(sorted(out_of_reach))}. {_HOW_TO_REACH}")
     if not sample.points:
         files = counted(tally.files_read, "transcript")
         raise InfoldError(f"found no point in {files} at which infold would have changed the history")
     return sample
 
 
+def _within_reach(conversations: Iterable[Conversation], out_of_reach: set[str]) -> Iterator[Conversation]:
+    """Those whose own model can be asked. The names of the other models are added to `out_of_reach`."""
+    for conversation in conversations:
+        name = conversation.model or Script(conversation).model
+        if _can_ask(name):
+            yield conversation
+        else:
+            out_of_reach.add(name)
+
+
+def _can_ask(name: str) -> bool:
+    try:
+        model = Model.named(name)
+    except InfoldError:
+        return False
+    # A conversation with Gemini must not go to OpenAI merely because there is a key for it.
+    return model.host != "api.openai.com" or models.of(name).vendor == "openai"
+
+
 def _plan(runner: Runner, points: Sequence[Point]) -> list[str]:
-    models = [Model.named(name) for name in sorted({point.model for point in points})]
+    asked = [Model.named(name) for name in sorted({point.model for point in points})]
     tokens = sum(2 * point.full_tokens + point.folded_tokens for point in points)
     estimate = runner.estimate(points)
     cost = "at a price that is not known" if estimate is None else f"for about {money(estimate)}"
     return [
         f"{counted(len(points), 'point')} to ask at, three times each: about {tokens:,} tokens, {cost}.",
-        *(f"Your past conversations are sent to {each.name} at {each.host}. No tool is run." for each in models),
+        *(f"Your past conversations are sent to {each.name} at {each.host}. No tool is run." for each in asked),
     ]
 
 

@@ -11,11 +11,12 @@ from infold.measure.trials.next_steps.steps import Step, ToolCall
 from infold.transcripts import text_of
 from infold.wire import answer, formats
 from infold.wire.base import Json, Wire, table
-from infold.wire.model import Answer, Call
+from infold.wire.model import Answer, Call, digest
 
 Unfold = Callable[[Mapping[str, Any]], tuple[str, bool]]  # From a call's arguments to its text, and if it failed.
 Send = Callable[[Model, Json], Json]
 
+_LONGEST_CHAT_ID = 40  # OpenAI refuses a longer one.
 _MOST_ROUNDS = 6  # A model that is still unfolding after so many calls has that for its step.
 
 
@@ -79,7 +80,7 @@ def _chat_messages(message: Json) -> list[Json]:
         reply: Json = {"role": "assistant", "content": text}
         return [reply | {"tool_calls": calls}] if calls else [reply]
     results = [
-        {"role": "tool", "tool_call_id": block["tool_use_id"], "content": text_of(block.get("content"))}
+        {"role": "tool", "tool_call_id": _chat_id(block["tool_use_id"]), "content": text_of(block.get("content"))}
         for block in blocks
         if block["type"] == "tool_result"
     ]
@@ -90,4 +91,8 @@ def _chat_messages(message: Json) -> list[Json]:
 
 def _chat_call(block: Json) -> Json:
     function = {"name": block["name"], "arguments": json.dumps(block["input"], ensure_ascii=False)}
-    return {"id": block["id"], "type": "function", "function": function}
+    return {"id": _chat_id(block["id"]), "type": "function", "function": function}
+
+
+def _chat_id(id: str) -> str:
+    return id if len(id) <= _LONGEST_CHAT_ID else digest(id)

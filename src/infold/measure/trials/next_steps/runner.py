@@ -64,7 +64,8 @@ class Runner:
             except Halted as halted:
                 self.stopped = str(halted)
             except Refused as refusal:
-                if is_outage(refusal.status) or refusal.status in DENIALS:
+                is_retired_model = refusal.status == 404  # Other points may have been recorded on another.
+                if is_outage(refusal.status) or (refusal.status in DENIALS and not is_retired_model):
                     self.stopped, self.is_broken = str(refusal), True
                 else:
                     self.refusals.append(f"{point.source}, message {point.reply}: {refusal}")

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import PurePosixPath
 from typing import Any
 
 from msgspec import Struct
@@ -11,10 +10,12 @@ from infold.wire.model import strings_in
 
 # These tell a person what a call is for, or how long to wait. They do not change what it does.
 _INCIDENTAL = ("description", "explanation", "justification", "timeout", "timeout_ms", "yield_time_ms")
+_PAGING = ("offset", "limit")
 _PLACES = ("file_path", "filePath", "path", "notebook_path", "absolute_path", "url")
 _COMMANDS = ("command", "cmd")
-_FILE_NAME = re.compile(r"(?<![\w.-])[\w./-]*\w\.[A-Za-z]\w{0,4}(?![\w(])")
 _CHANGE_OF_FOLDER = re.compile(r"^\s*cd\s+\S+\s*(&&|;)")
+_WORD = re.compile(r"\w+(?:\.\w+)*")
+_SIGN_OF_A_FACT = re.compile(r"[\d_.]")  # Numbers, identifiers and the names of files have one.
 
 
 class ToolCall(Struct, frozen=True):
@@ -36,8 +37,14 @@ class Step(Struct, frozen=True):
 
 
 def agree(one: Step, other: Step) -> bool:
-    """Whether both use the same tools on the same things. Two answers in words agree, whatever they say."""
-    return set(map(_aim, one.calls)) == set(map(_aim, other.calls))
+    """Whether both use the same tools on the same things, and say much the same in doing so or in their answers."""
+    if set(map(_aim, one.calls)) != set(map(_aim, other.calls)):
+        return False
+    ours, theirs = _words(one), _words(other)
+    facts = set(filter(_SIGN_OF_A_FACT.search, ours | theirs))
+    # A model words the same thing in many ways, so wording decides only where neither step names a fact.
+    telling = facts or ours | theirs
+    return 2 * len(telling & ours & theirs) >= len(telling)
 
 
 def are_identical(one: Step, other: Step) -> bool:
@@ -47,17 +54,27 @@ def are_identical(one: Step, other: Step) -> bool:
 
 
 def _aim(call: ToolCall) -> tuple[str, ...]:
-    """A call's tool, with its file or address, or with its program and the files that it names."""
-    arguments = _essential(call)
+    """A call's tool, with its file or address, or with its program."""
     for name in _PLACES:
-        if isinstance(arguments.get(name), str):
-            return call.name, arguments[name]
-    command = " ".join(text for name in _COMMANDS for text in strings_in(arguments.get(name)))
+        if isinstance(call.arguments.get(name), str):
+            return call.name, call.arguments[name]
+    command = " ".join(text for name in _COMMANDS for text in strings_in(call.arguments.get(name)))
     words = _CHANGE_OF_FOLDER.sub("", command).split()
-    has_subcommand = len(words) > 1 and words[1].isalpha()  # As in `git push`.
-    program = words[:2] if has_subcommand else words[:1]
-    paths = _FILE_NAME.findall(" ".join(strings_in(arguments))[:20_000])
-    return call.name, *program, *sorted({PurePosixPath(path).name for path in paths})
+    if len(words) > 1 and words[1].isalpha():  # A subcommand, as in `git push`.
+        return call.name, *words[:2]
+    return call.name, *words[:1]
+
+
+def _words(step: Step) -> set[str]:
+    """Those of its calls' other arguments, or else of its answer."""
+    if not step.calls:
+        return set(_WORD.findall(step.text.lower()))
+    words = set()
+    for call in step.calls:
+        for name, value in _essential(call).items():
+            if name not in (*_PLACES, *_PAGING):
+                words.update(_WORD.findall(_CHANGE_OF_FOLDER.sub("", str(value)).lower()))
+    return words
 
 
 def _essential(call: ToolCall) -> dict[str, Any]:
