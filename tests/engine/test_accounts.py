@@ -11,7 +11,7 @@ from support.dialects import Step
 
 from infold.agents.summary import Summary
 from infold.measure import stats
-from infold.measure.replay.cache import Prompt
+from infold.measure.replay.cache import PromptCache
 from infold.store import retention
 from infold.wire import formats
 from infold.wire.model import Answer, Call, Charge, Usage
@@ -137,8 +137,10 @@ def test_the_baseline_and_the_summary_of_a_checkpoint_count_the_thinking_that_it
     desk.engine.observers.append(summary)
     steps = [Step(samples.source(25, n), "Read", {"file_path": f"/app/{n}.py"}, thinking=True) for n in range(24)]
 
+    provider = PromptCache()
+
     def prompt(body):  # Each thinking block is 1,500 tokens that the request does not show.
-        return Prompt.of(body, {}).tokens + 1500 * body.count(b'"signature"')
+        return provider.bill(body, 0, {}).prompt + 1500 * body.count(b'"signature"')
 
     for count in range(len(steps) + 1):
         desk.now += 10

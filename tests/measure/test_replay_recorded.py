@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 from support import samples
 
-from infold import tokens, transcripts
+from infold import settings, tokens, transcripts
 from infold.measure.replay import SCENARIOS, advice, replay, report
 from infold.measure.replay.run import Run
 from infold.policy.ledger import cost
@@ -137,10 +137,34 @@ def test_the_advice_names_the_option_that_adds_most_and_what_is_never_used():
     tools = [{"name": name, "description": "Does it. " * 300, "input_schema": {}} for name in ("Bash", "Workflow")]
     past = recorded([hit(0), *map(missed, range(1, 9))], gap=420, tools=tools, system="Help.")
     console = Console(record=True, width=200)
-    advice.show(run([past], *advice.NEEDED), console)
+    advice.show(Run(advice.SCENARIOS, list(replay([past], advice.SCENARIOS)), Tally()), console)
     shown = console.export_text()
     assert shown.startswith(f"Claude Code: 1 conversation of 9 calls cost ${billed(past):.2f}.")
     assert "would have saved nothing, and cost $0.00" in shown  # The unfold tool's definition.
-    assert shown.count("  With `--") == 1
+    assert "  With `--keep-warm`, a further $0." in shown
     assert "Rewrites: the cache expired in a pause" in shown
     assert '{"permissions": {"deny": ["Workflow"]}}' in shown
+
+
+def test_the_advice_is_for_what_wrap_does_by_default():
+    assert {each.mode for each in advice.SCENARIOS.values()} == {settings.for_agents().mode}
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "bound-checkpoint"])
+def test_a_checkpoint_saves_what_it_drops_and_is_charged_a_fetch_for_what_is_needed_again(name, caplog):
+    def outcome(last_command):
+        sources = {n: samples.source(25, n) for n in range(24)}
+        step = tokens.count(sources[0]) + 1500  # With the reply's thinking.
+        usages = [Usage(read=5000 + step * (n - 1) if n else 0, write=step, output=1500) for n in range(25)]
+        past = recorded(usages, results=sources | {0: f"{sources[0]}\nThe key is vault_key_7731."})
+        for n, message in enumerate(past.messages[1::2]):
+            message["content"][0] |= {"name": "Read", "input": {"file_path": f"/app/{n}.py"}}
+        past.messages[-1]["content"][0] |= {"name": "Bash", "input": {"command": last_command}}
+        [result] = replay([past], {name: SCENARIOS[name]}, settings.Settings(context_budget=30_000))
+        return result
+
+    plain, needy = outcome("./open"), outcome("./open vault_key_7731")
+    assert plain.checkpoints > 0 and (plain.fetches, needy.fetches) == (0, 1)
+    assert plain.ledger_baseline.weighted == pytest.approx(plain.direct.weighted, rel=0.03)
+    assert needy.cost.weighted > plain.cost.weighted
+    assert not caplog.records

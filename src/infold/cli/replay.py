@@ -53,8 +53,8 @@ def command(
     if unknown := [name for name in scenario or () if name not in SCENARIOS]:
         raise InfoldError(f"--scenario: expected one of {', '.join(SCENARIOS)}, not {unknown[0]!r}")
     in_words = not (table or scenario or as_json)
-    names = advice.NEEDED if in_words else scenario or SCENARIOS
-    scenarios = {name: replace(SCENARIOS[name], model=SCENARIOS[name].model or model or "") for name in names}
+    asked = advice.SCENARIOS if in_words else {name: SCENARIOS[name] for name in scenario or SCENARIOS}
+    scenarios = {name: replace(each, model=each.model or model or "") for name, each in asked.items()}
     chosen = settings.load()
     files = transcripts.files_under(paths) if paths else _own()
     if files and (days or not paths):

@@ -25,6 +25,7 @@ class Faults:
         self.unreadable: Counter[str] = Counter()  # Requests in a shape that infold cannot read, by API.
         self._causes: defaultdict[str, set[str]] = defaultdict(set)
         self._said: set[str] = set()
+        self.advises = True  # Whether advice about conversations is logged. A replay has no use for it.
 
     @contextmanager
     def contained(self, where: str) -> Iterator[None]:
@@ -52,7 +53,7 @@ class Faults:
         self.warn_once(f"infold cannot read a request to the {api} API, and folds nothing in it: it has {shape}")
 
     def warn_once(self, message: str) -> None:
-        if message not in self._said:
+        if self.advises and message not in self._said:
             self._said.add(message)
             log.warning("%s", message)
 

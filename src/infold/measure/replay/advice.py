@@ -1,7 +1,6 @@
 """A replay's result in plain words: what each agent cost, what to run, and what that would have saved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from rich.console import Console
 from rich.text import Text
@@ -9,7 +8,7 @@ from rich.text import Text
 from infold.measure.money import Amount, percent, spelled
 from infold.measure.replay.report import bill_of, by_client, total, unpriced_note
 from infold.measure.replay.run import Run
-from infold.measure.replay.scenarios import Outcome
+from infold.measure.replay.scenarios import Outcome, Scenario
 from infold.measure.tables import CLIENT_NAMES, show_bill
 from infold.phrasing import counted, plain
 
@@ -17,32 +16,26 @@ _WRAPPED = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "open
 _WORTH_NAMING = 0.01  # Of the bill.
 
 
-@dataclass(frozen=True, slots=True)
-class _Option:
-    scenario: str
-    flag: str
-    does: str
-
-
-# Only the best of each group is named: the two options for the cache bridge the same pauses.
-_OPTIONS = (
-    (_Option("checkpoint", "--mode checkpoint", "It replaces old history with a record, and drops old thinking."),),
-    (
-        _Option("keep-warm", "--keep-warm", "It pays to keep the cache alive through pauses, and needs an API key."),
-        _Option("manage-cache", "--manage-cache", "It sets the cache's breakpoints, and one hour where that pays."),
-    ),
-)
-NEEDED = ("auto", *(option.scenario for group in _OPTIONS for option in group))
+# What `infold wrap` does by default, and that with each option.
+SCENARIOS = {
+    "usual": Scenario("checkpoint"),
+    "--keep-warm": Scenario("checkpoint", keep_warm=True),
+    "--manage-cache": Scenario("checkpoint", manage_cache=True),
+}
+_OPTIONS = {
+    "--keep-warm": "It pays to keep the cache alive through pauses, and needs an API key.",
+    "--manage-cache": "It sets the cache's breakpoints, and one hour where that pays.",
+}
 
 
 def show(run: Run, console: Console) -> None:
-    """`run` must hold the scenarios in `NEEDED`."""
-    clients = by_client(run.of("auto"))
+    """`run` is that of `SCENARIOS`."""
+    clients = by_client(run.of("usual"))
     dearest_first = sorted(clients, key=lambda client: -sum(each.direct.weighted or 0 for each in clients[client]))
     for client in dearest_first:
         _say(console, [*_about(client, clients[client]), *_options(run, client), ""])
     caveat = "Costs are at API prices. Savings are estimates, net of infold's own costs."
-    _say(console, [caveat, *unpriced_note(run.of("auto"))])
+    _say(console, [caveat, *unpriced_note(run.of("usual"))])
     for client in dearest_first:
         show_bill(console, bill_of(clients[client]), f"{_name(client)}: where the bill goes")
     closing = ["", "`infold replay --table` compares every mode and option."]
@@ -56,30 +49,35 @@ def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
     cost = total(each.cost for each in outcomes)
     conversations = counted(len(outcomes), "conversation")
     calls = counted(sum(each.calls for each in outcomes), "call")
-    command = f"infold wrap {_WRAPPED[client]}" if client in _WRAPPED else "infold proxy"
+    command = f"infold wrap {_WRAPPED[client]}" if client in _WRAPPED else "infold proxy --mode checkpoint"
     share = _share(direct - cost, direct)
     if share > 0:
         verdict = f"saved {spelled(direct - cost)}, or {percent(share)}"
     else:
         verdict = f"saved nothing, and cost {spelled(cost - direct)} more"
-    return [
+    lines = [
         f"{_name(client)}: {conversations} of {calls} cost {spelled(direct)}.",
         f"  `{command}` would have {verdict}.",
     ]
+    checkpoints = sum(each.checkpoints for each in outcomes)
+    if checkpoints:
+        made = counted(checkpoints, "checkpoint")
+        lines.append(f"  That includes {made}. Each puts a record in place of old history, and drops its thinking.")
+    return lines
 
 
 def _options(run: Run, client: str) -> list[str]:
-    usual = by_client(run.of("auto"))[client]
+    usual = by_client(run.of("usual"))[client]
     direct, cost = total(each.direct for each in usual), total(each.cost for each in usual)
-    best: list[tuple[Amount, _Option]] = []
-    for group in _OPTIONS:
-        gains = [(cost - total(each.cost for each in by_client(run.of(one.scenario))[client]), one) for one in group]
-        best.append(max(gains, key=lambda entry: _share(entry[0], direct)))
-    lines = []
-    for gain, option in sorted(best, key=lambda entry: -_share(entry[0], direct)):
-        share = _share(gain, direct)
+    gains = {flag: cost - total(each.cost for each in by_client(run.of(flag))[client]) for flag in _OPTIONS}
+    lines: list[str] = []
+    for flag in sorted(gains, key=lambda flag: -_share(gains[flag], direct)):
+        share = _share(gains[flag], direct)
         if share >= _WORTH_NAMING:
-            lines.append(f"  With `{option.flag}`, a further {spelled(gain)}, or {percent(share)}. {option.does}")
+            opening = "Or with" if lines else "With"  # They bridge the same pauses, so their gains do not add up.
+            lines.append(
+                f"  {opening} `{flag}`, a further {spelled(gains[flag])}, or {percent(share)}. {_OPTIONS[flag]}"
+            )
     return lines
 
 

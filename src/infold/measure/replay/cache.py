@@ -13,7 +13,8 @@ from infold.policy import media
 from infold.policy.cache import LONG, Rule, rule_for
 from infold.wire.formats import MESSAGES
 from infold.wire.model import Block, Usage
-from infold.wire.request import Request, read
+from infold.wire.reader import Reader
+from infold.wire.request import Request
 
 _SMALLEST = 1024  # Tokens. A shorter prefix is not cached.
 HEAD = "head"  # Stands for the tools and system prompt among the digests of blocks.
@@ -28,9 +29,9 @@ class Prompt:
     ends: list[int]  # The tokens in each count of blocks.
 
     @classmethod
-    def of(cls, body: bytes, unrecorded: Mapping[str, int], scale: float = 1) -> "Prompt":
+    def of(cls, body: bytes, reader: Reader, unrecorded: Mapping[str, int], scale: float = 1) -> "Prompt":
         """`unrecorded` is the tokens that the provider was sent and the transcript lacks, by the digest of a block."""
-        request = read(MESSAGES, body)
+        request = reader.read(MESSAGES, body)
         assert request, "replay writes only requests that can be read"
         blocks = [block for item in (request.tools, request.system, *request.items) for block in item.blocks]
         sizes = [round(block.tokens * scale) + unrecorded.get(block.digest, 0) for block in blocks]
@@ -51,12 +52,13 @@ class Prompt:
 
 class PromptCache:
     def __init__(self) -> None:
+        self._reader = Reader()
         self._model = ""
         self._blocks: list[Block] = []
         self._entries: dict[int, tuple[float, float]] = {}  # By the count of blocks: last use, and lifetime.
 
     def bill(self, body: bytes, now: float, unrecorded: Mapping[str, int]) -> Usage:
-        return self.charge(Prompt.of(body, unrecorded), now)
+        return self.charge(Prompt.of(body, self._reader, unrecorded), now)
 
     def charge(self, prompt: Prompt, now: float, never_expired: bool = False) -> Usage:
         rule = rule_for(prompt.request)

@@ -91,6 +91,7 @@ class _Player:
         self._now = 0.0
         self._engine = Engine(own, open_store(own), clock=lambda: self._now)
         self._engine.observers.clear()  # A plug-in must not take a replay for traffic.
+        self._engine.faults.advises = False
 
     def close(self) -> None:
         self._engine.store.close()

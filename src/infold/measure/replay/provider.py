@@ -13,6 +13,7 @@ from infold.measure.replay.script import Script, Step
 from infold.policy import models
 from infold.policy.cache import LONG, rule_for
 from infold.wire.model import Usage
+from infold.wire.reader import Reader
 
 _AGENT_PROMPT = 10_000  # Tokens. Coding agents' system prompts and tools run from 7,000 to 17,000.
 _HIT = 0.8  # A call that read this share of the prompt before it found the cache alive.
@@ -34,6 +35,7 @@ class Recording:
 
     unrecorded: Counter[str] = field(default_factory=Counter)  # Tokens, as `Prompt.of` takes them.
     luck: dict[int, _Luck] = field(default_factory=dict)  # By the index of the reply.
+    reader: Reader = field(default_factory=Reader)  # Knows the messages, which each scenario sends again.
 
 
 class Provider:
@@ -43,7 +45,7 @@ class Provider:
         self._previous: Step | None = None
 
     def see(self, body: bytes) -> Prompt:
-        return Prompt.of(body, self._recording.unrecorded, self._script.scale)
+        return Prompt.of(body, self._recording.reader, self._recording.unrecorded, self._script.scale)
 
     def charge(self, prompt: Prompt, now: float, step: Step | None = None) -> Usage:
         """`step` is the recorded call whose place this request takes. A call that infold caused has none."""
