@@ -34,6 +34,7 @@ LISTS = {
     "logged deletions": "2026-03-01 {time} INFO would delete bucket {name}",
     "logged results": "2026-03-01 {time} INFO migrated {name}: {big} rows",
     "in a CI log": "lint\tCheck\t2026-03-01T{time}.000Z [warn] src/{name}.ts",
+    "coverage": "ok  \texample.test/shop/internal/{name}\t0.0{small}s\tcoverage: {small}.0% of statements",
     "upgrades": "      Adding {name} v1.{n}.0",
 }
 
@@ -93,6 +94,11 @@ def test_a_kept_line_stands_under_its_own_record_and_parents(count):
         assert f"  {NOUNS[number % 7]}:" in record
         assert "384Mi" in record
     assert not {"table", "polling"} & set(fold(text).folders)
+
+
+def test_a_records_time_is_not_a_logs():
+    text = lines(f"change {NAMES[n]}\nBy: a robot\nWhen: 2026-03-01 {clock(n)}\n" for n in range(100))
+    assert not fold(text).omits
 
 
 def test_a_list_past_the_stated_size_is_thinned_and_says_so():
@@ -222,6 +228,16 @@ def test_spelled_out_colours_go_from_a_ci_log_only():
     line = "^[[1m^[[92mCompiling^[[0m shop\n"
     assert terminal.clean(f"build\tRun\t2026-03-01T09:00:00Z {line}").endswith("Z Compiling shop\n")
     assert terminal.clean(line) == line
+
+
+@pytest.mark.parametrize("header", [[], [f"{'Benchmark':40}{'Mode':8}{'Score':>10}  Units"]], ids=["bare", "headed"])
+def test_timings_in_columns_all_stay(header):
+    rows = [f"Codec.{name + str(n):34}{'avgt':8}{n * 37 % 9000:10.3f}  ns/op" for n, name in enumerate(NAMES * 3)]
+    assert not fold(lines([*header, *rows])).omits
+
+
+def test_the_first_of_like_rows_is_not_taken_for_a_header():
+    assert not fold(lines(f"{name}_column\ttext\tnullable" for name in NAMES * 3)).omits
 
 
 def test_a_schema_stays_whole():

@@ -70,7 +70,7 @@ _PATTERNS = {  # Matched against a line less its prefix and indentation. The fir
     ),
     Kind.SKIPPED: rf"--- SKIP: |ok \d|{_PYTEST}SKIPPED\b|SKIPPED [^\s\[]|[○↓﹣] |\((?:skip|todo)\) ",
     Kind.XFAILED: rf"{_PYTEST}XFAIL\b",
-    Kind.SUITE: r"ok {1,2}\t|PASS {1,2}\S",
+    Kind.SUITE: r"ok {1,2}\t(?!.*coverage: \d)|PASS {1,2}\S",  # A suite's coverage is a result of its own.
     Kind.START: (
         r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$|Running \w++\.[\w.$]++$"
         r"|Start ++\d++: \S|\[ RUN {6}\] "

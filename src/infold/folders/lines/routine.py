@@ -28,6 +28,7 @@ _LONG_COUNT = 200  # Lines. A shorter series of numbers may be the result, unles
 _SAMPLE = 40  # Lines of a group by which it is judged.
 _CHATTER_REACH = 40  # Lines.
 _LONGEST_EVENT = 60  # Lines.
+_SENTENCE = 8  # Words.
 _BUILD = 20  # Lines of progress that make an output a build.
 
 _BEFORE_LEVEL = r"(?i:\blevel\W{1,4}|\[ ?)"
@@ -53,7 +54,9 @@ _MEASUREMENT = re.compile(r"(?i)(?:\b|_)(?:loss|acc(?:uracy)?|score|cover(?:age|
 _NUMBER = re.compile(r"(?<![\w/.-])(\d++)(?:[.,:]\d++)*+(?:[a-zA-Zµ]{1,3}+\d*+)*+(?![\w-]|\.\w)")
 _ID = re.compile(r"\b(?=[a-f-]*\d)[0-9a-f][0-9a-f-]{6,}+\b")
 _WORD = re.compile(r"[^\W\d_]{2,}")
-_FIELD = re.compile(r"\s|[\w .-]{1,40}:\s\s")  # An indented line, or an aligned `key:  value`.
+_KEY = r"\s*+[^\W\d][\w .-]{0,40}+(?::\s|= )"
+_FIELD = re.compile(_KEY)
+_TIME_AS_FIELD = re.compile(rf"{_KEY}(?:\s*+\S++){{1,7}}")  # Such as `Date: Tue, 3 Mar 2026 09:00:00 +0000`.
 
 
 def choose(output: Output, groups: list[Similar], detail: float) -> list[Similar]:
@@ -126,8 +129,8 @@ def _are_events(output: Output, sample: Similar) -> bool:
         return False  # A listing has times too, but no words of its own.
     if _ALARM.search(first):
         return True
-    if output.bodies[sample[0]] == output.lines[sample[0]].rstrip() and _FIELD.match(first):
-        return False  # The time is the value of a record's field.
+    if _TIME_AS_FIELD.fullmatch(first.rstrip()):
+        return False
     steps_back = sum(later < earlier for earlier, later in pairwise(times))
     return steps_back <= len(times) / 4
 
@@ -186,9 +189,10 @@ def _are_echoes(output: Output, group: Similar) -> bool:
         return False
     if sum(later == earlier + 1 for earlier, later in pairwise(group)) > len(group) / 2:
         return True
-    if len(output.of_kind(Kind.PROGRESS)) >= _BUILD and output.kinds[group[0]] is Kind.PLAIN:
-        return True  # A build says the same of each step.
-    return len(text.split()) >= 6 and not _FIELD.match(text)
+    if len(text.split()) >= _SENTENCE and not text[0].isspace():
+        return True
+    is_build = len(output.of_kind(Kind.PROGRESS)) >= _BUILD  # It says the same of each step.
+    return is_build and output.kinds[group[0]] is Kind.PLAIN and not _FIELD.match(text)
 
 
 def _chatter(output: Output) -> set[int]:

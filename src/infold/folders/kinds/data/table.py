@@ -1,5 +1,6 @@
 """The folder for tables in text: the header, a summary of each column, and the rows that stand out, verbatim."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,6 +18,8 @@ _MIN_SIZE = 6000  # Without padding. Whoever asks for a shorter list, such as of
 _FIRST_ROWS = 15  # Tools sort what matters to the top.
 _FIRST_SIZE = 2500
 _LAST_ROWS = 3
+# The header of a benchmark's results, which are run in order to be compared with each other.
+_TIMINGS = re.compile(r"(?i)benchmark|\bstd_?dev\b|\b(?:ops|ns)/(?:s|sec|op)\b")
 
 
 class TableFolder:
@@ -32,8 +35,11 @@ class TableFolder:
             raise Declined("no header with rows under it")
         if grid.names[0].endswith(":"):
             raise Declined("aligned keys and values, not a header")
+        if _is_a_row(grid):
+            raise Declined("its first line is a row like the others, not a header")
         size = len(" ".join(text.split()))
-        if fields.describes_schema(grid.names) and size <= prose.WHOLE_UP_TO:
+        is_all_wanted = fields.describes_schema(grid.names) or _TIMINGS.search(" ".join(grid.names))
+        if is_all_wanted and size <= prose.WHOLE_UP_TO:
             yield Whole()
             return
         if size < _MIN_SIZE * detail:
@@ -43,6 +49,14 @@ class TableFolder:
         hidden = _hidden_lines(grid, _rows_to_show(found, len(grid.rows), section), lines)
         layout = selection.select(section, set(range(len(lines))) - hidden, lines=lines)
         yield replace(layout, heading=_heading(found, len(grid.rows), section))
+
+
+def _is_a_row(grid: Grid) -> bool:
+    """Whether most of the would-be names are also values in their own columns, apart from digits."""
+    names = signals.skeletons(grid.names)
+    rows = [signals.skeletons(row) for row in grid.rows[:_FIRST_ROWS]]
+    recurring = [name for column, name in enumerate(names) if name and any(row[column] == name for row in rows)]
+    return len(recurring) > len(names) / 2
 
 
 def _columns_of(grid: Grid) -> list[Column]:
