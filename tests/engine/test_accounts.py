@@ -153,3 +153,12 @@ def test_the_baseline_and_the_summary_of_a_checkpoint_count_the_thinking_that_it
     assert row.history.get("thinking", 0) == pytest.approx(1500 * sent.body.count(b'"signature"'), rel=0.05)
     made = stats.summarize(desk.rows).total.checkpoints
     assert summary.lines()[1].startswith(f"{made} checkpoint") and "tokens of thinking for good" in summary.lines()[1]
+
+
+def test_infold_takes_no_credit_for_an_hour_that_the_client_had_asked_for():
+    desk, hourly = Desk(), request()
+    hourly["messages"][-1]["content"][-1]["cache_control"]["ttl"] = hourly["system"][0]["cache_control"]["ttl"] = "1h"
+    first = desk.send(hourly)
+    row = desk.send(request("ok"), after=600)
+    assert row.usage.read == first.usage.prompt
+    assert row.baseline.read == pytest.approx(row.usage.read, abs=300)

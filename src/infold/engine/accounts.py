@@ -50,7 +50,7 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
         warning=seals.REFUSED if answer.refuses_thinking and plan.turn.signed else plan.warning,
     )
     if answer.usage:
-        _add_estimates(row, plan, Facts(answer.usage, turn, previous, plan.rule, is_fetch))
+        _add_estimates(row, plan, Facts(answer.usage, turn, previous, plan.rule, is_fetch, settings.manage_cache))
         _add_makeup(row, plan)
     return row
 

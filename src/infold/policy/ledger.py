@@ -126,6 +126,7 @@ class Facts:
     previous: Turn | None
     rule: Rule  # By the client's own cache settings.
     is_fetch: bool  # The model's last reply did nothing but unfold.
+    is_managed: bool = False  # infold may have chosen the cache's lifetime.
 
     @property
     def edited(self) -> bool:
@@ -205,11 +206,13 @@ def _baseline_read(facts: Facts) -> int:
         return max(0, usage.read + round(removed_tokens(turn, scale(turn)))) if is_warm else usage.read
     removed = removed_tokens(previous, scale(turn))
     before = previous.usage.prompt
-    alive = chance_alive(facts.rule, facts.rule.lifetime, turn.time - (previous.paused or previous.used))
+    # What counts is the lifetime that the client had asked for then, which it may have changed since.
+    lifetime = facts.rule.lifetime if facts.is_managed else previous.lifetime or facts.rule.lifetime
+    alive = chance_alive(facts.rule, lifetime, turn.time - (previous.paused or previous.used))
     if facts.edited:
         cached = _cached(previous.usage, facts.rule)
         return max(usage.read, round(alive * (turn.extends(previous) and cached > 0) * (cached + removed)))
-    prolonged = previous.paused or previous.lifetime > facts.rule.lifetime
+    prolonged = previous.paused or previous.lifetime > lifetime
     if not alive and prolonged and turn.time - previous.used <= previous.lifetime:
         return 0  # It was infold that kept this prefix cached.
     # Removed text follows the head, which is all that a miss still reads; so a partial hit earns only its share.
