@@ -158,6 +158,18 @@ def test_one_shown_value_says_how_many_lines_have_it():
     assert "[the highest of 67 similar lines with took=5004ms or more]" in view
 
 
+def test_slow_lines_are_counted_together_whatever_their_status():
+    view = shown(
+        requests(lambda n: ("paid", "paid", "held")[n % 3], lambda n: 5000 + n if n % 20 == 4 else 20 + n % 30)
+    )
+    assert "667 have status=paid, 333 have status=held" in view
+    assert "[the highest of 50 similar lines with" in view
+
+
+def test_one_new_word_among_many_usual_ones_stays():
+    assert "status=breached" in shown(requests(lambda n: "breached" if n == 500 else NAMES[n % 30], lambda n: 20))
+
+
 def test_a_question_about_the_best_is_answered_in_view():
     scores = random.Random(3).sample(range(7000, 9000), 500)
     view = shown(lines(f"epoch {n} done: acc=0.{score}" for n, score in enumerate(scores)), "Which epoch was best?")

@@ -136,7 +136,7 @@ def _words(node: _Node, item: list[_Node]) -> list[str]:
     if is_said_elsewhere or not (node.name or node.text or states):
         # An item that spans several rows must still show where it starts.
         return [node.role] if node.role == "listitem" and len(item) == 1 else []
-    role = "" if node.role in _TEXT else node.role
+    role = "" if node.role in _TEXT and (node.name or node.text) else node.role
     return [word for word in (role, node.name, *states, *text) if word]
 
 

@@ -1,10 +1,13 @@
 """A command's output with each line classified, and its lines gathered by the template that they come from."""
 
+import re
 from collections import defaultdict
 
 from infold.folders.lines import linekinds, signals, templates
 from infold.folders.lines.linekinds import Kind
 from infold.folders.lines.selection import LONG_LINE
+
+_WORD_AS_VALUE = re.compile(r"(?<=\w=)(?<!level=)(?<!msg=)[A-Za-z_]++(?!\S)")
 
 Similar = list[int]  # The indexes of lines from one template, in order.
 
@@ -46,4 +49,5 @@ def _shape(line: str) -> str:
     # An access log's line ends with a referrer and a user agent, which are values though they are made of words.
     if line.rstrip().endswith('"') and " HTTP/" in line and line.count('"') >= 6:
         line = line.rsplit('"', 4)[0]
-    return signals.shape(line[:LONG_LINE])
+    # `status=paid` and `status=held` are one template, so that what is counted of its lines is counted of them all.
+    return signals.shape(_WORD_AS_VALUE.sub("0", line[:LONG_LINE].removeprefix("\ufeff")))

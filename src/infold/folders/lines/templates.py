@@ -73,7 +73,9 @@ def survey(lines: Sequence[str], wants_extremes: bool = False) -> Survey:
             if is_code and _is_worth_a_tally(counts) and len(found.tallies) < _MOST_TALLIES:
                 found.tallies.append(_tally(counts, before))
             continue
-        found.unusual = _rare_forms(column) | _outliers(column, wants_extremes) | found.unusual
+        found.unusual = (
+            _lone_words(column, counts) | _rare_forms(column) | _outliers(column, wants_extremes) | found.unusual
+        )
     return found
 
 
@@ -112,6 +114,14 @@ def _rare(column: Sequence[str], counts: Counter[str], is_code: bool) -> dict[in
         if _is_rare(count, counts):
             found |= _shown_or_counted(column, value) if is_code else {column.index(value): ""}
     return found
+
+
+def _lone_words(column: Sequence[str], counts: Counter[str]) -> dict[int, str]:
+    """In a column of many words that each recur, the few that do not."""
+    lone = [value for value, count in counts.items() if count == 1]
+    if len(lone) > _ALL_SHOWN:
+        return {}
+    return {column.index(value): "" for value in lone if not any(map(str.isdigit, value))}
 
 
 def _rare_forms(column: Sequence[str]) -> dict[int, str]:
