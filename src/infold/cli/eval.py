@@ -18,7 +18,7 @@ _AGENT = (
     "`claude`, `codex`, `gemini` or `opencode`, with any arguments of its own, "
     "or any command that reads a prompt on standard input."
 )
-_FOR_TASKS = ("agent", "task", "repeats", "jobs")
+_FOR_TASKS = ("agent", "task", "repeats")
 _FOR_TRANSCRIPTS = ("model", "points")
 
 
@@ -39,6 +39,7 @@ def command(
     max_cost: Annotated[
         float | None, option("Stop once the trial has cost this much.", "DOLLARS", settings.number(float, 0))
     ] = None,
+    jobs: Annotated[int, count("How many runs are under way at a time.", high=64)] = 2,
     out: Annotated[Path | None, option("Where results are kept. Default: under infold's home.", "DIR", Path)] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
     as_json: Json = False,
@@ -47,7 +48,6 @@ def command(
         list[str] | None, option("Only this task: a name or a glob. May be repeated.", "NAME", panel=_TASKS)
     ] = None,
     repeats: Annotated[int | None, count("Runs of each task in each arm. Default: 3.", high=1000, panel=_TASKS)] = None,
-    jobs: Annotated[int | None, count("Runs at a time. Default: 2.", high=64, panel=_TASKS)] = None,
     transcripts: Annotated[
         bool, switch("--transcripts", "Run no tools: compare a model's next steps in past conversations.")
     ] = False,
@@ -64,9 +64,9 @@ def command(
     require_library()
     terms = trials.Terms(arm or [], margin, max_cost, out, yes, as_json)
     if transcripts:
-        raise typer.Exit(trials.on_transcripts(paths or [], model, points or 40, terms))
+        raise typer.Exit(trials.on_transcripts(paths or [], model, points or 40, jobs, terms))
     if not paths or len(paths) > 1:
         raise InfoldError("name one suite: a TOML file of tasks, or `starter` for the tasks that come with infold")
     if not agent:
         raise InfoldError("--agent is needed: claude, codex, gemini, opencode, or a command in quotes")
-    raise typer.Exit(trials.on_tasks(paths[0], task or [], agent, repeats or 3, jobs or 2, terms))
+    raise typer.Exit(trials.on_tasks(paths[0], task or [], agent, repeats or 3, jobs, terms))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from infold import cli, markers
-from infold.measure.trials import runner
+from infold.measure.trials import halting
 
 HERE = Path(__file__).parent
 # The key's line looks like all the others, so a view leaves it out.
@@ -120,5 +120,5 @@ def bench(tmp_path, capsys, monkeypatch):
     if sys.platform == "win32":
         pytest.skip("the tasks' checks are for a POSIX shell")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(runner, "PAUSES", (0, 0))
+    monkeypatch.setattr(halting, "PAUSES", (0, 0))
     return Bench(tmp_path, capsys, monkeypatch)

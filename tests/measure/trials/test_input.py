@@ -105,6 +105,17 @@ def test_the_baseline_comes_first(given, names):
     assert [arm.name for arm in arms.parse_all(given)] == names.split()
 
 
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("http://ann:secret@host/t/abcdefghijklmnop/v1?key=secret", "http://host/t//v1"),
+        ("MY_API_KEY=secret agent --api-key=secret --ask 'Why?'", "MY_API_KEY= agent --api-key= --ask 'Why?'"),
+    ],
+)
+def test_a_report_shows_commands_without_their_keys(command, shown):
+    assert arms.without_secrets(command) == shown
+
+
 def test_a_known_agent_gets_no_argument_that_the_user_did_not_give():
     assert AgentCommand.parse("codex --sandbox read-only").arguments == ("exec", "--sandbox", "read-only")
     assert AgentCommand.parse("codex exec").arguments == ("exec",)

@@ -9,7 +9,7 @@ from support.sessions import Session
 
 from infold import markers
 from infold.live import Model
-from infold.measure.trials.next_steps import asking, runner
+from infold.measure.trials.next_steps import asking
 from infold.measure.trials.next_steps.steps import Step, ToolCall, agree, are_identical
 
 
@@ -21,7 +21,6 @@ def use(name, **arguments):
 def past(bench, model, monkeypatch):
     """Seven points, at each of which the line that the model needs is behind a marker."""
     monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
-    monkeypatch.setattr(runner, "PAUSES", (0, 0))
     session = Session().bash("./logs", bench.log)
     for number in range(6):
         session.bash(f"echo {number}", str(number))
@@ -48,7 +47,7 @@ def model_that(bench, unfolds):
 
 def test_a_model_that_unfolds_takes_the_same_steps_and_nothing_is_paid_twice(bench, model, past, home):
     model.model = model_that(bench, unfolds=True)
-    report = past("--points", 5)
+    report = past("--points", 5, "--jobs", 1)
     assert (report["points"], report["agree"], report["unfolds"]) == (5, {"infold": 5, "itself": 5}, 5)
     assert not report["differences"] and report["spent"] > 0
     assert past("--points", 7)["points"] == 7
@@ -56,6 +55,7 @@ def test_a_model_that_unfolds_takes_the_same_steps_and_nothing_is_paid_twice(ben
     full, _, folded, _ = model.received[:4]
     assert full["tools"][0]["input_schema"]["properties"] == {"command": {"type": "string"}}
     assert [[tool["name"] for tool in body["tools"]] for body in (full, folded)] == [["Bash"], ["Bash", "unfold"]]
+    assert "cache_control" in full["messages"][-1]["content"][-1]
     assert not (home / "store.db").exists()
 
 
@@ -87,7 +87,7 @@ def test_it_asks_first_stops_at_the_cap_and_waits_out_no_long_outage(bench, mode
     model.model = lambda body: 529
     assert past(code=2)["points"] == 0
     model.model = model_that(bench, unfolds=True)
-    report = past("--max-cost", 0.05)
+    report = past("--max-cost", 0.05, "--jobs", 1)
     assert 0 < report["points"] < 7 and "cap" in report["stopped"]
 
 

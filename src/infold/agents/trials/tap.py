@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 
-from infold.measure.trials.budget import Halted
+from infold.measure.trials.budget import OverBudget
 from infold.measure.trials.meter import Meter, ModelCall
 from infold.runtime import limits
 from infold.serve import bodies, forwarding, guard, websocket
@@ -154,5 +154,5 @@ class _MeteredFrames:
 def _begin(meter: Meter, wire: Wire, body: bytes, path: str) -> tuple[bytes, ModelCall]:
     try:
         return meter.begin(wire, body, path)
-    except Halted as halted:
-        raise Refusal(_OVER_BUDGET, str(halted)) from None
+    except OverBudget as refused:
+        raise Refusal(_OVER_BUDGET, str(refused)) from None

@@ -13,10 +13,11 @@ from pathlib import Path
 from infold.agents.trials.headless import AgentCommand
 from infold.agents.trials.launcher import AgentLauncher
 from infold.cli import common
-from infold.cli.trials.terms import INTERRUPTED, WORSE, Terms, say, wrapping_of
+from infold.cli.trials.terms import Terms, exit_code, say, wrapping_of
 from infold.errors import InfoldError
 from infold.measure.money import Amount, money, spelled
 from infold.measure.trials import arms, pages, report, starter, suite, terminal, wording
+from infold.measure.trials.halting import INTERRUPTION, Halt
 from infold.measure.trials.journal import Journal, Run
 from infold.measure.trials.runner import Runner, Tell, Trial
 from infold.measure.trials.schedule import Job
@@ -38,15 +39,15 @@ def on_tasks(path: Path, only: Sequence[str], agent: str, repeats: int, parallel
     _log_each_warning_once()
     with closing(Journal(terms.folder(str(tasks.file), agent))) as journal:
         runner = Runner(trial, journal, terms.budget(journal))
-        was_interrupted = False
+        halt = None
         if runner.pending():
             terms.get_consent(_plan(runner, journal.folder), runner.budget)
-            was_interrupted = _run(runner, parallel)
+            halt = _run(runner, parallel)
         else:
             say(f"All these runs are already in {journal.folder}. Name another folder with --out to run them anew.")
         facts = report.Facts(
             suite=tasks.name,
-            agent=agent,
+            agent=arms.without_secrets(agent),
             tasks=[task.name for task in tasks.tasks],
             arms=compared,
             repeats=repeats,
@@ -54,20 +55,16 @@ def on_tasks(path: Path, only: Sequence[str], agent: str, repeats: int, parallel
             runs=runner.finished(),
             spent=runner.budget.spent,
             folder=journal.folder,
-            stopped="the trial was interrupted" if was_interrupted else runner.stopped,
+            stopped=halt.why if halt else "",
             solved_from_the_start=runner.solved_from_the_start(),
         )
     results = report.build(facts)
     pages.write(results)
     if terms.as_json:
         common.print_json(report.as_json(results))
-    elif facts.runs or not runner.is_broken:
+    elif facts.runs or not (halt and halt.is_fault):
         terminal.show(results, common.console())
-    if was_interrupted:
-        return INTERRUPTED
-    if runner.is_broken:
-        raise InfoldError(runner.stopped)
-    return WORSE if results.verdict.finding == "worse" else 0
+    return exit_code(results.verdict, halt)
 
 
 def _log_each_warning_once() -> None:
@@ -122,8 +119,7 @@ def _plan(runner: Runner, folder: Path) -> list[str]:
     return [*lines, f"Results, with all that the model is shown, are kept in {folder}.", _PERMISSIONS]
 
 
-def _run(runner: Runner, parallel: int) -> bool:
-    """Whether it was interrupted."""
+def _run(runner: Runner, parallel: int) -> Halt | None:
     total = len(runner.jobs)
     with common.progress() as bar:
         done = len(runner.finished())
@@ -138,8 +134,8 @@ def _run(runner: Runner, parallel: int) -> bool:
         try:
             asyncio.run(_until_terminated(runner, parallel, tell))
         except (KeyboardInterrupt, asyncio.CancelledError):
-            return True
-    return False
+            return INTERRUPTION
+    return runner.halt
 
 
 async def _until_terminated(runner: Runner, parallel: int, tell: Tell) -> None:

@@ -16,12 +16,14 @@ from infold.errors import InfoldError
 from infold.measure.money import money
 from infold.measure.trials.arms import Arm
 from infold.measure.trials.budget import Budget
+from infold.measure.trials.halting import INTERRUPTION, Halt
 from infold.measure.trials.journal import Journal
+from infold.measure.trials.verdict import Verdict
 from infold.phrasing import plain
 from infold.policy import prices
 from infold.wire.model import digest
 
-WORSE, INTERRUPTED = 1, 130  # Exit codes.
+_WORSE, _INTERRUPTED = 1, 130  # Exit codes.
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,15 @@ def wrapping_of(arm: Arm) -> Wrapping:
         raise InfoldError(f"--arm {arm.name}: {usage.one_line(error)}. Arguments for the agent follow --") from None
     except InfoldError as error:
         raise InfoldError(f"--arm {arm.name}: {error}") from None
+
+
+def exit_code(verdict: Verdict, halt: Halt | None) -> int:
+    """Raises `InfoldError` for a trial that a fault has stopped."""
+    if halt is INTERRUPTION:
+        return _INTERRUPTED
+    if halt and halt.is_fault:
+        raise InfoldError(halt.why)
+    return _WORSE if verdict.finding == "worse" else 0
 
 
 def say(line: str) -> None:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from infold import transcripts
 from infold.cli import common
-from infold.cli.trials.terms import INTERRUPTED, WORSE, Terms, say, wrapping_of
+from infold.cli.trials.terms import Terms, exit_code, say, wrapping_of
 from infold.errors import InfoldError
 from infold.library import tool
 from infold.live import Model
@@ -30,7 +30,7 @@ _HOW_TO_REACH = (
 )
 
 
-def on_transcripts(paths: Sequence[Path], model: str | None, count: int, terms: Terms) -> int:
+def on_transcripts(paths: Sequence[Path], model: str | None, count: int, parallel: int, terms: Terms) -> int:
     """Gives the exit code."""
     settings = _settings(terms.arms)
     if model:
@@ -44,21 +44,20 @@ def on_transcripts(paths: Sequence[Path], model: str | None, count: int, terms: 
         runner = Runner(journal, terms.budget(journal), partial(tool.answer, playback.engine))
         if pending := runner.pending(sample.points):
             terms.get_consent(_plan(runner, pending), runner.budget)
-        was_interrupted = _run(runner, sample.points)
-    stopped = "the trial was interrupted" if was_interrupted else runner.stopped
+        with common.progress() as bar:
+            line = bar.add_task("Asking", total=len(sample.points))
+            runner.run(sample.points, parallel, partial(bar.advance, line))
+    halt = runner.halt
+    stopped = halt.why if halt else ""
     results = report.Report(
         runner.outcomes, sample.unchanged, runner.refusals, terms.margin, runner.budget.spent, stopped, folder
     )
     report.write(results)
     if terms.as_json:
         common.print_json(report.as_json(results))
-    elif runner.outcomes or not runner.is_broken:
+    elif runner.outcomes or not (halt and halt.is_fault):
         report.show(results, common.console())
-    if was_interrupted:
-        return INTERRUPTED
-    if runner.is_broken:
-        raise InfoldError(runner.stopped)
-    return WORSE if results.verdict.finding == "worse" else 0
+    return exit_code(results.verdict, halt)
 
 
 def _settings(given: Sequence[str]) -> Settings:
@@ -121,14 +120,3 @@ def _plan(runner: Runner, points: Sequence[Point]) -> list[str]:
         f"{counted(len(points), 'point')} to ask at, three times each: about {tokens:,} tokens, {cost}.",
         *(f"Your past conversations are sent to {each.name} at {each.host}. No tool is run." for each in asked),
     ]
-
-
-def _run(runner: Runner, points: Sequence[Point]) -> bool:
-    """Whether it was interrupted."""
-    with common.progress() as bar:
-        line = bar.add_task("Asking", total=len(points))
-        try:
-            runner.run(points, partial(bar.advance, line))
-        except KeyboardInterrupt:
-            return True
-    return False

@@ -19,7 +19,13 @@ Kind = Literal["untouched", "infold", "url", "program"]
 
 UNTOUCHED, INFOLD = "untouched", "infold"
 _NAME = re.compile(r"\w[\w.+-]{0,39}")
-_URL_SECRETS = re.compile(r"(?<=://)[^/@\s]*@|(?<=/t/)[^/\s]+|\?\S*")
+_SECRETS = re.compile(
+    r"""(?<=://)[^/@\s]*@           # A URL's user and password,
+    | (?<=/t/)[\w.~-]{16,}          # an access token in its path,
+    | (?<=[\w/])\?\w+=[^\s"']*      # its query,
+    | (?:(?<=KEY=)|(?<=TOKEN=))\S+  # and a key that is given as a variable or an option.""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,16 @@ class Arm:
 
     @property
     def description(self) -> str:
-        """For reports, which are passed around. A URL's password, token or key is left out."""
         lead = {"untouched": ["no infold"], "infold": ["infold wrap"]}.get(self.kind, [])
         words = [*lead, *self.options]
         if self.agent_arguments:
             words += ["--", *self.agent_arguments]
-        return " ".join(_URL_SECRETS.sub("", word) if "://" in word else word for word in words)
+        return without_secrets(" ".join(words))
+
+
+def without_secrets(command: str) -> str:
+    """For reports, which are passed around."""
+    return _SECRETS.sub("", command)
 
 
 def parse_all(given: Sequence[str]) -> list[Arm]:

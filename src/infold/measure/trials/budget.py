@@ -1,5 +1,7 @@
 """All that a trial has cost, interrupted and set-aside runs included, against the user's cap."""
 
+import threading
+
 from infold.measure import money
 from infold.measure.money import Amount
 from infold.measure.trials.journal import Journal
@@ -7,7 +9,7 @@ from infold.policy.prices import PriceOf
 from infold.wire.model import Answer
 
 
-class Halted(Exception):
+class OverBudget(Exception):
     """The budget allows no further call."""
 
 
@@ -17,6 +19,7 @@ class Budget:
         self.spent = journal.get("spent", float) or 0.0
         self.price_of = price_of
         self._journal = journal
+        self._lock = threading.Lock()
         self._uncounted = ""  # Why `spent` is no longer the whole cost.
 
     def charge(self, model: str, answer: Answer) -> Amount:
@@ -26,8 +29,9 @@ class Budget:
             return Amount()
         calls = money.calls_of(answer.usage, model, answer.charges)
         amount = money.priced(calls, answer.rates, self.price_of)
-        self.spent += amount.dollars or 0
-        self._journal.put("spent", self.spent)
+        with self._lock:
+            self.spent += amount.dollars or 0
+            self._journal.put("spent", self.spent)
         for call in calls:
             if self.price_of(call.model) is None:
                 self._uncounted = f"the price of {call.model!r} is not known, which the setting `prices` can mend"
@@ -48,4 +52,4 @@ class Budget:
 
     def allow_a_call(self) -> None:
         if objection := self.objection():
-            raise Halted(objection)
+            raise OverBudget(objection)

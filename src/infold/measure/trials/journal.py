@@ -1,6 +1,7 @@
 """What a trial has run and spent. It is written as things happen, so an interruption loses only the runs under way."""
 
 import sqlite3
+import threading
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,9 +36,12 @@ class Run(Struct, kw_only=True, frozen=True):
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._lock = threading.Lock()
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._database = sqlite3.connect(folder / "journal.db", timeout=0, isolation_level=None)
+            self._database = sqlite3.connect(
+                folder / "journal.db", timeout=0, isolation_level=None, check_same_thread=False
+            )
             # The lock is held until the process ends, so two trials in one folder cannot pay for the same runs.
             self._database.executescript(
                 """PRAGMA locking_mode = EXCLUSIVE;
@@ -51,12 +55,16 @@ class Journal:
             raise InfoldError(f"cannot keep the trial's results in {folder}: {error}") from None
 
     def get(self, key: str, kind: type[T]) -> T | None:
-        row = self._database.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
+        with self._lock:
+            row = self._database.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
         return msgspec.json.decode(row[0], type=kind) if row else None
 
     def put(self, key: str, value: Any) -> None:
         try:
-            self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, msgspec.json.encode(value)))
+            with self._lock:
+                self._database.execute(
+                    "INSERT OR REPLACE INTO entries VALUES (?, ?)", (key, msgspec.json.encode(value))
+                )
         except sqlite3.Error as error:
             raise InfoldError(f"cannot keep the trial's results in {self.folder}: {error}") from None
 

@@ -5,16 +5,13 @@ import time
 from dataclasses import dataclass, field
 
 from infold.measure.money import Amount
-from infold.measure.trials.budget import Budget, Halted
+from infold.measure.trials.budget import Budget, OverBudget
+from infold.measure.trials.halting import DENIALS, is_outage
 from infold.measure.trials.seen import Seen
 from infold.measure.trials.tagging import Tagger
 from infold.wire.base import Wire
 from infold.wire.model import Answer, Usage
 from infold.wire.request import read
-
-# A bad key, an empty account or a model that does not exist. Trying again would not help.
-DENIALS = (401, 402, 403, 404)
-_TOO_BUSY = (408, 409, 429)
 
 
 @dataclass
@@ -33,10 +30,6 @@ class ModelCall:
         return is_outage(self.status) or self.broke_off
 
 
-def is_outage(status: int) -> bool:
-    return status >= 500 or status in _TOO_BUSY
-
-
 class Meter:
     def __init__(self, budget: Budget) -> None:
         self.calls: list[ModelCall] = []
@@ -49,10 +42,10 @@ class Meter:
         self._tagger = Tagger()
 
     def begin(self, wire: Wire, body: bytes, path: str) -> tuple[bytes, ModelCall]:
-        """The body to send, and the call to report back on. Raises `Halted`."""
+        """The body to send, and the call to report back on. Raises `OverBudget`."""
         try:
             self._budget.allow_a_call()
-        except Halted:
+        except OverBudget:
             self.halted.set()
             raise
         request = read(wire, body, path)

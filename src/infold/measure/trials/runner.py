@@ -12,10 +12,11 @@ from tempfile import TemporaryDirectory, mkdtemp
 from msgspec.structs import replace
 
 from infold.errors import InfoldError
-from infold.measure.trials import schedule, workspace
+from infold.measure.trials import halting, schedule, workspace
 from infold.measure.trials.arms import Arm
 from infold.measure.trials.attempt import Attempt, CannotRun, Launcher, Outage, OutOfBudget
 from infold.measure.trials.budget import Budget
+from infold.measure.trials.halting import Halt
 from infold.measure.trials.journal import Journal, Run
 from infold.measure.trials.meter import Meter
 from infold.measure.trials.schedule import Job
@@ -25,7 +26,6 @@ from infold.wire.model import digest
 
 Tell = Callable[[Job, Run | str], None]  # A run has ended with this result, or was set aside for this reason.
 
-PAUSES = (1, 5)  # Seconds before each further attempt after an outage. Agents have by then waited long themselves.
 _MOST_GIVEN_UP = 3  # Runs in a row.
 
 
@@ -42,8 +42,7 @@ class Runner:
         self.trial = trial
         self.budget = budget
         self.jobs = schedule.plan(trial.suite.tasks, trial.arms, trial.repeats)
-        self.stopped = ""  # Why some runs were not made.
-        self.is_broken = False  # Whether that was a fault, and not the user's own limit.
+        self.halt: Halt | None = None
         self._journal = journal
         # The agent is not to see the checks, nor what other runs did.
         self._hidden = {journal.folder.resolve(), *filter(None, [trial.suite.file])}
@@ -92,15 +91,15 @@ class Runner:
             except OutOfBudget:
                 self._stop(self.budget.objection())
             except CannotRun as error:
-                self._stop(f"task {job.task.name!r} cannot run in the arm {job.arm.name}: {error}", is_broken=True)
+                self._stop(f"task {job.task.name!r} cannot run in the arm {job.arm.name}: {error}", is_fault=True)
             except (InfoldError, OSError) as error:  # The runs under way are paid for, so they may finish.
-                self._stop(str(error), is_broken=True)
+                self._stop(str(error), is_fault=True)
             finally:
                 self._under_way -= 1
 
     def _must_stop(self) -> bool:
         """A run that the cap would cut short is not begun, since it would be paid for twice."""
-        if self.stopped:
+        if self.halt:
             return True
         costs = [run.dollars for run in self._runs.values() if run.dollars is not None]
         usual = fmean(costs) if costs else 0
@@ -110,9 +109,8 @@ class Runner:
             self._stop(objection)
         return bool(objection)
 
-    def _stop(self, why: str, is_broken: bool = False) -> None:
-        if not self.stopped:
-            self.stopped, self.is_broken = why, is_broken
+    def _stop(self, why: str, is_fault: bool = False) -> None:
+        self.halt = self.halt or Halt(why, is_fault)
 
     async def _run_job(self, job: Job, tell: Tell) -> None:
         outages = 0
@@ -121,10 +119,10 @@ class Runner:
                 run = await self._attempt(job)
             except Outage as outage:
                 tell(job, str(outage))
-                if outages == len(PAUSES) or self.stopped:
+                if outages == len(halting.PAUSES) or self.halt:
                     self._give_up(str(outage))
                     return
-                await asyncio.sleep(PAUSES[outages])
+                await asyncio.sleep(halting.PAUSES[outages])
                 outages += 1
             else:
                 self._given_up = 0
@@ -136,7 +134,7 @@ class Runner:
     def _give_up(self, outage: str) -> None:
         self._given_up += 1
         if self._given_up >= min(_MOST_GIVEN_UP, len(self.pending())):
-            self._stop(f"{outage}, again and again", is_broken=True)
+            self._stop(f"{outage}, again and again", is_fault=True)
 
     async def _attempt(self, job: Job) -> Run:
         runs = self._journal.folder / "runs"
