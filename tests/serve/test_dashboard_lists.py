@@ -165,6 +165,8 @@ async def test_a_pasted_marker_opens_the_view_that_it_came_from(reader):
             assert (await reader.get("view.txt", id=pasted)).page == view
     text = await reader.text("inspect", id=markers.id_of(step.result))
     assert "What the model saw once it had aged" in text
+    page = (await reader.get("inspect", id=markers.id_of(step.result))).page
+    assert re.search(r'class="kept"> +1\tdef step_0_0', page)  # The outline gives that line a number of its own.
     assert re.search(r"expected gain .{5,9} weighted tokens .* gain What infold expected", text)
 
 

@@ -9,6 +9,7 @@ from infold.serve.dashboard import words
 _MOST_LINES, _MOST_CHARACTERS = 3000, 300_000  # Of one text in a page. The whole is a download.
 _LINES_BEFORE = 20  # Shown above a line that is sought beyond the first window.
 _MARKER = re.compile(r"\[infold[ :]")  # With an id, or short.
+_LINE_NUMBER = re.compile(r"^ *\d+(?:-\d+)?[:→\t]")  # Views add such numbers to lines, and thin those of a read.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +28,13 @@ class Window:
 
 def original(text: str | None, its_view: str | None, sought: int = 0) -> Window | None:
     """Shades the lines that are in the view word for word. The window holds line number `sought`."""
-    shown = set(words.lines(its_view or ""))
+    shown = set(map(_without_number, words.lines(its_view or "")))
 
     def shade(number: int, line: str) -> str:
         if number == sought:
             return "found"
-        return "kept" if line in shown and any(map(str.isalnum, line)) else ""
+        bare = _without_number(line)
+        return "kept" if bare in shown and any(map(str.isalnum, bare)) else ""
 
     return None if text is None else _window(text, shade, sought)
 
@@ -44,6 +46,10 @@ def view(text: str | None) -> Window | None:
         return "marker" if _MARKER.search(line) else ""
 
     return None if text is None else _window(text, shade)
+
+
+def _without_number(line: str) -> str:
+    return _LINE_NUMBER.sub("", line)
 
 
 def _window(text: str, shade: Callable[[int, str], str], sought: int = 0) -> Window:
