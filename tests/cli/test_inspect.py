@@ -68,9 +68,11 @@ def test_what_the_store_lacks_is_said():
 def test_a_result_that_the_ledger_never_saw():
     desk = Desk()
     desk.engine.fold_result(ORIGINAL)
-    assert "No view is stored" in inspect(ID)
-    infold.compress(request(listing(1)))
-    assert "\nView 1" in inspect(ID)
+    infold.compress(request(listing(2)))
+    for id in ID, markers.id_of(listing(2).result):
+        said = inspect(id)
+        assert "by a hook or library" in said
+        assert f"| [infold {id}: " in said.partition("\nView 1")[2]
 
 
 def test_escape_codes_do_nothing():
