@@ -7,11 +7,15 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 import yaml
+from mcp import Client
 
+import infold
 from infold import markers
 from infold.errors import UnfoldError
 from infold.folders.unfold import sandbox
 from infold.folders.unfold.unfolding import answer, fields_in, select
+from infold.library.session import engine
+from infold.serve import mcp
 
 ID = "a" * markers.ID_LENGTH
 
@@ -248,3 +252,15 @@ def test_a_record_of_yaml_or_xml_comes_verbatim():
 def test_the_fields_of_comparisons_and_sql_stay_in_later_views():
     assert fields_in("ms>5 owner:null") == {"ms", "owner"}
     assert fields_in("select max(user.age) as oldest from rows where ms > 5") == {"user.age", "ms"}
+
+
+async def test_a_view_teaches_queries_that_the_mcp_tool_answers():
+    view = infold.fold(json.dumps([{"path": f"/items/{n}", "ms": n} for n in range(900)]))
+    assert "SQL on the table rows" in view
+    [id] = markers.ids_in(view)
+    async with Client(mcp.server(lambda context: engine())) as client:
+        counted = await client.call_tool("unfold", {"id": id, "query": "select count(*) from rows where ms > 830"})
+        refused = await client.call_tool("unfold", {"id": id, "query": "seconds>5"})
+    assert counted.content[0].text.endswith("matched 69 of 900 records]\ncount(*)\n69\n")
+    assert refused.is_error
+    assert "path, ms" in refused.content[0].text

@@ -16,7 +16,7 @@ def command(
     ] = None,
     query: Annotated[
         str | None,
-        typer.Option(metavar="QUERY", help="Words, conditions such as `ms>500`, or SQL on the table `rows`."),
+        typer.Option(metavar="QUERY", help="Words, conditions such as `state:open`, or SQL on the table `rows`."),
     ] = None,
     tenant: Tenant = None,
     store: StoreUrl = None,
