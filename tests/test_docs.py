@@ -15,6 +15,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import anthropic
+import httpx2
 import pytest
 import typer.main
 from support.dialects import MESSAGES, results_in
@@ -91,6 +92,7 @@ async def reader(home, provider, tmp_path, monkeypatch):
         await rig.post(MESSAGES.path, request)
         yield {
             "http://localhost:11434": provider.url,
+            "https://bedrock-runtime.us-east-1.amazonaws.com": provider.url,
             "http://127.0.0.1:8377": rig.proxy.url,
             "postgresql://infold:PASSWORD@db.internal/infold": "",
             "0.0.0.0": "127.0.0.1",
@@ -137,12 +139,14 @@ def test_commands_in_prose_exist_with_their_flags(page):
 async def test_the_attached_client_folds(page, provider, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
-    [(_, example)] = blocks(page, "py")
-    exec(example, given := {"infold": infold, "anthropic": anthropic})
-    with given["client"] as client:
-        messages = MESSAGES.request(rows())["messages"]
-        await asyncio.to_thread(client.messages.create, model=MESSAGES.model, max_tokens=9, messages=messages)
-    assert markers.id_of(rows()) in results_in(MESSAGES, provider.received[0].body)[0]
+    examples = blocks(page, "py")
+    for _, example in examples:
+        exec(example, given := {"infold": infold, "anthropic": anthropic, "httpx2": httpx2})
+        with given["client"] as client:
+            messages = MESSAGES.request(rows())["messages"]
+            await asyncio.to_thread(client.messages.create, model=MESSAGES.model, max_tokens=9, messages=messages)
+    assert len(provider.received) == len(examples) > 0
+    assert all(markers.id_of(rows()) in results_in(MESSAGES, got.body)[0] for got in provider.received)
 
 
 async def test_the_example_plug_ins_work_once_registered(provider, tmp_path):
