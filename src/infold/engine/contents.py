@@ -21,17 +21,18 @@ _CLIENTS_NOTES = re.compile(r"<([a-z][\w-]{0,30}[-_][a-z]{1,20})>.*?(?:</\1>|\Z)
 def makeup_of(plan: Plan) -> Makeup | None:
     """None where the server holds history that this process did not see."""
     request, held = plan.request, plan.snapshot.held.makeup
-    if not request.traits.follows:
-        client = senders.client(request)
-        prefix = makeup.prefix(request.tools, request.system, request.items, client)
-        return Makeup(client, prefix, _history(plan, prefix))
-    if held is None:
+    if request.traits.follows and held is None:
         return None
-    if held.history.keys() & {"calls", "replies"}:
+    if held and held.history["messages"]:
         return Makeup(held.client, held.prefix, held.history + _history(plan, Prefix()))
-    # Codex opens with a request that only warms the cache, and sends the rest of its prefix in the next.
-    more = makeup.prefix(makeup.NOTHING, makeup.NOTHING, request.items, held.client)
-    return Makeup(held.client, held.prefix + more, held.history + _history(plan, more))
+    # Codex opens with a request that only warms the cache, and sends some or all of its prefix in the next.
+    if held and held.prefix.pieces:
+        client = held.client or senders.client(request)
+        more = makeup.prefix(makeup.NOTHING, makeup.NOTHING, request.items, client)
+        return Makeup(client, held.prefix + more, _history(plan, more))
+    client = senders.client(request)
+    prefix = makeup.prefix(request.tools, request.system, request.items, client)
+    return Makeup(client, prefix, _history(plan, prefix))
 
 
 def makeup_with_reply(plan: Plan, answer: Answer) -> Makeup | None:
