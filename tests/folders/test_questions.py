@@ -207,6 +207,14 @@ def test_columns_are_typed_from_their_values(column, query, expected):
     assert rows_of(json.dumps([{"k": k, "v": v} for k, v in enumerate(column)]), query) == expected
 
 
+def test_a_nested_record_is_told_by_the_one_that_holds_it():
+    violation = "<violation cost='0.1'/>"
+    files = (f"<file name='F{n}'>{violation * n}</file>" for n in (2, 3))
+    original = f"<pmd>{''.join(files)}</pmd>"
+    assert rows_of(original, "select file, sum(cost) from rows group by file") == [["F2", 0.2], ["F3", 0.3]]
+    assert answer(ID, original, None, "cost>0").count('(pmd.file.violation of "F3")') == 3
+
+
 def test_an_unusual_reading_is_stated():
     original = json.dumps([{"took": took} for took in [*["1.5s", "2m"] * 3, "timeout"]])
     said = says(original, "took>1m")

@@ -15,6 +15,7 @@ from infold.folders.unfold.tables import Path, Row, Table
 from infold.folders.unfold.terms import Term
 
 _LONG_DOCUMENT = 4000  # Characters. Of a longer one, only the fields that were named are shown.
+_LONGEST_LABEL = 120
 _COMMONEST = 8
 _ADVICE = 'To rank or count instead, pass SQL such as "select A, B from rows order by B desc limit 5"'
 
@@ -31,6 +32,7 @@ class _Found:
     meanings: Meanings
     rows: list[Row]
     remark: str
+    parent_label: Path | None  # The column that names the record which a nested one is in.
 
 
 def answer(dataset: Dataset, terms: Sequence[Term]) -> Answer:
@@ -122,7 +124,8 @@ def _in_table(table: Table, meanings: Meanings, terms: Sequence[Term], loosely: 
         rows = [row for row in rows if _fields(row.record, asked)]
     if table.is_document and not meanings:  # Words anywhere in a long document do not make all of it an answer.
         rows = [row for row in rows if len(row.record.text) <= _LONG_DOCUMENT]
-    return _Found(table, meanings, rows, joined(*(test.remark for test in tests)))
+    parent_label = table.parent.label() if table.parent and not table.parent.is_document else None
+    return _Found(table, meanings, rows, joined(*(test.remark for test in tests)), parent_label)
 
 
 def _ancestors(row: Row) -> list[Row]:
@@ -145,6 +148,8 @@ def _match(found: _Found, row: Row, terms: Sequence[Term]) -> Match:
     key = record.get("key")
     if isinstance(key, str) and key not in record.text:  # It is the key that the record stands under.
         where = f"{where} {as_json(key)}".lstrip()
+    if row.parent and found.parent_label:
+        where += f" of {as_json(tables.value_at(row.parent.record, found.parent_label))[:_LONGEST_LABEL]}"
     return Match(record.text, f"{record.line} ({where})" if where else str(record.line))
 
 

@@ -76,7 +76,9 @@ def answer(dataset: Dataset, lines: Sequence[tuple[int, str]], query: str) -> An
     remarks = [_remark(column) for column in named.values()]
     says = joined(_counts(outcome, used), _other_tables(used, dataset), *remarks, _caveat(used, dataset))
     heading = ",".join(name.replace("`", "") for name in outcome["names"])
-    return Answer(says, [Match(heading), *(Match(",".join(map(as_json, row))) for row in outcome["rows"])])
+    loaded = {cell for column in named.values() for cell in column.cells if isinstance(cell, float)}
+    rows = [",".join(_written(cell, loaded) for cell in row) for row in outcome["rows"]]
+    return Answer(says, [Match(line) for line in (heading, *rows)])
 
 
 def names_in(query: str) -> frozenset[str]:
@@ -104,8 +106,11 @@ def _tables_used(statement: Statement, dataset: Dataset, lines: Sequence[tuple[i
 
 def _fit(names: set[str], table: Table) -> int:
     """How many of the names are its columns. The whole document is a last resort, as it has but one row."""
-    known = sum(1 for name in names if _source(name, table) or _source(name.partition(".")[2], table))
-    return 2 * known - 1 if table.is_document else 2 * known
+    sources = [_source(name, table) or _source(name.partition(".")[2], table) for name in names]
+    if not table.is_document:
+        return 2 * sum(1 for source in sources if source)
+    values = [source.value_in(table.rows[0]) for source in sources if source]
+    return 2 * sum(1 for value in values if not isinstance(value, list)) - 1
 
 
 def _table_of_lines(lines: Sequence[tuple[int, str]]) -> Table:
@@ -122,10 +127,19 @@ def _source(name: str, table: Table) -> _Source | None:
     meanings = tables.columns_named(name, table.path, list(table.columns)) if name else []
     if meanings:
         return _Source(meanings[0][0]) if len(meanings[0]) == 1 else None
-    if name.lower().startswith("parent.") and table.parent:
-        outer = _source(name[len("parent.") :], table.parent)
+    return _in_parent(name, table.parent) if table.parent else None
+
+
+def _in_parent(name: str, parent: Table) -> _Source | None:
+    """As "parent.size" or "file.size". The bare "file" is that file's name."""
+    qualifier, _, rest = name.partition(".")
+    if qualifier.lower() not in ("parent", parent.name):
+        return None
+    if rest:
+        outer = _source(rest, parent)
         return _Source(outer.path, outer.levels_up + 1) if outer else None
-    return None
+    label = parent.label()
+    return _Source(label, levels_up=1) if label else None
 
 
 def _quote_names(statement: Statement, used: list[Table]) -> None:
@@ -223,6 +237,13 @@ def _data(name: str, table: Table, columns: list[_Column]) -> sandbox.TableData:
         return {"name": name, "columns": [(" ", "")], "rows": [[None] for _ in table.rows]}
     rows = [list(cells) for cells in zip(*(column.cells for column in columns), strict=True)]
     return {"name": name, "columns": [(column.name, column.sql_type) for column in columns], "rows": rows}
+
+
+def _written(cell: Cell, loaded: set[float]) -> str:
+    """A sum of fractions ends in noise, as in 0.30000000000000004. The original's own numbers keep every digit."""
+    if isinstance(cell, float) and cell not in loaded:
+        cell = float(f"{cell:.15g}")
+    return as_json(cell)
 
 
 def _explained(error: str) -> str:

@@ -10,6 +10,7 @@ from infold.folders.unfold.records import Record, as_json
 
 Path = tuple[str, ...]  # Keys from the outside in. Positions in lists are no part of it.
 
+_LABELS = ("name", "title", "path", "key", "id")
 _FEWEST_IN_MAP = 3
 _FEWEST_SCALARS_IN_MAP = 10
 
@@ -32,6 +33,14 @@ class Table:
 
     def is_inside(self, other: "Table") -> bool:
         return self.parent is not None and (self.parent is other or self.parent.is_inside(other))
+
+    def label(self) -> Path | None:
+        """The column that a person would call a row by."""
+        for name in _LABELS:
+            meanings = columns_named(name, (), self.leaves())
+            if meanings:
+                return meanings[0][0]
+        return None
 
     def leaves(self) -> list[Path]:
         """The columns that hold no object."""
