@@ -115,6 +115,16 @@ def test_what_a_test_printed_keeps_the_tests_name():
     assert "=== RUN   Test_late\n    a_test.go:9: the clock is off" in brief("tests", lines(rows))
 
 
+def test_a_gap_among_passes_says_if_it_holds_a_failure():
+    assert "100 passed, 1 failed and named below]" in brief("tests", RUNS["pytest"])
+
+
+def test_a_name_in_a_diagnostics_source_does_not_bring_that_line_alone():
+    fault = "warning: unused variable\n --> a.rs:{0}:5\n  |\n{0} | fn {1}() {{ let spare = 1; }}\n  |     ^^^^^\n"
+    view = brief("build", lines(fault.format(n, name) for n, name in enumerate(NAMES, 1)), request="Run sorts_rows.")
+    assert "fn sorts_rows" not in view
+
+
 def test_a_slow_pass_and_a_few_skips_stay():
     run = RUNS["go"].replace("PASS: Test_sorts_rows (0.00s)", "PASS: Test_sorts_rows (9.10s)")
     view = brief("tests", run.replace("PASS: Test_loads_keys", "SKIP: Test_loads_keys"))

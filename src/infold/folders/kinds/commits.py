@@ -36,7 +36,7 @@ class CommitsFolder:
         if not section.may_omit or len(starts) < _FEWEST * section.hint.detail:
             return
 
-        asked = set(signals.matching(lines, signals.asked(section.context), 6))
+        asked = set(signals.named(lines, section.context))
         older = starts[int(_WHOLE * section.hint.detail) :]
         commits = [_read(lines, range(start, stop), asked) for start, stop in pairwise([*older, len(lines)])]
         groups = []

@@ -182,7 +182,10 @@ def overview(section: Section, listed: list[Listed], others: list[Entry], withou
     heading = "entries by folder" + (_SIZES_SAY if has_sizes else "") + without
     if root:
         heading += f", under {root}"
-    heading += ". (+N) counts those not shown in or below a folder; unfold with a folder or name as query to see them"
+    heading += ". (+N) counts a folder's entries not shown"
+    if any(folder != home for folder, home in homes.items()):
+        heading += ", with those of subfolders that have no row"
+    heading += "; unfold with a folder or name as query to see them"
     groups = [_group(home, items, kept, root) for home, items in members.items()]
     return Regrouping(heading, [*groups, *others], is_counted=True, has_inline_groups=True)
 

@@ -12,6 +12,7 @@ from infold.folders.lines.linekinds import Kind
 from infold.folders.lines.output import Output
 
 _SNIPPET_LINES = 10
+_LONGEST_DIAGNOSTIC = 20  # Lines.
 _SNIPPET_REACH = 6  # Lines. A snippet further than this below the last one is under no diagnostic.
 _QUOTED = re.compile(r"'[^']{0,200}+'|`[^`]{0,200}+`|‘[^’]{0,200}+’|\"[^\"]{0,200}+\"")
 _LINE_AND_COLUMN = re.compile(r"[:(\[\d,\])]{1,30}$")
@@ -79,7 +80,7 @@ def _read(output: Output, index: int, headings: list[int]) -> _Diagnostic:
 
 
 def _under(output: Output, index: int) -> Iterator[int]:
-    for below in range(index + 1, min(len(output.lines), index + _SNIPPET_LINES)):
+    for below in range(index + 1, min(len(output.lines), index + _LONGEST_DIAGNOSTIC)):
         if output.kinds[below] in (Kind.DIAGNOSTIC, Kind.BLANK):
             return
         yield below

@@ -51,6 +51,7 @@ _QUESTION = 300  # Characters. In a request this short, every word counts.
 _ANY_WORD_IN, _WORD_OF_QUESTION_IN, _NAME_IN = 4, 20, 60  # Lines that a term may be in.
 # A word with a capital in mid-sentence, or one with a digit, dot, dash, underscore or capital inside it.
 _NAME = re.compile(r"\b(?:(?<=[a-z] )(?=[A-Z])|(?=\w[^\W\dA-Z_]*+(?:[\dA-Z_]|[.-]\w)))\w++(?:[.-]\w++)*+")
+_PATH = re.compile(r"(?<![\w./-])(?:[\w.-]++/)++[\w-]++(?:\.\w++)*+")
 _COMMON = frozenset(
     """about after again all also and any are bash because been before being both but can cat check could does doing
     done each echo else file files find first for from get give going good grep had has have head help here how into its
@@ -146,7 +147,7 @@ def named(lines: Sequence[str], context: Context) -> list[int]:
     if len(request) <= _QUESTION:
         most |= dict.fromkeys(terms(request), _WORD_OF_QUESTION_IN)
     names = {name.lower() for name in _NAME.findall(request)}.intersection(most)
-    most |= dict.fromkeys(names, _NAME_IN)
+    most |= dict.fromkeys([*names, *_PATH.findall(request.lower())], _NAME_IN)
     for pair in pairwise(re.findall(r"\w+", request.lower()) if len(request) <= _QUESTION else []):
         phrase = " ".join(pair)
         if _COMMON.isdisjoint(pair) and phrase in text:

@@ -24,6 +24,8 @@ _MOST_LACKING = 60
 _FEW_SKIPPED = 12
 _SLOW_TEST = 1.0  # Seconds.
 _COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.XFAILED, Kind.SUITE)
+# A name in these lines is in a verdict or among a diagnostic's places too. Alone, they would seem another's.
+_TOLD_ELSEWHERE = (Kind.START, Kind.DIAGNOSTIC, Kind.SNIPPET, Kind.LEAD)
 _REQUEST_READ = 300  # Characters.
 _SUPERLATIVE = re.compile(
     r"\b(?:best|worst|slow(?:est)?|peak|(?:max|min)imum|(?:fast|long|larg|bigg|small|high|low)est)\b"
@@ -53,6 +55,8 @@ def telling_lines(section: Section, lines: list[str]) -> set[int]:
 def _holds(output: Output, start: int, stop: int) -> str:
     kinds = output.kinds[start:stop]
     counts = [f"{kinds.count(kind)} {kind.value}" for kind in _COUNTED if kind in kinds]
+    if Kind.FAILED in kinds:
+        counts.append(f"{kinds.count(Kind.FAILED)} failed and named below")
     if counts:
         return ", ".join(counts)
     return "stack frames" if set(kinds) - {Kind.BLANK} == {Kind.FRAME} else ""
@@ -70,7 +74,7 @@ class _Choice:
         self._tallies: dict[int, str] = {}  # On the first of similar lines: how their values divide.
 
         named = signals.named(output.lines, section.context)
-        asked = [index for index in named if output.kinds[index] is not Kind.START]
+        asked = [index for index in named if output.kinds[index] not in _TOLD_ELSEWHERE]
         self.kept.update(output.of_kind(Kind.EXACT))
         is_overflowing = self._keep_facts_and_examples()
         self._keep_progress()
