@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
@@ -16,6 +17,9 @@ from infold.errors import SettingError
 Mode = Literal["lossless", "append", "auto", "checkpoint"]
 LogFormat = Literal["text", "json"]
 Parser = Callable[[Any], Any]
+
+# What `full` turns on, unless the user has set it otherwise.
+_FULL = {"mode": "checkpoint", "serve_unfold": True, "defer_tools": True, "fold_media": True, "manage_cache": True}
 
 
 def _text(value: Any) -> str:
@@ -77,6 +81,15 @@ def _tokens(value: Any) -> tuple[tuple[str, str], ...]:
     if not names:
         raise ValueError("expected at least one NAME:TOKEN")
     return tuple((name, token) for token, name in names.items())
+
+
+def _image_size(value: Any) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{2,5}) ?[x×*] ?(\d{2,5})", _text(value), re.IGNORECASE)
+    if found is None or not int(found[1]) or not int(found[2]):
+        raise ValueError("expected a width and a height in pixels, as in 1280x720")
+    if find_spec("PIL") is None:
+        raise ValueError("it needs an extra, which `pip install '.[images]'` adds in infold's clone")
+    return int(found[1]), int(found[2])
 
 
 def one_of(*words: str) -> Parser:
@@ -170,6 +183,11 @@ class Settings:
     mode: Mode = field(default="auto", metadata=_by(one_of(*get_args(Mode))))
     context_budget: int | None = field(default=None, metadata=_by(number(int, 1000)))
     assume_unfold: bool = field(default=False, metadata=_by(_switch))
+    full: bool = field(default=False, metadata=_by(_switch))
+    serve_unfold: bool = field(default=False, metadata=_by(_switch))
+    defer_tools: bool = field(default=False, metadata=_by(_switch))
+    fold_media: bool = field(default=False, metadata=_by(_switch))
+    max_image: tuple[int, int] | None = field(default=None, metadata=_by(_image_size))
     exclude_tools: tuple[str, ...] = field(default=(), metadata=_by(_names))
     project: str = field(default="", metadata=_by(_text))
     record_dir: Path | None = field(default=None, metadata=_by(_path))
@@ -210,7 +228,7 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
             raise SettingError(f"{file}: there is no setting {name!r}. {_advice(name)}")
         if not _blank(value):
             values.setdefault(name, _parse(name, value, f"{name} in {file}"))
-    return values
+    return _FULL | values if values.get("full") else values
 
 
 def config_file(home: Path | None = None) -> Path:

@@ -37,6 +37,19 @@ def command(
     keep_warm: options.KeepWarm = None,
     keep_warm_cap: options.KeepWarmCap = None,
     manage_cache: options.ManageCache = None,
+    full: Annotated[
+        bool | None, switch("--full", "Checkpoints, --serve-unfold, --defer-tools, --fold-media and --manage-cache.")
+    ] = None,
+    serve_unfold: Annotated[
+        bool | None, switch("--serve-unfold", "List the unfold tool and answer it, for a client that has none.")
+    ] = None,
+    defer_tools: Annotated[
+        bool | None, switch("--defer-tools", "Keep a long tool list out of the prompt, behind the provider's search.")
+    ] = None,
+    fold_media: Annotated[
+        bool | None, switch("--fold-media", "Refer back to repeated images and documents, and age old screenshots.")
+    ] = None,
+    max_image: Annotated[str | None, option("Shrink larger images to this size, as in 1280x720.", "WxH")] = None,
     upstream: Annotated[
         str | None, option("Where every API goes. Default: to its vendor.", "URL", panel=_UPSTREAMS)
     ] = None,

@@ -14,6 +14,7 @@ from msgspec import structs
 
 from infold import markers, tokens
 from infold.calls import exits, reads
+from infold.engine import attaching
 from infold.engine.folding import Folding
 from infold.engine.lineage import Slot
 from infold.engine.situation import Situation
@@ -26,6 +27,7 @@ from infold.policy.ageing import Candidate, Choice, Measured, Subject, ViewKind
 from infold.policy.cache import Turn
 from infold.store.records import Batch, Pin
 from infold.wire.model import Call, digest
+from infold.wire.parts import Attachment
 
 _NEARLY_FULL = 0.8  # Of the window. Clients compact soon after, which rewrites everything and loses more.
 _ROOM = 0.1  # Of the window: the least that a batch must free to be made for that reason.
@@ -33,6 +35,7 @@ _REST = 3  # Calls for which a warm conversation that was far from its next batc
 _SMALLEST = 100  # Tokens. An outline's marker alone takes a third of that.
 _WORTH_MEASURING = 2000  # Tokens. What a larger result's views save is too uncertain to guess.
 _FACTS_SIZE = 600  # Bytes.
+_UNMEASURED = Measured()
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +91,9 @@ class Ageing:
 
     def _learn(self, slot: Slot) -> _Facts:
         call, text = slot.call, slot.result.text
+        if isinstance(slot.result, Attachment):
+            is_screenshot = slot.result.kind == "image" and bool(call.name) and not self._folding.excludes(call)
+            return self._facts.put(slot.identity, _Facts(Subject(), is_screenshot, False), _FACTS_SIZE)
         # A result whose call is unknown could be instructions. One with a marker is a view, or was asked for.
         reads_rules = reads.reads_rules(call)
         is_exempt = reads.is_exempt(call) and not reads_rules
@@ -102,6 +108,8 @@ class Ageing:
         for slot, fact in zip(situation.settled.slots, facts, strict=True):
             if slot.pin.reason not in NEVER_FOLDED or slot.identity in situation.snapshot.measured:
                 continue
+            if isinstance(slot.result, Attachment):
+                continue
             if fact.may_go and _is_editable(situation, slot) and slot.result.tokens >= _WORTH_MEASURING:
                 first_sight, lossless = (self._fold(situation, slot, kind) for kind in ("first_sight", "lossless"))
                 sizes = tokens.count(first_sight.text), tokens.count(lossless.text)
@@ -114,7 +122,9 @@ class Ageing:
         known_names = _names_that_stay(situation, {slots[edit.result] for edit in decision.edits})
         for edit in decision.edits:
             slot, kind = slots[edit.result], choice.kinds[edit.result]
-            if kind == "outline":
+            if isinstance(slot.result, Attachment):
+                view = attaching.aged(slot.result)
+            elif kind == "outline":
                 view = outline.outline(slot.result.text, situation.setting.context(slot), known_names)
             else:
                 view = self._fold(situation, slot, kind)
@@ -159,26 +169,35 @@ def _is_editable(situation: Situation, slot: Slot) -> bool:
 
 
 def _candidates(situation: Situation, facts: list[_Facts], measured: Mapping[str, Measured]) -> list[Candidate]:
-    now, may_omit = len(situation.snapshot.history.replies), situation.setting.way_back.may_omit
+    now = len(situation.snapshot.history.replies)
     candidates = []
     for slot, fact in zip(situation.settled.slots, facts, strict=True):
         if not fact.may_go or not _is_editable(situation, slot):
             candidates.append(Candidate(slot.index, now - slot.reply, fact.subject))
             continue
         pin, original = slot.pin, slot.result.tokens
-        known = measured.get(slot.identity, Measured())
-        sizes: dict[ViewKind, int] = {}
-        if may_omit and outline.NAME not in pin.folders:
-            sizes["outline"] = known.outline or outline.likely_size(original, bool(fact.subject.files))
-        if pin.reason in NEVER_FOLDED:
-            if known.lossless:
-                sizes["lossless"] = known.lossless
-            if may_omit or not known.lossless:
-                sizes["first_sight"] = known.first_sight or original // 2
+        sizes = _view_sizes(situation, slot, fact, measured.get(slot.identity, _UNMEASURED))
         candidates.append(
             Candidate(slot.index, now - slot.reply, fact.subject, original, slot.tokens, sizes, pin.shown, pin.refers)
         )
     return candidates
+
+
+def _view_sizes(situation: Situation, slot: Slot, fact: _Facts, known: Measured) -> dict[ViewKind, int]:
+    """The views that a result could take. A size that has not been measured is guessed."""
+    may_omit, original = situation.setting.way_back.may_omit, slot.result.tokens
+    may_be_outlined = may_omit and outline.NAME not in slot.pin.folders
+    if isinstance(slot.result, Attachment):
+        return {"outline": attaching.AGED_TOKENS} if may_be_outlined and situation.snapshot.switches.folds_media else {}
+    sizes: dict[ViewKind, int] = {}
+    if may_be_outlined:
+        sizes["outline"] = known.outline or outline.likely_size(original, bool(fact.subject.files))
+    if slot.pin.reason in NEVER_FOLDED:
+        if known.lossless:
+            sizes["lossless"] = known.lossless
+        if may_omit or not known.lossless:
+            sizes["first_sight"] = known.first_sight or original // 2
+    return sizes
 
 
 def _judge(
@@ -270,7 +289,7 @@ def _names_that_stay(situation: Situation, going: set[Slot]) -> set[str]:
     texts = [block.text for item in history.items[start:] for block in item.blocks if block.kind == "text"]
     texts += [text for index, call in history.calls if index >= start for text in call.strings()]
     staying = [slot for slot in situation.settled.slots if slot.index >= start and not slot.new and slot not in going]
-    texts += [slot.view for slot in staying]
+    texts += [slot.view for slot in staying if not isinstance(slot.result, Attachment)]
     return outline_lines.names("\n".join(texts))
 
 
@@ -283,4 +302,5 @@ def _anchor(situation: Situation, choice: Choice, first: gate.Edit) -> Slot | No
         edge = slots[choice.next_to_go].index
     else:
         edge = len(situation.snapshot.history.items)
-    return next((slot for slot in reversed(slots) if slot.index < edge and not slot.new and not slot.dropped), None)
+    sent = (slot for slot in reversed(slots) if slot.index < edge and not slot.new and not slot.dropped)
+    return next((slot for slot in sent if slot.block.kind == "result"), None)

@@ -1,7 +1,7 @@
 """Request in, request out. The proxy, the library, hooks and replay all call this, from any thread."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from uuid import uuid4
@@ -13,13 +13,14 @@ from infold.engine.commit import commit
 from infold.engine.decide import Planner
 from infold.engine.decisions import Decisions
 from infold.engine.events import Exchange, Observer, Stage
+from infold.engine.expansion.expander import Expander
 from infold.engine.faults import Faults, Unavailable
 from infold.engine.feedback import Feedback
 from infold.engine.folding import Folding, Route, route_here
 from infold.engine.housekeeping import Housekeeping
 from infold.engine.load import Loader
 from infold.engine.plan import Plan
-from infold.engine.snapshot import Access, Options
+from infold.engine.snapshot import Access, Expansion, Options
 from infold.engine.turns import Turns
 from infold.errors import StoreError, UnfoldError
 from infold.folders.protocol import Allowance, Context, Folded
@@ -30,6 +31,7 @@ from infold.store import Store
 from infold.store.records import Decision, Seal, Withdrawal, withdrawal_key
 from infold.wire import edits
 from infold.wire.base import Wire
+from infold.wire.edits import Edit
 from infold.wire.model import Answer, Call
 from infold.wire.reader import Reader
 from infold.wire.request import Request
@@ -57,6 +59,7 @@ class Engine:
         self._decisions = Decisions(store)
         self._turns = Turns(store, self.faults)
         self._loader = Loader(store, self._decisions, self._turns, self.caching, self.feedback)
+        self._expander = Expander(settings, store, self._decisions, self.faults)
         self._planner = Planner(settings, self.folding, self.faults)
         self._housekeeping = Housekeeping(store)
 
@@ -67,19 +70,42 @@ class Engine:
             request = self._reader.read(wire, body, path)
         if request is None:
             return None
-        return self._prepare(request, options or Options())
+        options = options or Options()
+        expansion = Expansion()
+        with self.faults.contained("engine"):
+            expansion = self._expander.expand(request, options, self.clock())
+            request = self._edited(request, expansion.edits)
+        return self._prepare(request, options, expansion)
+
+    def follow_up(self, exchange: Exchange, entries: list[bytes], more_edits: Sequence[Edit] = ()) -> Exchange:
+        """The same request with more entries in its history, such as an unfold and its result."""
+        request = self._edited(exchange.request, [edits.appending(exchange.request, entries), *more_edits])
+        return self._prepare(request, Options(can_serve=True), exchange.expansion)
+
+    def keep(self, decisions: Iterable[Decision]) -> None:
+        """Stores each of these, unless another writer was first."""
+        for decision in decisions:
+            self._expander.keep([decision], self.clock())
+
+    def keep_later(self, decision: Decision) -> None:
+        """The same, without waiting for the store."""
+        self._decisions.save_later([decision], self.clock())
+
+    def note_calls(self, exchange: Exchange, calls: list[Call]) -> None:
+        if exchange.expansion.switches.defers_tools:
+            self._expander.note_calls(exchange.expansion, calls, self.clock())
 
     def second_try(self, exchange: Exchange, answer: Answer) -> Exchange | None:
         """What to send in place of a request that the provider has refused. None: pass the refusal on."""
         plan = exchange.plan
         if plan is None or plan.checkpoint is None or not plan.makes_checkpoint or answer.status not in _REJECTIONS:
             return None
-        self._decisions.save_later([Withdrawal(key=withdrawal_key(plan.checkpoint.key))], self.clock())
+        self.keep_later(Withdrawal(key=withdrawal_key(plan.checkpoint.key)))
         with self.faults.contained("store"):
             self.store.catch_up()
         self._turns.refused(plan.turn)
         self.faults.warn_once(warnings.withdrawn(plan, answer))
-        return self._prepare(exchange.request, plan.snapshot.options)
+        return self._prepare(exchange.request, plan.snapshot.options, exchange.expansion)
 
     def sent(self, exchange: Exchange) -> None:
         self._emit("sent", exchange)
@@ -154,12 +180,19 @@ class Engine:
     def observers_of(self, stage: Stage) -> list[Observer]:
         return [observer for observer in self.observers if stage in getattr(observer, "stages", (stage,))]
 
-    def _prepare(self, request: Request, options: Options) -> Exchange:
-        exchange = Exchange(uuid4().hex, self.clock(), request, request.body)
+    def _edited(self, request: Request, changes: Sequence[Edit]) -> Request:
+        if not changes:
+            return request
+        edited = self._reader.read(request.wire, edits.render(request, changes))
+        assert edited, "edits leave a request readable"
+        return replace(edited, model=request.model)  # Which may have come from the path.
+
+    def _prepare(self, request: Request, options: Options, expansion: Expansion) -> Exchange:
+        exchange = Exchange(uuid4().hex, self.clock(), request, request.body, expansion=expansion)
         if not options.counts_only:
             self._emit("received", exchange)
         with self.faults.contained("engine"):
-            plan = self._committed_plan(request, options, exchange.time)
+            plan = self._committed_plan(request, options, expansion, exchange.time)
             exchange = replace(exchange, body=edits.render(request, plan.edits), plan=plan)
         if exchange.plan and not options.counts_only:
             self._turns.begun(exchange.plan.turn, exchange.plan.measured)
@@ -167,12 +200,14 @@ class Engine:
             self._emit("folded", exchange)
         return exchange
 
-    def _committed_plan(self, request: Request, options: Options, now: float) -> Plan:
+    def _committed_plan(self, request: Request, options: Options, expansion: Expansion, now: float) -> Plan:
         """Plans again after each lost race, and asks less of the store after each fault."""
-        access = Access(has_room=self._housekeeping.has_room)
+        load = partial(self._loader.load, request, options, expansion)
+        # A request that may lack its detours must not be sealed.
+        access = Access(may_write=expansion.is_complete, has_room=self._housekeeping.has_room)
         for _ in range(_RACES):
             try:
-                snapshot = self._loader.load(request, options, access, now)
+                snapshot = load(access, now)
             except StoreError as error:
                 self.faults.report("store", error)
                 access = replace(access, may_read=False, may_write=False)
@@ -186,7 +221,7 @@ class Engine:
             except StoreError as error:
                 self.faults.report("store", error)
                 access = replace(access, may_write=False)
-        snapshot = self._loader.load(request, options, replace(access, may_write=False), now)
+        snapshot = load(replace(access, may_write=False), now)
         return self._uncommitted(self._planner.decide(snapshot))
 
     def _uncommitted(self, plan: Plan) -> Plan:

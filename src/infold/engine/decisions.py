@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from infold.memo import Memo
 from infold.store import Store
-from infold.store.records import Batch, Checkpoint, Decision, Pin, Seal
+from infold.store.records import Batch, Checkpoint, Decision, Detour, Pin, Seal
 from infold.store.store import Taken
 
 D = TypeVar("D", bound=Decision)
@@ -122,4 +122,6 @@ def _size(decision: Decision) -> int:
         return _ENTRY * len(decision.exceptions)
     if isinstance(decision, Checkpoint):
         return 2 * len(decision.record)
+    if isinstance(decision, Detour):
+        return sum(map(len, decision.entries))
     return 0

@@ -1,9 +1,10 @@
 """The one way to watch requests. infold's own recorder, feedback and metrics use it too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from infold.engine.plan import Plan
+from infold.engine.snapshot import Expansion
 from infold.memo import lazy
 from infold.policy.ledger import Row
 from infold.wire import jsontext
@@ -24,6 +25,7 @@ class Exchange:
     plan: Plan | None = None  # From "folded" on, unless planning failed.
     answer: Answer | None = None  # From "answered" on.
     row: Row | None = None
+    expansion: Expansion = field(default_factory=Expansion)  # What infold added to `request` before it was folded.
 
     @property
     def provider(self) -> str:

@@ -11,6 +11,7 @@ from infold.folders import router
 from infold.folders.protocol import Allowance, Context, Folded, Folder, Shown
 from infold.memo import Memo
 from infold.wire.model import Call
+from infold.wire.parts import Attachment
 
 _SHORTEST_SHOWN = 120  # Characters. A reference to less would be longer than the text.
 _OVERHEAD = 100  # Bytes.
@@ -62,7 +63,8 @@ class Folding:
         """What the model sees of these results and calls, in order. Each call comes with the index of its item."""
         self._shown.expect(sum([len(slot.result.text) for slot in slots]) + _OVERHEAD * (len(slots) + len(calls)))
         entries = [(index, self._arguments(call)) for index, call in calls if index >= visible_from]
-        entries += [(slot.index, self._result(slot)) for slot in slots if slot.index >= visible_from]
+        results = (slot for slot in slots if slot.index >= visible_from and not isinstance(slot.result, Attachment))
+        entries += [(slot.index, self._result(slot)) for slot in results]
         entries.sort(key=itemgetter(0))
         return [each for _, some in entries for each in some]
 

@@ -11,18 +11,23 @@ Forks share these exactly as far as their common past. All four are stored, so n
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from hashlib import blake2b
 
 from msgspec import Struct, field, structs
 
 from infold.memo import Memo
+from infold.policy import media
 from infold.store.records import Pin
 from infold.wire.media import Media
-from infold.wire.model import Block, Call, Item, Result
+from infold.wire.model import Block, Call, Item, Result, digest
+from infold.wire.parts import Attachment, attachments_in
 from infold.wire.reader import UNSETTLED
 from infold.wire.request import ITEM_OVERHEAD, Request
 from infold.wire.toolset import is_unfold
+
+FindAttachments = Callable[[Item], Sequence[tuple[Block, Attachment]]]
 
 _REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
 _WORDS = 2000  # Characters.
@@ -31,7 +36,7 @@ _UNPLANNED = Pin(key="", identity="", original="")
 
 
 class Slot(Struct, frozen=True, eq=False):
-    """One result, where it stands in one request. A plan fills in the last four fields."""
+    """One result or attachment, where it stands in one request. A plan fills in the last four fields."""
 
     index: int  # Of its item.
     block: Block
@@ -101,28 +106,40 @@ class History(Struct):
         return bool(self.calls and self.replies) and self.calls[-1][0] >= self.replies[-1]
 
 
-def trace(request: Request, earlier_calls: Mapping[str, Call]) -> History:
+def trace(
+    request: Request, earlier_calls: Mapping[str, Call], find_attachments: FindAttachments | None = None
+) -> History:
     """`earlier_calls` are those that only the server still holds."""
-    return _extended(_empty(request.traits.follows, earlier_calls), request.items)
+    return _extended(_empty(request.traits.follows, earlier_calls), request.items, find_attachments)
 
 
 class Tracer:
     """Carries a conversation's history from one request to the next, so that only its new items are walked."""
 
     def __init__(self) -> None:
-        self._carried: Memo[tuple[str, ...], History] = Memo(8 << 20)
+        self._carried: Memo[tuple[object, ...], History] = Memo(8 << 20)
+        self._attachments: Memo[Item, list[tuple[Block, Attachment]]] = Memo(8 << 20)
 
-    def trace(self, request: Request, earlier_calls: Mapping[str, Call]) -> History:
+    def trace(self, request: Request, earlier_calls: Mapping[str, Call], with_attachments: bool = False) -> History:
         """Gives what `trace` would."""
+        find_attachments = partial(self._attachments_in, request) if with_attachments else None
         settled = request.items[:-UNSETTLED]
         if request.traits.follows or len(settled) < _OPENING:
-            return trace(request, earlier_calls)
-        opening = tuple(item.digest for item in settled[:_OPENING])
+            return trace(request, earlier_calls, find_attachments)
+        opening = (with_attachments, *(item.digest for item in settled[:_OPENING]))
         carried = self._carried.get(opening)
         if carried is None or carried.items != settled[: len(carried.items)]:
             carried = _empty("", {})
-        carried = self._carried.put(opening, _extended(carried, settled), len(request.body) + ITEM_OVERHEAD)
-        return _extended(carried, request.items)
+        carried = _extended(carried, settled, find_attachments)
+        self._carried.put(opening, carried, len(request.body) + ITEM_OVERHEAD)
+        return _extended(carried, request.items, find_attachments)
+
+    def _attachments_in(self, request: Request, item: Item) -> list[tuple[Block, Attachment]]:
+        found = self._attachments.get(item)
+        if found is None:
+            tokens_of = partial(media.tokens, provider=request.wire.provider, model=request.model)
+            found = self._attachments.put(item, attachments_in(request.wire, item, tokens_of), len(item.raw))
+        return found
 
 
 def _empty(follows: str, earlier_calls: Mapping[str, Call]) -> History:
@@ -131,13 +148,15 @@ def _empty(follows: str, earlier_calls: Mapping[str, Call]) -> History:
     return History(chain, chain.copy(), chain.copy(), [start], [start], dict(earlier_calls))
 
 
-def _extended(history: History, items: Sequence[Item]) -> History:
+def _extended(history: History, items: Sequence[Item], find_attachments: FindAttachments | None) -> History:
     """`items` start with those of `history`."""
     if len(items) == len(history.items):
         return history
     copy = History(*[part.copy() if hasattr(part, "copy") else part for part in structs.astuple(history)])
     for item in items[len(history.items) :]:
         _add_item(copy, item)
+        for block, attachment in find_attachments(item) if find_attachments else ():
+            _add_attachment(copy, block, attachment)
     return copy
 
 
@@ -190,6 +209,18 @@ def _add_results(history: History, index: int, block: Block) -> None:
         history.slots.append(
             Slot(index, block, result, call, history.chain.hexdigest(), identity, len(history.replies))
         )
+
+
+def _add_attachment(history: History, block: Block, attachment: Attachment) -> None:
+    """It is named beside the results' chain, whose lineages must be the same with and without it."""
+    call = history.calls_by_id.get(block.call.id, block.call) if block.kind == "result" else Call()
+    if call.by_program or any(result.is_fetch for result in block.results):
+        return
+    pair = attachment.id + call.digest
+    history.repeats[pair] = history.repeats.get(pair, 0) + 1
+    identity = f"{pair}{history.repeats[pair]}"
+    lineage = digest("attachment", history.stories[-1], identity)
+    history.slots.append(Slot(len(history.items) - 1, block, attachment, call, lineage, identity, len(history.replies)))
 
 
 def _add_thought(history: History, index: int, block: Block) -> None:

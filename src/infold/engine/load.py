@@ -9,7 +9,7 @@ from infold.engine.checkpoints import finding
 from infold.engine.decisions import Decisions, Lookup
 from infold.engine.feedback import Feedback
 from infold.engine.lineage import History, Tracer
-from infold.engine.snapshot import Access, Options, Seals, Snapshot
+from infold.engine.snapshot import Access, Expansion, Options, Seals, Snapshot
 from infold.engine.turns import Turns
 from infold.store import Store
 from infold.store.records import Batch, Pin
@@ -22,10 +22,10 @@ class Loader:
         self._caching, self._feedback = caching, feedback
         self._tracer = Tracer()
 
-    def load(self, request: Request, options: Options, access: Access, now: float) -> Snapshot:
+    def load(self, request: Request, options: Options, expansion: Expansion, access: Access, now: float) -> Snapshot:
         """Raises StoreError where `access` promises more than the store can do."""
         held = self._turns.held(request.traits.follows, access.may_read)
-        history = self._tracer.trace(request, held.calls)
+        history = self._tracer.trace(request, held.calls, expansion.switches.has_attachments)
         head = held.signed_head or seals.head_of(request)
 
         lookup = self._decisions.lookup(access.may_read, len(history.slots), len(request.body))
@@ -53,6 +53,7 @@ class Loader:
         return Snapshot(
             request=request,
             options=options,
+            expansion=expansion,
             access=access,
             now=now,
             history=history,

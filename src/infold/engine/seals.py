@@ -67,7 +67,7 @@ def needs_store(snapshot: Snapshot, is_shared: bool) -> bool:
     is_served = access.may_read if snapshot.options.counts_only else access.may_write
     if is_served or not is_shared or snapshot.seals.own:
         return False
-    if not history.slots and history.tokens < _SHORTEST_WITH_CHECKPOINT:
+    if not history.slots and history.tokens < _SHORTEST_WITH_CHECKPOINT and not snapshot.switches.is_on:
         return False  # There is nothing in it that infold could edit.
     return is_signed(snapshot) or (binds(request) and request.traits.may_think)
 

@@ -49,7 +49,7 @@ class Situation:
     def terms(self) -> Terms:
         prices = self.model.weights
         write = prices.write_long if self.rule.lifetime >= LONG else prices.write
-        read = prices.read
+        read = prices.read + cache.miss_rate(self.turn) * (write - prices.read)
         if not self.rule.caches and not self.cache.alive:
             write = read = prices.input
         alive = self.cache.alive if self.settings.cache_alive is None else self.settings.cache_alive

@@ -10,9 +10,13 @@ from infold.policy.cache import Rule, Turn
 from infold.policy.feedback import Hints
 from infold.policy.gate import Lengths
 from infold.policy.makeup import Makeup
-from infold.store.records import Batch, Checkpoint, Decision, Pin, Seal
+from infold.store.records import Batch, Checkpoint, Decision, Pin, Seal, Switches
+from infold.wire.edits import Edit
+from infold.wire.merging import Hidden
 from infold.wire.model import Call
 from infold.wire.request import Request
+
+NO_SWITCHES = Switches(key="")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,20 @@ class Options:
     frozen: int | None = None  # The items from this index on were never sent.
     idle: float | None = None  # Seconds since the conversation's last request.
     counts_only: bool = False  # The request only asks for a token count, so nothing may be decided.
+    can_serve: bool = False  # The caller can hold a response back, and go on with another call.
+
+
+@dataclass(frozen=True, slots=True)
+class Expansion:
+    """What infold adds to a client's request before it plans for it."""
+
+    switches: Switches = NO_SWITCHES
+    edits: tuple[Edit, ...] = ()
+    hidden: Hidden | None = None  # What must be kept from the client in the response. None if it is relayed as it is.
+    story: str = ""  # Of the client's own request.
+    agent: str = ""  # Names the client's own tools.
+    deferred_tokens: int = 0  # Of their definitions, which the model is not sent.
+    is_complete: bool = True  # False if the store could not be read, so that something may be missing.
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +82,7 @@ class Seals:
 class Snapshot:
     request: Request
     options: Options
+    expansion: Expansion
     access: Access
     now: float
     history: History
@@ -86,6 +105,10 @@ class Snapshot:
     lengths: Lengths
     hints: Hints
     long_lifetime_pays: bool  # By the pauses of this conversation and its agent.
+
+    @property
+    def switches(self) -> Switches:
+        return self.expansion.switches
 
     @property
     def words(self) -> str:

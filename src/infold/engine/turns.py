@@ -122,12 +122,16 @@ class Turns:
                 turn.unseen_dropped = ledger.unseen_dropped(turn, previous, answer.usage)
 
     def add_up(self, turn: Turn, row: Row) -> None:
-        """Keeps the conversation's running cost and saving, which limit what a checkpoint may risk."""
+        """Keeps the conversation's running cost, saving and misses, by which the gate judges its next edit."""
         if row.usage and row.baseline:
             weights = models.of(turn.model).weights
             cost = ledger.cost(row.usage, weights)
             turn.spent += cost
             turn.saved += ledger.cost(row.baseline, weights) - cost
+        if row.idle is not None and row.idle <= turn.lifetime:
+            turn.repeated += row.shared
+            if row.miss and row.miss.cause in ("pause", "unknown"):
+                turn.missed += row.miss.tokens
 
     def refused(self, turn: Turn) -> None:
         if self._by_key.get(key := (turn.key, turn.head)) is turn:  # A retry may have taken its place already.

@@ -21,6 +21,7 @@ from msgspec import structs
 
 from infold import tokens
 from infold.calls.reads import LARGE_JSON, command_of, files_read
+from infold.engine import attaching
 from infold.engine.folding import Folding, source_of
 from infold.engine.lineage import Slot
 from infold.engine.snapshot import Snapshot
@@ -29,6 +30,7 @@ from infold.folders.protocol import Allowance, Context, Folded
 from infold.store.records import AS_IT_IS, Batch, Checkpoint, Pin, Seal
 from infold.wire import jsontext
 from infold.wire.model import Call
+from infold.wire.parts import Attachment
 
 UNSEEN = "sent before infold saw it"
 STORE_DOWN = "the store was down"
@@ -223,7 +225,7 @@ class _Settler:
         elif reason := self._why_not_fold(slot):
             return structs.replace(unchanged(slot, key, reason, epoch), replaces=key != slot.lineage)
         else:
-            pin = structs.replace(pin_of(slot, key, self._fold(slot), epoch), replaces=key != slot.lineage)
+            pin = structs.replace(self._folded(slot, key, epoch), replaces=key != slot.lineage)
         self._settled.made[key] = pin
         return pin
 
@@ -234,6 +236,15 @@ class _Settler:
         if snapshot.request.traits.follows and not slot.call.name and len(slot.result.text) < LARGE_JSON:
             return "exact: its call is unknown, so it may be a file to edit"
         return ""
+
+    def _folded(self, slot: Slot, key: str, epoch: str) -> Pin:
+        if not isinstance(slot.result, Attachment):
+            return pin_of(slot, key, self._fold(slot), epoch)
+        snapshot = self._snapshot
+        earlier = [] if snapshot.request.traits.server_edits else self._settled.slots
+        visible = [each for each in earlier if each.index >= self._visible_from]
+        scene = attaching.Scene(snapshot.request, snapshot.history, snapshot.switches, visible)
+        return attaching.pin_at_first_sight(slot, slot.result, unchanged(slot, key, "no smaller view", epoch), scene)
 
     def _fold(self, slot: Slot) -> Folded:
         snapshot, folding = self._snapshot, self._setting.folding

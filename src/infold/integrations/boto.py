@@ -20,12 +20,13 @@ from infold.wire.model import RETRY_HEADERS
 class Session:
     """`credentials` gives the client's own, with which a changed request is signed again."""
 
-    def __init__(self, inner: Any, credentials: Callable[[], Any]) -> None:
+    def __init__(self, inner: Any, credentials: Callable[[], Any], flags: host.Flags) -> None:
         self._inner = inner
+        self._flags = flags
         self._credentials = credentials
 
     def send(self, request: Any) -> Any:
-        return host.at_once(_handle(_Sender(self._inner, self._credentials, request)))
+        return host.at_once(_handle(_Sender(self._inner, self._credentials, request), self._flags))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_inner"), name)
@@ -75,7 +76,7 @@ class _Sender:
         return AWSPreparedRequest("POST", url, headers, body, self.request.stream_output)
 
 
-async def _handle(sender: _Sender) -> Any:
+async def _handle(sender: _Sender, flags: host.Flags) -> Any:
     request = sender.request
     url = urlsplit(request.url)
     path = unquote(url.path)
@@ -89,7 +90,7 @@ async def _handle(sender: _Sender) -> Any:
     wire, purpose = route
     incoming = Incoming(wire, purpose, _body_of(request), path, sender.headers.get("Content-Encoding", ""))
     try:
-        call = await host.prepared(incoming, sender, host.HostWorkers(is_async=False))
+        call = await host.prepared(incoming, sender, host.HostWorkers(is_async=False), flags)
     except Unavailable as error:
         said = jsontext.dumps({"__type": "ServiceUnavailableException", "message": str(error)})
         return AWSResponse(request.url, 503, RETRY_HEADERS, _Body(iter([said]), lambda: None))

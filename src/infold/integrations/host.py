@@ -4,9 +4,9 @@ Nothing here fails a request, except `Unavailable`.
 """
 
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from multiprocessing.util import Finalize
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ from infold.wire import formats
 from infold.wire.base import Purpose, Wire
 
 T = TypeVar("T")
+Flags = Mapping[str, Any]  # The settings that were given to `attach`, by name.
 
 faults = Faults()  # For what goes wrong outside any engine, its settings included.
 
@@ -80,10 +81,11 @@ def route(method: str, path: str, query: str, authorization: str) -> tuple[Wire,
     return found
 
 
-async def prepared(incoming: Incoming, upstream: Upstream[R], workers: Workers) -> ModelCall[R] | None:
+async def prepared(incoming: Incoming, upstream: Upstream[R], workers: Workers, flags: Flags) -> ModelCall[R] | None:
     """A call that is ready to begin. None after a fault: the request then goes as it is."""
     with faults.contained("transport"):
-        engine = await workers.run(library.engine)  # It reads the settings file, and the first one opens the store.
+        # It reads the settings file, and the first one opens the store.
+        engine = await workers.run(partial(library.engine, **flags))
         call = ModelCall(engine, incoming, upstream, workers)
         await call.prepare()
         return call

@@ -15,7 +15,7 @@ from infold.runtime.call import ModelCall
 from infold.runtime.flight import Incoming
 
 
-async def middleware(request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+async def middleware(request: ClientRequest, send: ClientHandlerType, flags: host.Flags) -> ClientResponse:
     url, headers = request.url, request.headers
     route = host.route(request.method, url.path, url.raw_query_string, headers.get("Authorization", ""))
     if not route or not isinstance(request.body, payload.BytesPayload):
@@ -24,7 +24,7 @@ async def middleware(request: ClientRequest, send: ClientHandlerType) -> ClientR
     body = await request.body.as_bytes()
     encoding = "" if request.compress else headers.get("Content-Encoding", "")  # aiohttp compresses after this.
     incoming = Incoming(*route, body, url.path, encoding)
-    call = await host.prepared(incoming, _Sender(request, send), host.HostWorkers(is_async=True))
+    call = await host.prepared(incoming, _Sender(request, send), host.HostWorkers(is_async=True), flags)
     if call is None:
         return await send(request)
 

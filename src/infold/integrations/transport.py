@@ -9,11 +9,11 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, Unpack, cast
 
-from infold import settings
 from infold.engine import Unavailable
 from infold.integrations import host
+from infold.integrations.flags import Flags, check
 from infold.runtime.call import ModelCall
 from infold.runtime.flight import Incoming
 from infold.wire.model import RETRY_HEADERS
@@ -21,16 +21,16 @@ from infold.wire.model import RETRY_HEADERS
 T = TypeVar("T")
 
 
-def transport(inner: T) -> T:
+def transport(inner: T, **flags: Unpack[Flags]) -> T:
     """Returns a transport that folds the tool results in each request, and sends it through `inner`.
 
     Takes any httpx or httpx2 transport, sync or async: `httpx.Client(transport=transport(httpx.HTTPTransport()))`.
-    Unlike `attach`, this uses only those libraries' public interface.
+    Unlike `attach`, this uses only those libraries' public interface. It takes the same keywords.
     """
-    settings.load()  # A bad setting is an error here, where it can be mended, and only a warning later.
+    check(flags)
     if not hasattr(inner, "handle_request") and not hasattr(inner, "handle_async_request"):
         raise TypeError(f"transport takes an httpx or httpx2 transport, not {type(inner).__name__}")
-    return inner if isinstance(inner, Transport) else cast(T, Transport(inner))
+    return inner if isinstance(inner, Transport) else cast(T, Transport(inner, flags))
 
 
 def package_of(value: object) -> ModuleType | None:
@@ -45,14 +45,15 @@ def package_of(value: object) -> ModuleType | None:
 class Transport:
     """Sync or async, as `inner` is."""
 
-    def __init__(self, inner: Any) -> None:
+    def __init__(self, inner: Any, flags: host.Flags) -> None:
         self._inner = inner
+        self._flags = flags
 
     def handle_request(self, request: Any) -> Any:
-        return host.at_once(_handle(_Sender(self._inner, request, is_async=False)))
+        return host.at_once(_handle(_Sender(self._inner, request, is_async=False), self._flags))
 
     async def handle_async_request(self, request: Any) -> Any:
-        return await _handle(_Sender(self._inner, request, is_async=True))
+        return await _handle(_Sender(self._inner, request, is_async=True), self._flags)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_inner"), name)
@@ -139,7 +140,7 @@ class _Sender:
         return sent
 
 
-async def _handle(sender: _Sender) -> Any:
+async def _handle(sender: _Sender, flags: host.Flags) -> Any:
     request = sender.request
     query = request.url.query.decode(errors="replace")
     route = host.route(request.method, request.url.path, query, request.headers.get("Authorization", ""))
@@ -150,7 +151,7 @@ async def _handle(sender: _Sender) -> Any:
     body = await request.aread() if sender.is_async else request.read()
     incoming = Incoming(wire, purpose, body, request.url.path, request.headers.get("Content-Encoding", ""))
     try:
-        call = await host.prepared(incoming, sender, host.HostWorkers(sender.is_async))
+        call = await host.prepared(incoming, sender, host.HostWorkers(sender.is_async), flags)
     except Unavailable as error:
         return sender.http.Response(503, headers=RETRY_HEADERS, json=wire.error(503, str(error)))
     if call is None:

@@ -14,9 +14,9 @@ from infold.store import open_store
 from infold.wire.model import Call
 
 
-def engine() -> Engine:
-    """The engine for the settings now in force."""
-    return _engine(settings.load(), os.getpid())
+def engine(**flags: Any) -> Engine:
+    """The engine for the settings now in force, with these in place of the same ones."""
+    return _engine(settings.load(**flags), os.getpid())
 
 
 def appending_engine() -> Engine:

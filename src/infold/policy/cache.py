@@ -26,6 +26,7 @@ LOOK_BACK = 20
 _GRACE = 2  # Seconds. The provider's clock for a request starts a little after ours.
 _BRIEF = 90  # Seconds. No provider is known to drop a prefix sooner, so a miss by then says nothing of lifetimes.
 _PRIOR_PAUSES = 2
+_PRIOR_HITS = 20
 _PAUSES_KEPT, _MODELS_KEPT = 100, 20
 _DAY, _USUAL_OF_A_DAY = 86_400, 1800  # OpenAI's "24h" is a maximum, not a promise. Half an hour is typical.
 
@@ -86,6 +87,8 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     thoughts: bytes = b""  # The tokens of hidden thinking in each reply so far, in two bytes each.
     spent: float = 0  # What the conversation has cost so far, and what infold has saved it, in input tokens' worth.
     saved: float = 0
+    repeated: int = 0  # The tokens that it has sent again within the cache's lifetime, and those of them that missed.
+    missed: int = 0
     signed: bool = False  # The conversation holds thinking that is bound to its history.
     checkpoint: str = ""  # The key of the one in force.
     has_withdrawal: bool = False  # The provider has refused one.
@@ -148,6 +151,11 @@ def chance_alive(rule: Rule, lifetime: float, idle: float) -> float:
         return prior
     alike = [hit for pause, hit in rule.seen if pause >= idle / 1.5 and (hit or pause <= idle * 1.5)]
     return (sum(alike) + _PRIOR_PAUSES * prior) / (len(alike) + _PRIOR_PAUSES)
+
+
+def miss_rate(turn: Turn) -> float:
+    """How often this conversation has paid for its prefix again, although the cache should have been alive."""
+    return turn.missed / (turn.repeated + _PRIOR_HITS * turn.sent + 1)
 
 
 def outcome(turn: Turn, previous: Turn) -> tuple[float, bool] | None:

@@ -2,9 +2,9 @@
 
 | Moment | Due from | With `--context-budget N` |
 |---|---|---|
-| A turn has ended, and the cache is cold | 50,000 | half of N |
 | A turn has ended | 100,000 | N |
 | In the middle of a tool loop | 150,000 | N |
+| Either, and the cache is cold | half of that | half of N |
 
 A checkpoint that is due is made once the gate says that it pays. Near the window, or far past a budget that the user
 has set, it is made at any price. It is never made if the record would exceed a third of what it drops.
@@ -20,14 +20,18 @@ NEARLY_FULL = 0.8  # Of the window.
 FEEDBACK = ("history", "checkpoint")  # The tool and the kind of content under which checkpoints are in the feedback.
 
 _TURN_END, _MID_ROUND = 100_000, 150_000
-_RECENT = 16_000
+_RECENT = 14_000
 _RECENT_SHARE = 1 / 8  # Of a budget.
 _FAR_PAST = 1.5  # Times a budget.
 _LARGEST_RECORD = 1 / 3
 _COLD = 0.5  # The cache counts as cold below this chance of being alive.
 
 # What a checkpoint is expected to cost in fetches: so many, each of about so many tokens.
-_FETCHES, _FETCHED_TOKENS = 1.0, 3000
+_FETCHES, _FETCHED_TOKENS = 2.0, 3000
+_CALLS_BETWEEN = 50
+# One that pays is still put off, since a later one drops more for the same price. It is made once carrying what it
+# would drop has cost this many times that price.
+_PATIENCE = 0.7
 _MANY_FETCHES, _MANY_SHARE = 3, 0.1
 _FULLEST = 2
 
@@ -38,15 +42,14 @@ _STAKE_OF_COST, _SURE_CALLS = 0.01, 3
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    cold: float
     turn_end: float
     mid_round: float
     urgent: float  # From here on, at any price.
     recent: float  # How much of the latest steps is kept as it was.
 
     def due_from(self, is_mid_round: bool, alive: float) -> float:
-        at_turn_end = self.cold if alive < _COLD else self.turn_end
-        return min(self.mid_round if is_mid_round else at_turn_end, self.urgent)
+        warm_limit = self.mid_round if is_mid_round else self.turn_end
+        return min(warm_limit / 2 if alive < _COLD else warm_limit, self.urgent)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,7 @@ class Sizes:
     head: float  # Tools and system prompt.
     record: float
     recent: float
+    waited: float  # For how many calls the tokens that it would remove could have gone already, on average.
 
     @property
     def after(self) -> float:
@@ -75,10 +79,9 @@ def limits(budget: int | None, window: int, fullness: float) -> Limits:
     """`fullness` above 1 makes checkpoints rarer, unless the user has set a budget, and keeps more."""
     near_window = NEARLY_FULL * window
     if budget is None:
-        turn_end = _TURN_END * fullness
-        return Limits(turn_end / 2, turn_end, _MID_ROUND * fullness, near_window, _RECENT * fullness)
+        return Limits(_TURN_END * fullness, _MID_ROUND * fullness, near_window, _RECENT * fullness)
     recent = min(_RECENT, _RECENT_SHARE * budget) * fullness
-    return Limits(budget / 2 * fullness, budget, budget, min(near_window, _FAR_PAST * budget), recent)
+    return Limits(budget, budget, min(near_window, _FAR_PAST * budget), recent)
 
 
 def are_many(fetches: int, replies: int) -> bool:
@@ -104,11 +107,16 @@ def judge(sizes: Sizes, terms: Terms, limits: Limits, stake: float, is_guess: bo
         return Verdict("no checkpoint: the record would be too large")
     if is_urgent:
         return Verdict("checkpoint: the context nears its limit", True, math.inf)
-    fetches = _FETCHES * terms.fetch(round(sizes.after), _FETCHED_TOKENS)
+    until_next = replace(terms, remaining=min(terms.remaining, _CALLS_BETWEEN))  # Fetched text goes at the next one.
+    fetches = _FETCHES * until_next.fetch(round(sizes.after), _FETCHED_TOKENS)
     removed, rewritten = sizes.context - sizes.after, sizes.record + sizes.recent
     gain = terms.gain(removed, rewritten, fetches)
     if gain <= 0:
         return Verdict(f"no checkpoint: loss {band(gain)}")
+    price = terms.alive * (terms.write - terms.read) * rewritten + fetches
+    forgone = removed * (sizes.waited * terms.read + (1 - terms.alive) * (terms.write - terms.read))
+    if forgone < _PATIENCE * price:
+        return Verdict(f"no checkpoint: waiting for more to drop, gain {band(gain)}")
     if replace(terms, remaining=_SURE_CALLS).gain(removed, rewritten) < -stake:
         return Verdict("no checkpoint: waiting until the conversation has saved its price")
     why = "the cache is cold" if terms.alive < _COLD else "it pays for its rewrite"

@@ -67,6 +67,7 @@ class Model:
     caching: Caching = "any-prefix"
     lifetime: int = 600  # Seconds in the cache, unless the request asks for more. With "any-prefix", what is usual.
     binds_thinking: bool = False  # Whether it refuses an edit before a signed thinking block.
+    searches_tools: bool = False  # Whether the provider's tool search works with it.
     images: Images = Images()
 
 
@@ -78,10 +79,12 @@ _CLAUDE = Model(
     caching="breakpoints",
     lifetime=300,
     binds_thinking=True,
+    searches_tools=True,
     images=Images(patch=28, most_patches=4784, most_by_default=4784, longest_edge=2576),
 )
 _SMALL_IMAGES = Images(patch=28, most_patches=1568, most_by_default=1568, longest_edge=1568)
-_CLAUDE_4 = replace(_CLAUDE, binds_thinking=False, images=_SMALL_IMAGES)
+_CLAUDE_4_5 = replace(_CLAUDE, binds_thinking=False, images=_SMALL_IMAGES)
+_CLAUDE_4 = replace(_CLAUDE_4_5, searches_tools=False)
 _CLAUDE_5 = replace(_CLAUDE, binds_thinking=False, window=_MILLION)
 _CLAUDE_5_5 = replace(_CLAUDE, window=_MILLION, weights=Prices(1, 0.05, 1.25, 2, 5))
 
@@ -93,6 +96,7 @@ _GPT_5_4 = replace(
     weights=Prices(1, 0.1, 1, 1, 6),
     window=_MILLION,
     long_context=LongContext(272_000, 2, 1.5),
+    searches_tools=True,
     images=Images(factor=1.2),
 )
 _GPT_5_6 = replace(
@@ -117,8 +121,10 @@ _TABLE: tuple[tuple[str, Model], ...] = (
     (rf"haiku-5-5{_END}", replace(_CLAUDE, window=_MILLION, long_context=LongContext(100_000, 5, 5))),
     (rf"claude-{_TIER}-(4-[7-9]|5(-[0-4])?){_END}", _CLAUDE_5),
     (r"(opus|sonnet)-[5-9](?!\d)", _CLAUDE_5_5),
-    (rf"claude-(opus|sonnet)-4-6{_END}", replace(_CLAUDE_4, window=_MILLION)),
-    (rf"claude-sonnet-4(-[05])?{_END}", replace(_CLAUDE_4, long_context=LongContext(200_000, 2, 1.5))),
+    (rf"claude-(opus|sonnet)-4-6{_END}", replace(_CLAUDE_4_5, window=_MILLION)),
+    (rf"claude-sonnet-4-5{_END}", replace(_CLAUDE_4_5, long_context=LongContext(200_000, 2, 1.5))),
+    (rf"claude-sonnet-4(-0)?{_END}", replace(_CLAUDE_4, long_context=LongContext(200_000, 2, 1.5))),
+    (rf"claude-{_TIER}-4-[56]{_END}", _CLAUDE_4_5),
     (rf"claude-([123]|instant|{_TIER}-4(-\d)?{_END})", _CLAUDE_4),
     (rf"claude|{_TIER}", _CLAUDE),
     (r"gpt-(6-[1-9](?!\d)|[7-9])", replace(_GPT_5_6, weights=Prices(1, 0.05, 1.25, 2.5, 5))),

@@ -59,7 +59,7 @@ class ModelCall(Generic[R]):
 
     async def prepare(self) -> None:
         """Folds the request. Raises `TooLarge` and `Unavailable`, and then nothing has been sent."""
-        job = partial(flight.prepare, self._engine, self._incoming)
+        job = partial(flight.prepare, self._engine, self._incoming, can_serve=True)
         self._outgoing = await self._workers.run(job, self._incoming.rests_on_answers)
         if self.exchange:
             self._watcher = watching.watcher_for(self._engine, self.exchange)

@@ -54,8 +54,8 @@ class Outgoing:
     exchange: Exchange | None = None  # None for a request that gets no row in the ledger.
 
 
-def prepare(engine: Engine, incoming: Incoming) -> Outgoing:
-    """Blocks. Raises `TooLarge` and `Unavailable`."""
+def prepare(engine: Engine, incoming: Incoming, can_serve: bool = False) -> Outgoing:
+    """Blocks. Raises `TooLarge` and `Unavailable`. `can_serve` says that a watcher may have the response."""
     limit = limits.inbound(incoming.wire, engine.settings)
     plain = encodings.decode(incoming.body, incoming.encoding, limit)
     if plain is None:
@@ -63,7 +63,9 @@ def prepare(engine: Engine, incoming: Incoming) -> Outgoing:
         return Outgoing(incoming.body)
 
     counts_only = incoming.purpose == "count"
-    exchange = engine.prepare(incoming.wire, plain, incoming.path, Options(counts_only=counts_only))
+    exchange = engine.prepare(
+        incoming.wire, plain, incoming.path, Options(counts_only=counts_only, can_serve=can_serve)
+    )
     unreadable = shapes.foreign_at_end(exchange.request) if exchange else shapes.NO_HISTORY
     if unreadable and not counts_only:
         engine.faults.cannot_read(incoming.wire.name, unreadable)

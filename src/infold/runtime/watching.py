@@ -10,6 +10,7 @@ from typing import Protocol
 
 from infold.engine import Engine
 from infold.engine.events import Exchange
+from infold.runtime import serving
 
 
 class Watcher(Protocol):
@@ -35,7 +36,7 @@ class Watcher(Protocol):
 
 
 # Each is asked about every prepared request, and must not block. The first that gives a watcher has the call.
-WATCHES: tuple[Callable[[Engine, Exchange], Watcher | None], ...] = ()
+WATCHES: tuple[Callable[[Engine, Exchange], Watcher | None], ...] = (serving.watch,)
 
 
 def watcher_for(engine: Engine, exchange: Exchange) -> Watcher | None:

@@ -126,7 +126,40 @@ class Title(Struct, kw_only=True, tag="title"):
     text: str
 
 
-Decision = Pin | Batch | Checkpoint | Withdrawal | Seal | Title
+class Switches(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="switches"):
+    """The options that a conversation keeps from its first request on."""
+
+    key: str
+    served_tool: str = ""  # The name under which infold lists unfold and answers it.
+    defers_tools: bool = False
+    loaded_tools: tuple[str, ...] = ()  # Those that are not deferred.
+    folds_media: bool = False  # In results.
+    refers_in_messages: bool = False  # Whether a repeated attachment of a user's message becomes a reference.
+    max_image: tuple[int, int] | None = None
+    time: float = 0
+
+    @property
+    def has_attachments(self) -> bool:
+        return self.folds_media or self.refers_in_messages or self.max_image is not None
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.served_tool) or self.defers_tools or self.has_attachments
+
+
+class Detour(Struct, kw_only=True, omit_defaults=True, tag="detour"):
+    """A reply as it really was, with the unfolds and tool searches that its client never saw."""
+
+    key: str
+    entries: tuple[bytes, ...] = ()  # JSON. They take the place of the client's copy of the reply.
+    results: tuple[tuple[int, bytes], ...] = ()  # Of unfolds beside the client's calls, each with its call's place.
+    showed_signature: bool = False  # Whether the client got signed thinking.
+    is_unfinished: bool = False  # The entries end with a thinking block, and the client may have got more.
+    response: str = ""  # The id of the last response, for a provider that holds the history.
+    switches: Switches | None = None
+
+
+Decision = Switches | Detour | Pin | Batch | Checkpoint | Withdrawal | Seal | Title
 
 
 def title_key(conversation: str) -> str:

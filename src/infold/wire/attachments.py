@@ -9,9 +9,10 @@ from typing import Any
 
 from infold.wire import jsontext
 from infold.wire.base import Json, Wire, objects, string, table
+from infold.wire.jsontext import Path
 from infold.wire.model import Call, Item
 
-_HOLDERS = ("content", "output", "parts", "result")  # The fields that hold parts, in any API.
+HOLDERS = ("content", "output", "parts", "result")  # The fields that hold parts, in any API.
 _RESULTS = ("functionResponse", "function_response", "toolResult")  # Those that hold a result, where it has no type.
 _MEDIA_TYPES = ("image", "document", "image_url", "file", "audio", "video", "computer_screenshot")
 _MEDIA_FIELDS = ("inlineData", "inline_data", "fileData", "file_data", "image", "document", "video", "audio")
@@ -36,15 +37,15 @@ def originals_in(item: Item) -> list[str]:
     """
     if not item.media:
         return []
-    parts = _media_parts(table(jsontext.loads(item.raw or b"null")), _DEPTH)
-    return [_data_url(part) or jsontext.dumps(part).decode() for part in parts]
+    parts = media_parts(table(jsontext.loads(item.raw or b"null")))
+    return [data_url(part) or jsontext.dumps(part).decode() for _, part in parts]
 
 
 def image_in(original: str) -> Image | None:
     """The image that a stored original is, if it is one of a type that providers take."""
     if original.startswith('{"type": "image'):  # `infold compact` stores the whole block.
         with suppress(ValueError):
-            original = _data_url(table(jsontext.loads(original.encode(errors="replace"))))
+            original = data_url(table(jsontext.loads(original.encode(errors="replace"))))
     found = _IMAGE_URL.fullmatch(original)
     if found is None or len(found[2]) % 4 != 0:  # A provider would refuse base64 that was cut short.
         return None
@@ -72,15 +73,19 @@ def reply(wire: Wire, call: Call, text: str, image: Image) -> Json | None:
     return None
 
 
-def _media_parts(part: Json, depth: int) -> Iterator[Json]:
+def media_parts(part: Json, path: Path = (), depth: int = _DEPTH) -> Iterator[tuple[Path, Json]]:
+    """The images, documents and audio in an entry of the history, each with its path."""
     if _is_media(part):
-        yield part
+        yield path, part
     elif depth > 0:
-        holder = next((part[name] for name in _RESULTS if table(part.get(name))), part)
-        for name in _HOLDERS:
+        wrapper = next((name for name in _RESULTS if table(part.get(name))), None)
+        holder, path = (part[wrapper], (*path, wrapper)) if wrapper else (part, path)
+        for name in HOLDERS:
             held = holder.get(name)
-            for _, inner in objects([held] if isinstance(held, dict) else held):
-                yield from _media_parts(inner, depth - 1)
+            if isinstance(held, dict):
+                yield from media_parts(held, (*path, name), depth - 1)
+            for index, inner in objects(held):
+                yield from media_parts(inner, (*path, name, index), depth - 1)
 
 
 def _is_media(part: Json) -> bool:
@@ -89,7 +94,7 @@ def _is_media(part: Json) -> bool:
     return string(part["type"]).removeprefix("input_") in _MEDIA_TYPES
 
 
-def _data_url(part: Json) -> str:
+def data_url(part: Json) -> str:
     image = table(part.get("image"))  # As Converse has it.
     if data := string(table(image.get("source")).get("bytes")):
         return f"data:image/{image.get('format')};base64,{data}"

@@ -13,6 +13,8 @@ Json = dict[str, Any]
 Provider = Literal["anthropic", "openai", "gemini"]
 Purpose = Literal["generate", "count"]
 
+COUNTED_CHARACTERS = 20_000  # Of a block that infold does not read.
+
 _ARGUMENT_DEPTH = 20
 
 
@@ -124,7 +126,7 @@ def tool(definition: Json, name: Any, path: Path | None = None) -> Block:
 
 def other(value: Json) -> Block:
     """A block that infold only has to count. Its longest strings are ciphertext or files, not tokens."""
-    return Block("other", _spelled(value)[:20_000], ttl=lifetime(value))
+    return Block("other", _spelled(value)[:COUNTED_CHARACTERS], ttl=lifetime(value))
 
 
 def texts(content: Any, path: Path) -> tuple[Result, ...]:

@@ -57,6 +57,15 @@ def render(request: Request, edits: Iterable[Edit]) -> bytes:
     return jsontext.splice(request.body, patches)
 
 
+def appending(request: Request, entries: Iterable[bytes]) -> Edit:
+    """Adds entries at the end of the history."""
+    history = request.wire.history
+    if request.has_item_list:
+        return Splice((history,), len(request.items), len(request.items), tuple(entries))
+    opening = b'{"role":"user","content":%b}' % request.fields.raw(history)
+    return Replace((history,), b"[%b]" % b",".join([opening, *entries]))
+
+
 def removals(path: Path, indices: Iterable[int]) -> list[Splice]:
     """Removes these elements of one array. Neighbours go in one edit, since they share a comma."""
     edits: list[Splice] = []

@@ -33,9 +33,9 @@ class Gemini(Wire):
         return self.item({"role": "system", "parts": table(value).get("parts") or [{"text": value}]})
 
     def tools(self, value: list[Any]) -> Item:
-        listed = [each for _, tool in objects(value) for _, each in objects(_get(tool, "functionDeclarations"))]
+        listed = [each for _, tool in objects(value) for _, each in objects(field(tool, "functionDeclarations"))]
         offered = toolset.listing(
-            toolset.definition(each, each.get("parameters") or _get(each, "parametersJsonSchema")) for each in listed
+            toolset.definition(each, each.get("parameters") or field(each, "parametersJsonSchema")) for each in listed
         )
         return Item("system", tuple(base.tool(each, each.get("name")) for each in listed), toolset=offered)
 
@@ -43,8 +43,8 @@ class Gemini(Wire):
         return {"role": "user", "parts": [{"text": text}]}
 
     def traits(self, fields: Mapping[str, Any]) -> Traits:
-        calling = table(_get(table(_get(fields, "toolConfig")), "functionCallingConfig"))
-        allowed = _get(calling, "allowedFunctionNames")
+        calling = table(field(table(field(fields, "toolConfig")), "functionCallingConfig"))
+        allowed = field(calling, "allowedFunctionNames")
         barred = isinstance(allowed, list) and not any(toolset.is_unfold(string(name)) for name in allowed)
         return Traits(may_call=calling.get("mode") != "NONE" and not barred)
 
@@ -66,7 +66,7 @@ class Gemini(Wire):
 
 
 def _block(part: Json, path: Path) -> Block:
-    if call := table(_get(part, "functionCall")):
+    if call := table(field(part, "functionCall")):
         return Block("call", call=base.call(call.get("id"), call.get("name"), call.get("args")))
     key = "functionResponse" if "functionResponse" in part else "function_response"
     if result := table(part.get(key)):
@@ -97,12 +97,13 @@ def _texts(value: Any, path: Path, depth: int) -> Iterator[Result]:
 
 
 def _media(part: Json) -> tuple[Media, ...]:
-    file = table(_get(part, "inlineData") or _get(part, "fileData"))
-    detail = table(_get(part, "mediaResolution")).get("level")
-    return (measure(file.get("data"), _get(file, "mimeType") == "application/pdf", detail),) if file else ()
+    file = table(field(part, "inlineData") or field(part, "fileData"))
+    detail = table(field(part, "mediaResolution")).get("level")
+    return (measure(file.get("data"), field(file, "mimeType") == "application/pdf", detail),) if file else ()
 
 
-def _get(holder: Mapping[str, Any], camel: str) -> Any:
+def field(holder: Mapping[str, Any], camel: str) -> Any:
+    """The API takes each name in two spellings."""
     return holder.get(camel) or holder.get(_snake(camel))
 
 

@@ -66,6 +66,11 @@ class Request:
     def offers_unfold(self) -> bool:
         return toolset.offers_unfold(self.toolsets)
 
+    @property
+    def has_item_list(self) -> bool:
+        """False where the history is one user message, given as a bare string."""
+        return self.body[self.fields.spans[self.wire.history][0]] == ord("[")
+
     def path_to(self, index: int, within: Path = ()) -> Path:
         """The path to the item at `index`, or to a value within it."""
         return (self.wire.history, index, *within)

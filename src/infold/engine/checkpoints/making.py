@@ -118,7 +118,15 @@ def _sizes(situation: Situation, cut: Cut, summary: int) -> Sizes:
     if not cut.drops_thinking:
         recent += sum(situation.thinking[cut.recent_from :])
     head = situation.turn.unseen_head + request.tools.tokens + request.system.tokens
-    return Sizes(context=situation.context, head=head, record=scale * summary, recent=recent)
+    return Sizes(situation.context, head, scale * summary, recent, _waited(situation, cut, summary))
+
+
+def _waited(situation: Situation, cut: Cut, summary: int) -> float:
+    """Each past call counts by the share of today's saving that a checkpoint would have had then."""
+    before, replies = situation.tokens_before, situation.snapshot.history.replies
+    stays = summary + before[-1] - before[cut.recent_from]
+    since = bisect_left(replies, situation.settled.form.cut)
+    return sum(max(0, before[end] - stays) for end in replies[since:]) / max(1, before[-1] - stays)
 
 
 def _make(situation: Situation, cut: Cut, fullness: float, judge: Callable[[Sizes], Verdict]) -> Proposal:

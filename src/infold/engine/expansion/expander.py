@@ -1,0 +1,156 @@
+"""Reads a conversation's switches and detours from the store, and writes them into its request."""
+
+from msgspec import structs
+
+from infold.engine import seals
+from infold.engine.decisions import Decisions, Lookup
+from infold.engine.expansion import detours, switches
+from infold.engine.expansion.switches import ToolUse
+from infold.engine.faults import Faults
+from infold.engine.lineage import History, Tracer
+from infold.engine.notes import Note
+from infold.engine.snapshot import Expansion, Options
+from infold.errors import StoreError
+from infold.memo import Memo
+from infold.settings import Settings
+from infold.store import Store
+from infold.store.records import Decision, Detour, Switches
+from infold.wire import deferral, jsontext, unfold_tool
+from infold.wire.edits import Edit, Splice
+from infold.wire.merging import Hidden, Merger, merger_of
+from infold.wire.model import Call
+from infold.wire.request import Request
+
+_RACES = 4
+
+
+class Expander:
+    def __init__(self, settings: Settings, store: Store, decisions: Decisions, faults: Faults) -> None:
+        self._settings, self._store, self._decisions, self._faults = settings, store, decisions, faults
+        self._tracer = Tracer()
+        self._tool_use = Note(store, "tool use", ToolUse, faults)
+        self._plain_replies: Memo[tuple[str, str], bool] = Memo(1 << 20)  # Those known to have no detour.
+
+    def expand(self, request: Request, options: Options, now: float) -> Expansion:
+        try:
+            for _ in range(_RACES):
+                expansion, used = self._load(request, options, now, may_read=True)
+                if options.counts_only or self.keep(used, now):
+                    break
+            return expansion
+        except StoreError as error:
+            self._faults.report("store", error)
+        expansion, used = self._load(request, options, now, may_read=False)
+        self._decisions.save_later(used, now)
+        return expansion
+
+    def keep(self, used: list[Decision], now: float) -> bool:
+        """Stores these, or holds them until the store is back. False: another writer was first."""
+        if not used:
+            return True
+        with self._faults.contained("store"):
+            generation = self._store.generation()
+            due = self._decisions.unconfirmed({each.key: each for each in used}, generation, now)
+            return not due or self._decisions.save(due, {}, generation, now)
+        self._decisions.save_later(used, now)
+        return True
+
+    def note_calls(self, expansion: Expansion, calls: list[Call], now: float) -> None:
+        """The tools that an agent really uses stay loaded in its later conversations."""
+        known = self._tool_use.value.by_agent.get(expansion.agent, ())
+        names = [call.name for call in calls if call.name not in known]
+        if names:
+            self._tool_use.change(lambda use: use.add(expansion.agent, names), now)
+
+    def _load(self, request: Request, options: Options, now: float, may_read: bool) -> tuple[Expansion, list[Decision]]:
+        lookup = self._decisions.lookup(may_read, 0, 0)
+        chosen = self._switches(request, options, lookup, now, may_read)
+        if chosen is None:
+            return Expansion(is_complete=may_read), []
+        used: list[Decision] = [chosen] if chosen.key else []
+        merger = merger_of(request.wire)
+        if merger is None or not options.can_serve or not (chosen.served_tool or chosen.defers_tools):
+            return Expansion(chosen, is_complete=may_read), used
+
+        history = self._tracer.trace(request, {})
+        restored, found = self._detours(request, history, merger, lookup, may_read)
+        tools, hidden = _tools(request, chosen, merger)
+        agent = switches.agent_of(request)
+        deferred = 0
+        if hidden and chosen.defers_tools:
+            found_by_search = [call.name for _, call in history.calls]
+            deferred = deferral.tokens_saved(request, [*chosen.loaded_tools, *found_by_search])
+        edits = (*tools, *restored)
+        return Expansion(chosen, edits, hidden, history.stories[-1], agent, deferred, may_read), used + found
+
+    def _switches(
+        self, request: Request, options: Options, lookup: Lookup, now: float, may_read: bool
+    ) -> Switches | None:
+        """None if the conversation has none. Those that need not be stored have no key."""
+        if request.traits.follows:
+            detour = lookup.get(detours.response_key(request.traits.follows), Detour)
+            if detour and detour.switches:
+                return structs.replace(detour.switches, key="")
+            only_media = switches.wanted(request, self._settings, False, ToolUse(), now)
+            return only_media if only_media.is_on else None
+
+        inherited = switches.inherited(request, lookup)
+        is_opening = all(item.role != "assistant" for item in request.items)
+        own_key = switches.key_at(request.items, len(request.items))
+        if inherited and not is_opening:
+            return lookup.get(own_key, Switches) or structs.replace(inherited, key=own_key)
+        use = self._tool_use.value if self._settings.defer_tools else ToolUse()
+        wanted = switches.wanted(request, self._settings, options.can_serve, use, now)
+        if not wanted.is_on and inherited is None:
+            return None
+        if not is_opening and self._has_begun_without(request, may_read):
+            return None
+        return switches.for_opening(request, wanted, inherited)
+
+    def _has_begun_without(self, request: Request, may_read: bool) -> bool:
+        history = self._tracer.trace(request, {})
+        if history.thoughts and seals.may_bind(request):
+            return True
+        earlier_requests = [history.keys[end] for end in history.replies[-1:]]
+        return not may_read or bool(self._store.turns(earlier_requests, ""))
+
+    def _detours(
+        self, request: Request, history: History, merger: type[Merger], lookup: Lookup, may_read: bool
+    ) -> tuple[list[Edit], list[Decision]]:
+        edits: list[Edit] = []
+        found: list[Decision] = []
+        if detour := lookup.get(request.traits.follows and detours.response_key(request.traits.follows), Detour):
+            edits += detours.continuing(request, merger, detour)
+        signatures = {thought.reply_start: thought.signature for thought in history.thoughts}
+        names = {span: (history.stories[span[1]], signatures.get(span[0], "")) for span in detours.replies_in(history)}
+        unknown = [span for span, name in names.items() if not self._plain_replies.get(name)]
+        keys = {span: detours.keys_to_find(request, history, *span) for span in unknown}
+        lookup.fetch(key for some in keys.values() for key in some)
+        for span in unknown:
+            detour = next(filter(None, (lookup.get(key, Detour) for key in keys[span])), None)
+            if detour and detour.entries:
+                edits += detours.restoring(request, merger, detour, *span)
+                found.append(detour)
+            elif may_read and span[0] != history.replies[-1]:  # The last one's may still be on its way to the store.
+                self._plain_replies.put(names[span], True, 200)
+        return edits, found
+
+
+def _tools(request: Request, chosen: Switches, merger: type[Merger]) -> tuple[list[Edit], Hidden | None]:
+    """The edits to the tool list, and what they make it necessary to hide."""
+    hidden = Hidden(chosen.served_tool, chosen.defers_tools)
+    if request.traits.in_thread and request.traits.follows:  # The thread has its tools already.
+        return [], hidden
+    if not request.tools.blocks or not merger.can_merge(request):
+        return [], None
+    edits: list[Edit] = []
+    added = []
+    if any(tool.call.name == chosen.served_tool for tool in request.tools.blocks):
+        hidden = Hidden(searches=chosen.defers_tools)  # The client has taken the name since.
+    elif chosen.served_tool:
+        added.append(jsontext.dumps(unfold_tool.definition(request.wire, chosen.served_tool)))
+    if chosen.defers_tools:
+        edits += deferral.edits(request, chosen.loaded_tools)
+        added.append(deferral.search_tool(request))
+    count = len(request.elements(("tools",)))
+    return [*edits, Splice(("tools",), count, count, tuple(added))], hidden

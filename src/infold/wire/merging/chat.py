@@ -1,0 +1,136 @@
+"""Merges Chat Completions. The rounds' texts run on in one message, a paragraph apart."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from infold.wire.base import Json, number, objects, string, table
+from infold.wire.edits import Edit
+from infold.wire.merging.base import Merger, setting
+from infold.wire.request import Request
+
+
+class ChatMerger(Merger):
+    output_counts = ("completion_tokens",)
+
+    _shown_id = ""  # That of the first round.
+    _has_spoken = False  # In an earlier round.
+
+    def _begin_round(self) -> None:
+        super()._begin_round()
+        self._message: Json = {"role": "assistant", "content": None}
+        self._calls: dict[int, Json] = {}
+        self._places: dict[int, int] = {}  # The client's index of each call that it sees.
+        self._held: list[Json] = []
+
+    def take(self, event: Json) -> list[Json]:
+        if event.get("error"):
+            return [event]
+        self.id = self.id or string(event.get("id"))
+        self._shown_id = self._shown_id or self.id
+        self.usage = table(event.get("usage")) or self.usage
+        choice = next((choice for _, choice in objects(event.get("choices"))), {})
+        delta = table(choice.get("delta"))
+        shown = self._shown(delta)
+        if shown != delta:
+            event = event | {"choices": [choice | {"delta": shown}]}
+        if not self.is_first_round:
+            event = event | {"id": self._shown_id}
+        self.is_complete |= bool(choice.get("finish_reason"))
+        if self.is_complete:
+            self._held.append(event)
+            return []
+        return [event] if shown or (not delta and self.is_first_round) else []
+
+    def closing(self) -> list[Json]:
+        if not self.has_hidden and not self.earlier_usage:
+            return self._held
+        return [self._ended(event) for event in self._held]
+
+    def take_whole(self, response: Json) -> Json:
+        self.id, self.usage = string(response.get("id")), table(response.get("usage"))
+        choice = next((choice for _, choice in objects(response.get("choices"))), {})
+        message = table(choice.get("message"))
+        self._calls = dict(objects(message.get("tool_calls")))
+        self._message = {name: value for name, value in message.items() if name != "tool_calls"}
+        self.is_complete = True
+        shown = [call for call in self._calls.values() if not self._is_hidden(call)]
+        self.has_hidden = len(shown) < len(self._calls)
+        shown_message = self._message | ({"tool_calls": shown} if shown else {})
+        return self._ended(response | {"choices": [choice | {"message": shown_message}]})
+
+    def entries(self) -> list[Json]:
+        message = {name: value for name, value in self._message.items() if value or name == "content"}
+        return [message | ({"tool_calls": list(self._calls.values())} if self._calls else {})]
+
+    @classmethod
+    def is_structured(cls, fields: Mapping[str, Any]) -> bool:
+        return table(fields.get("response_format")).get("type") not in (None, "text")
+
+    @classmethod
+    def forbid_calls(cls, request: Request) -> Edit:
+        return setting(request, "tool_choice", "none")
+
+    @classmethod
+    def can_merge(cls, request: Request) -> bool:
+        return number(request.fields.get("n")) <= 1
+
+    def _shown(self, delta: Json) -> Json:
+        """Gathers a delta into the message, and returns the client's part of it."""
+        shown = {name: value for name, value in delta.items() if name != "tool_calls"}
+        if self._has_spoken and string(delta.get("content")) and not self._message["content"]:
+            shown["content"] = "\n\n" + delta["content"]
+        if not self.is_first_round:
+            shown.pop("role", None)
+        _gather(self._message, {name: value for name, value in delta.items() if name not in ("role", "tool_calls")})
+        calls = [each for _, piece in objects(delta.get("tool_calls")) if (each := self._shown_call(piece))]
+        if calls:
+            shown["tool_calls"] = calls
+        return shown
+
+    def _shown_call(self, piece: Json) -> Json | None:
+        index = number(piece.get("index"))
+        is_new = index not in self._calls
+        call = self._calls.setdefault(index, {"type": "function"})
+        _gather(call, {name: value for name, value in piece.items() if name not in ("index", "type", "id")})
+        call |= {name: piece[name] for name in ("type", "id") if piece.get(name)}
+        if is_new and self._is_hidden(call):
+            self.has_hidden = True
+        elif is_new:
+            self._places[index] = len(self._places)
+        return piece | {"index": self._places[index]} if index in self._places else None
+
+    def _is_hidden(self, call: Json) -> bool:
+        return table(call.get("function")).get("name") == self.hidden.tool
+
+    def _leftovers(self) -> list[Json]:
+        self._has_spoken |= bool(self._message["content"])
+        return [
+            event | {"choices": [choice | {"finish_reason": None}], "usage": None}
+            for event in self._held
+            for _, choice in objects(event.get("choices"))
+            if table(choice.get("delta")).get("content")
+        ]
+
+    def _ended(self, event: Json) -> Json:
+        """The client must not be told of a call that it does not get."""
+        choices = [choice for _, choice in objects(event.get("choices"))]
+        if (
+            choices
+            and choices[0].get("finish_reason") == "tool_calls"
+            and all(map(self._is_hidden, self._calls.values()))
+        ):
+            event = event | {"choices": [choices[0] | {"finish_reason": "stop"}]}
+        return event | {"usage": self._total_usage()} if event.get("usage") else event
+
+
+def _gather(whole: Json, piece: Json) -> None:
+    """Texts and lists come in pieces. Anything else comes once."""
+    for name, value in piece.items():
+        known = whole.get(name)
+        if isinstance(value, dict):
+            whole[name] = dict(table(known))
+            _gather(whole[name], value)
+        elif isinstance(value, str | list) and isinstance(known, type(value)):
+            whole[name] = known + value  # type: ignore[operator]
+        elif value is not None:
+            whole[name] = value
