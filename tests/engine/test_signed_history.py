@@ -13,6 +13,7 @@ from support.histories.search import Variant
 
 EAGER = {"remaining_calls": 200}  # So that ageing pays in short conversations.
 CHECKPOINTS = EAGER | {"mode": "checkpoint", "context_budget": 4000}
+FULL = CHECKPOINTS | {"full": True, "serve_unfold": True, "context_budget": 8000}
 # A store fault does harm only together with other events, which a draw from all of them seldom brings.
 AROUND_OUTAGES = (events.outage, events.retry_across_outage, events.restart, events.slow_call, events.fork)
 
@@ -27,6 +28,7 @@ VARIANTS = {
     "store faults and fallbacks": Variant(EAGER, seeds=10, disturbances=(*AROUND_OUTAGES, events.fallback)),
     "checkpoints": Variant(CHECKPOINTS, seeds=20, disturbances=(*events.DISTURBANCES, events.rejection)),
     "checkpoints and store faults": Variant(CHECKPOINTS, seeds=8, disturbances=(*AROUND_OUTAGES, events.rejection)),
+    "full": Variant(FULL, seeds=16, steps=(events.step, events.served_unfold, events.served_unfold, events.screenshot)),
 }
 FACTOR = int(os.environ.get("TEST_HISTORIES", 1))
 
@@ -50,3 +52,5 @@ def test_no_request_is_rejected_and_no_marker_dangles(name):
         assert tally["history changed"], tally
     if name == "checkpoints":
         assert tally["checkpoints"] >= variant.seeds and tally["withdrawn"], tally
+    if name == "full":
+        assert tally["served"] >= variant.seeds, tally

@@ -10,7 +10,7 @@ from infold.wire.model import Usage
 
 MODEL = "claude-opus-5-6"
 PRICES = weights(MODEL)
-LIMITS = checkpoints.Limits(cold=60_000, turn_end=120_000, mid_round=200_000, urgent=800_000, recent=20_000)
+LIMITS = checkpoints.Limits(turn_end=120_000, mid_round=200_000, urgent=800_000, recent=20_000)
 
 
 def row(usage, waits="user", **more):
@@ -53,4 +53,4 @@ def test_what_a_cold_checkpoint_would_drop_is_not_worth_keeping_warm():
         return Pauses().patience(waits, PRICES, 300, 285, at_stake)
 
     assert patience(50_000, "user") > patience(100_000, "user") > patience(400_000, "user") == 0
-    assert patience(150_000, "tool") == patience(50_000, "tool"), "none is due in the middle of a tool loop"
+    assert patience(90_000, "tool") == patience(50_000, "tool"), "one is due later in the middle of a tool loop"

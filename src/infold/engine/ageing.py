@@ -210,9 +210,15 @@ def _judge(
         edits = [edit for edit in edits if only.get(edit.result) == choice.kinds[edit.result]]
     if not edits:
         return choice, gate.Decision("kept: nothing to age")
+    return choice, gate.judge(edits, _losses(situation), situation.terms, _patience(situation), _room_needed(situation))
+
+
+def _patience(situation: Situation) -> float:
+    settings = situation.settings
     # Who fixes R asks for the formula alone. Applied on every call, though, it would spend each gain on rewrites.
-    is_patient = situation.settings.remaining_calls is None or situation.settled.form.batch is not None
-    return choice, gate.judge(edits, _losses(situation), situation.terms, is_patient, _room_needed(situation))
+    if settings.remaining_calls is not None and situation.settled.form.batch is None:
+        return 0
+    return gate.PATIENCE_WITH_BUDGET if settings.context_budget else gate.PATIENCE
 
 
 def _batch(

@@ -13,6 +13,7 @@ from infold.engine.commit import commit
 from infold.engine.decide import Planner
 from infold.engine.decisions import Decisions
 from infold.engine.events import Exchange, Observer, Stage
+from infold.engine.expansion import switches
 from infold.engine.expansion.expander import Expander
 from infold.engine.faults import Faults, Unavailable
 from infold.engine.feedback import Feedback
@@ -28,7 +29,7 @@ from infold.policy.cache import Turn
 from infold.policy.ledger import Row
 from infold.settings import Settings
 from infold.store import Store
-from infold.store.records import Decision, Seal, Withdrawal, withdrawal_key
+from infold.store.records import Decision, Withdrawal, withdrawal_key
 from infold.wire import edits
 from infold.wire.base import Wire
 from infold.wire.edits import Edit
@@ -231,10 +232,13 @@ class Engine:
             self._decisions.save_later(plan.used.values(), plan.snapshot.now)
         return plan
 
-    def _seal_signatures(self, plan: Plan, answer: Answer | None) -> list[Seal]:
+    def _seal_signatures(self, plan: Plan, answer: Answer | None) -> list[Decision]:
         if answer is None or plan.seal is None:
             return []
-        heard = seals.under_signatures(plan.seal, plan.history, plan.snapshot.seals.head, answer.signatures)
+        head = plan.snapshot.seals.head
+        heard: list[Decision] = [*seals.under_signatures(plan.seal, plan.history, head, answer.signatures)]
+        if plan.snapshot.switches.is_on:
+            heard += switches.under_signatures(plan.snapshot.switches, answer.signatures)
         self._decisions.keep_provisionally(heard)
         return heard
 

@@ -90,6 +90,8 @@ class Planner:
         proposal = making.propose(situation)
         may_age = proposal.gain < math.inf and any(not slot.new for slot in settled.slots)
         verdict = self._ageing.consider(situation) if may_age else None
+        if verdict and verdict.batch and not proposal.checkpoint:  # The cache is to be rewritten anyway.
+            proposal = making.propose(situation, patience=0)
         if proposal.checkpoint and (verdict is None or proposal.gain >= verdict.gain):
             form = replace(settled.form, checkpoint=proposal.checkpoint)
             resettled = views.settle(setting, form, settled.made)

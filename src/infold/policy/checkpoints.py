@@ -30,8 +30,8 @@ _COLD = 0.5  # The cache counts as cold below this chance of being alive.
 _FETCHES, _FETCHED_TOKENS = 2.0, 3000
 _CALLS_BETWEEN = 50
 # One that pays is still put off, since a later one drops more for the same price. It is made once carrying what it
-# would drop has cost this many times that price.
-_PATIENCE = 0.7
+# would drop has cost this many times that price, or once the cache is to be rewritten anyway.
+PATIENCE = 0.7
 _MANY_FETCHES, _MANY_SHARE = 3, 0.1
 _FULLEST = 2
 
@@ -76,12 +76,12 @@ class Verdict(NamedTuple):
 
 
 def limits(budget: int | None, window: int, fullness: float) -> Limits:
-    """`fullness` above 1 makes checkpoints rarer, unless the user has set a budget, and keeps more."""
+    """`fullness` above 1 makes checkpoints rarer, and keeps more."""
     near_window = NEARLY_FULL * window
     if budget is None:
         return Limits(_TURN_END * fullness, _MID_ROUND * fullness, near_window, _RECENT * fullness)
-    recent = min(_RECENT, _RECENT_SHARE * budget) * fullness
-    return Limits(budget, budget, min(near_window, _FAR_PAST * budget), recent)
+    recent = min(_RECENT, _RECENT_SHARE * budget)
+    return Limits(budget * fullness, budget * fullness, min(near_window, _FAR_PAST * budget), recent * fullness)
 
 
 def are_many(fetches: int, replies: int) -> bool:
@@ -100,7 +100,7 @@ def stake(spent: float, saved: float) -> float:
     return max(0.0, saved) + _STAKE_OF_COST * spent
 
 
-def judge(sizes: Sizes, terms: Terms, limits: Limits, stake: float, is_guess: bool = False) -> Verdict:
+def judge(sizes: Sizes, terms: Terms, limits: Limits, stake: float, patience: float, is_guess: bool = False) -> Verdict:
     """`is_guess` says that the record has not been written, so that its size rules nothing out."""
     is_urgent = sizes.context >= limits.urgent
     if sizes.record > _LARGEST_RECORD * sizes.dropped and not (is_guess and is_urgent):
@@ -114,8 +114,7 @@ def judge(sizes: Sizes, terms: Terms, limits: Limits, stake: float, is_guess: bo
     if gain <= 0:
         return Verdict(f"no checkpoint: loss {band(gain)}")
     price = terms.alive * (terms.write - terms.read) * rewritten + fetches
-    forgone = removed * (sizes.waited * terms.read + (1 - terms.alive) * (terms.write - terms.read))
-    if forgone < _PATIENCE * price:
+    if terms.alive >= _COLD and removed * sizes.waited * terms.read < patience * price:
         return Verdict(f"no checkpoint: waiting for more to drop, gain {band(gain)}")
     if replace(terms, remaining=_SURE_CALLS).gain(removed, rewritten) < -stake:
         return Verdict("no checkpoint: waiting until the conversation has saved its price")

@@ -20,7 +20,8 @@ from infold.memo import lazy
 _FETCH_CALL_TOKENS = 60
 # A rewrite serves any number of edits, so one that only just pays is better put off until more can share it. It is
 # made once waiting has cost this many times its price, as one buys skis after renting them for long enough.
-_PATIENCE = 1.4
+PATIENCE = 1.4
+PATIENCE_WITH_BUDGET = 0.9  # Who sets a context budget has asked for a small context.
 _UPSET = 2000  # Added to that price. It keeps short conversations, with little to gain, from being edited at all.
 _FAR = 0.8
 _BANDS = ((100_000, "over 100k"), (10_000, "10k-100k"), (1000, "1k-10k"), (0, "under 1k"))
@@ -62,16 +63,18 @@ class Decision(NamedTuple):
     gain: float = 0
 
 
-def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patient: bool, needed: int = 0) -> Decision:
+def judge(
+    edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patience: float, needed: int = 0
+) -> Decision:
     """The batch that gains most. Later edits ride the rewrite of the first, so a batch runs from some edit to the last.
 
     `lost(item)` is S + D: the cached tokens that cannot be read once that item changes. A batch that removes `needed`
-    tokens, if that is not 0, is admitted at any price: the window is nearly full.
+    tokens, if that is not 0, is admitted at any price: the window is nearly full. With no `patience`, any gain will do.
     """
     if needed and sum(edit.removed for edit in edits) >= needed:
         return Decision("aged: the context nears the window", edits, gain=math.inf)
     removed = fetches = forgone = 0.0
-    best, best_due, start, is_far = float("-inf"), 0.0, None, patient
+    best, best_due, start, is_far = float("-inf"), 0.0, None, patience > 0
     losses = [lost(edit.item) for edit in edits]
     for at in reversed(range(len(edits))):
         edit = edits[at]
@@ -84,8 +87,8 @@ def judge(edits: Sequence[Edit], lost: Callable[[int], int], terms: Terms, patie
         gain = terms.gain(removed, rewritten, fetches)
         best = max(best, gain)
         price = terms.alive * (terms.write - terms.read) * (rewritten + _UPSET)
-        is_far = is_far and forgone < _FAR * _PATIENCE * price
-        if gain > best_due and (not patient or forgone >= _PATIENCE * price):
+        is_far = is_far and forgone < _FAR * patience * price
+        if gain > best_due and forgone >= patience * price:
             best_due, start = gain, at
     if start is not None:
         why = "it pays for its rewrite" if terms.alive >= 0.5 else "the cache is cold"

@@ -1,5 +1,7 @@
 """A conversation as a client keeps it. Its messages are never changed in place, so forks can share them."""
 
+import struct
+from base64 import b64encode
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -103,6 +105,15 @@ def some_work(pick):
     if kind == "rows":
         return "Bash", {"command": f"./list {n}"}, _rows(n)
     return "Bash", {"command": f"./chore {n}"}, "ok"
+
+
+def some_image(pick):
+    """Only its header, from which its size is read."""
+    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 1000 + pick.randrange(3), 800)
+    return {
+        "type": "image",
+        "source": {"type": "base64", "media_type": "image/png", "data": b64encode(header).decode()},
+    }
 
 
 @cache

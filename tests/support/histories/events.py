@@ -7,6 +7,7 @@ can be left out of a history, and the others still make sense.
 import json
 
 from infold import markers
+from infold.runtime import serving
 from support.histories import client
 from support.histories.replicas import OUTAGES
 from support.histories.world import HUNG_UP, OVERLOADED, START
@@ -33,7 +34,7 @@ def _thinking(world):
     return {"type": "thinking", "thinking": "Let me see.", "signature": world.name("signature")}
 
 
-def _finish(world, call, pick, late=False):
+def _finish(world, call, pick, late=False, watcher=None):
     """The model replies, and the client adds what its next request needs."""
     conversation = call.conversation
     blocks = [_thinking(world)] if pick.random() < 0.8 else []
@@ -45,7 +46,9 @@ def _finish(world, call, pick, late=False):
         results.append({"type": "tool_result", "tool_use_id": id, "content": text})
     if not results:
         blocks.append({"type": "text", "text": "Done."})
-    world.answer(call, blocks, late=late)
+    world.answer(call, blocks, late=late, watcher=watcher)
+    if watcher:
+        assert watcher.next_call() is None
     conversation.add("assistant", *blocks)
     if results:
         conversation.add("user", *results)
@@ -109,6 +112,31 @@ def rejection(world, conversation, pick):
     second_call = world.reject(call) if call else None
     if second_call:
         _finish(world, second_call, pick)
+
+
+def served_unfold(world, conversation, pick):
+    """The model unfolds, and the client gets only what it says afterwards."""
+    call = _send(world, conversation, pick)
+    if call is None:
+        return
+    watcher = serving.watch(call.engine, call.exchange)
+    ids = markers.ids_in(json.dumps(call.sent))
+    if watcher and ids:
+        unfold = {"type": "tool_use", "id": world.name("toolu_"), "name": "unfold", "input": {"id": ids[-1]}}
+        world.answer(call, [_thinking(world), unfold], watcher=watcher)
+        call = world.go_on(call, watcher)
+    if call:
+        _finish(world, call, pick, watcher=watcher)
+
+
+def screenshot(world, conversation, pick):
+    call = _send(world, conversation, pick)
+    if call:
+        id = world.name("toolu_")
+        blocks = [_thinking(world), {"type": "tool_use", "id": id, "name": "Read", "input": {"file_path": f"{id}.png"}}]
+        world.answer(call, blocks)
+        conversation.add("assistant", *blocks)
+        conversation.add("user", {"type": "tool_result", "tool_use_id": id, "content": [client.some_image(pick)]})
 
 
 def interruption(world, conversation, pick):

@@ -21,6 +21,7 @@ class Variant:
     seeds: int = 20
     length: int = 30  # Events in each history.
     disturbances: tuple = events.DISTURBANCES
+    steps: tuple = ()  # What happens in place of plain steps.
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ def history(variant, seed):
     unfold = ["listed", "listed", "listed", "absent"]
     if events.deferred_tool in kinds:
         unfold += ["deferred", "deferred", "dropped"]
+    if variant.settings.get("serve_unfold"):
+        unfold = ["absent"]
     traits = {
         "model": pick.choice([BOUND, BOUND, BOUND, UNBOUND]),
         "unfold": pick.choice(unfold),
@@ -55,7 +58,8 @@ def history(variant, seed):
         kinds.append(events.switch_model)
     chosen = []
     for _ in range(variant.length):
-        event = events.step if pick.random() < 0.45 else pick.choice(kinds)
+        step = pick.choice(variant.steps) if variant.steps else events.step
+        event = step if pick.random() < 0.45 else pick.choice(kinds)
         chosen.append((event, pick.getrandbits(32)))
     return History(variant.settings, traits, chosen)
 

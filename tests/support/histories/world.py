@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from infold import markers
-from infold.engine import Unavailable
+from infold.engine import Options, Unavailable
 from infold.store import open_store
 from infold.wire.formats import MESSAGES
 from infold.wire.model import Answer
@@ -75,7 +75,7 @@ class World:
         self.now += 5
         asked = conversation.request(**fields)
         self.tell(f"{conversation.name} sends {len(asked['messages'])} messages to {asked['model']} by {replica.name}")
-        prepare = partial(replica.engine.prepare, MESSAGES, json.dumps(asked).encode(), "/v1/messages")
+        prepare = partial(replica.engine.prepare, MESSAGES, json.dumps(asked).encode(), "", Options(can_serve=True))
         return self._deliver(conversation, replica, asked, prepare)
 
     def reject(self, call):
@@ -86,6 +86,12 @@ class World:
         self._book(call, Answer(400))
         self.tally["withdrawn"] += second_call is not None
         return second_call
+
+    def go_on(self, call, watcher):
+        """Returns the call with which infold goes on after it has served an unfold."""
+        self.tally["served"] += 1
+        self.tell("  infold answers the unfold")
+        return self._deliver(call.conversation, call.replica, call.asked, watcher.next_call)
 
     def _deliver(self, conversation, replica, asked, prepare):
         try:
@@ -116,7 +122,7 @@ class World:
         self.tell(f"  {call.conversation.name} gets {status}")
         self._book(call, Answer(status))
 
-    def answer(self, call, blocks, *, finished=True, late=False):
+    def answer(self, call, blocks, *, finished=True, late=False, watcher=None):
         """`late` leaves the answer unbooked for now, as the proxy does while the client already goes on."""
         self._direct.sign(call.asked, blocks)
         self._behind.sign(call.sent, blocks)
@@ -129,6 +135,8 @@ class World:
         answer = Answer(200)
         MESSAGES.hear(message | {"role": "assistant", "model": call.asked["model"]}, answer)
         answer.finished = finished
+        if watcher:
+            watcher.feed(json.dumps(message).encode())
         said = " ".join(block.get("signature", block["type"]) for block in blocks)
         self.tell(f"  {call.conversation.name} gets {said}" + (", not booked yet" if late else ""))
         if late:

@@ -42,7 +42,7 @@ def most_tokens(request: Request) -> float:
     return checkpoints.NEARLY_FULL * models.of(request.model, request.wire.provider).window
 
 
-def propose(situation: Situation) -> Proposal:
+def propose(situation: Situation, patience: float = checkpoints.PATIENCE) -> Proposal:
     snapshot = situation.snapshot
     if seals.is_void(snapshot) and snapshot.history.replies:
         return _make(situation, cutting.for_rescue(situation), 1, lambda _: _RESCUE)
@@ -60,7 +60,7 @@ def propose(situation: Situation) -> Proposal:
     if cut is None:
         return Proposal("no checkpoint: nothing can be dropped")
     stake = checkpoints.stake(situation.turn.spent, situation.turn.saved)
-    judge = partial(checkpoints.judge, terms=situation.terms, limits=limits, stake=stake)
+    judge = partial(checkpoints.judge, terms=situation.terms, limits=limits, stake=stake, patience=patience)
     guess = judge(_likely_sizes(situation, cut, limits), is_guess=True)
     return _make(situation, cut, fullness, judge) if guess.is_due else Proposal(guess.reason)
 

@@ -96,9 +96,8 @@ class Expander:
 
         inherited = switches.inherited(request, lookup)
         is_opening = all(item.role != "assistant" for item in request.items)
-        own_key = switches.key_at(request.items, len(request.items))
         if inherited and not is_opening:
-            return lookup.get(own_key, Switches) or structs.replace(inherited, key=own_key)
+            return switches.for_later_request(request, inherited, lookup)
         use = self._tool_use.value if self._settings.defer_tools else ToolUse()
         wanted = switches.wanted(request, self._settings, options.can_serve, use, now)
         if not wanted.is_on and inherited is None:
@@ -110,7 +109,7 @@ class Expander:
     def _has_begun_without(self, request: Request, may_read: bool) -> bool:
         history = self._tracer.trace(request, {})
         if history.thoughts and seals.may_bind(request):
-            return True
+            return not switches.opens_with_compaction(request)  # Which may have taken every trace of them.
         earlier_requests = [history.keys[end] for end in history.replies[-1:]]
         return not may_read or bool(self._store.turns(earlier_requests, ""))
 

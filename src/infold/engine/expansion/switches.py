@@ -1,6 +1,7 @@
 """Promise: a conversation keeps the switches of its first request, since they change what the provider has cached.
 
 Each request that has any stores them under its last two items. The next request holds those items, and finds them.
+They are also stored under each signature in its answer, for a tail that the provider's compaction keeps.
 """
 
 from collections.abc import Sequence
@@ -57,18 +58,41 @@ def wanted(request: Request, settings: Settings, can_serve: bool, use: ToolUse, 
 
 
 def key_at(items: Sequence[Item], end: int) -> str:
-    return digest("switches", *(item.digest_without_thinking for item in items[max(0, end - 2) : end]))
+    """The last call is part of it, since "Done" and "Go on" recur in many conversations."""
+    earlier_blocks = (block for index in reversed(range(end)) for block in items[index].blocks)
+    last_call = next((block.call.digest for block in earlier_blocks if block.kind == "call"), "")
+    return digest("switches", last_call, *(item.digest_without_thinking for item in items[max(0, end - 2) : end]))
+
+
+def under_signatures(switches: Switches, signatures: Sequence[str]) -> list[Switches]:
+    return [structs.replace(switches, key=_signature_key(signature)) for signature in set(signatures)]
 
 
 def inherited(request: Request, lookup: Lookup) -> Switches | None:
     """Those of the latest request that this one continues or repeats."""
-    ends = [*_last_reply_starts(request.items), len(request.items)]
-    keys = [key_at(request.items, end) for end in ends]
+    items = request.items
+    keys = [key_at(items, end) for end in (*_last_reply_starts(items), len(items))]
+    if opens_with_compaction(request):
+        keys += [_signature_key(block.signature) for item in items for block in item.blocks if block.signature]
     lookup.fetch(keys)
     found = next(filter(None, (lookup.get(key, Switches) for key in keys)), None)
     while found and (later := lookup.get(_next_key(found), Switches)):
         found = later
     return found
+
+
+def opens_with_compaction(request: Request) -> bool:
+    return any(block.kind == "compaction" for item in request.items[:1] for block in item.blocks)
+
+
+def for_later_request(request: Request, inherited: Switches, lookup: Lookup) -> Switches:
+    """Two conversations with other switches can end in the same items. The later one is then stored after the first."""
+    key = key_at(request.items, len(request.items))
+    while (stored := lookup.get(key, Switches)) and lookup.get(_next_key(stored), Switches):
+        key = _next_key(stored)
+    if stored and stored != structs.replace(inherited, key=key):
+        key = _next_key(stored)
+    return structs.replace(inherited, key=key)
 
 
 def for_opening(request: Request, chosen: Switches, earlier: Switches | None) -> Switches:
@@ -84,6 +108,10 @@ def for_opening(request: Request, chosen: Switches, earlier: Switches | None) ->
 
 def _settings_of(switches: Switches) -> Switches:
     return structs.replace(switches, key="", loaded_tools=(), time=0)
+
+
+def _signature_key(signature: str) -> str:
+    return digest("switches by signature", signature)
 
 
 def _next_key(switches: Switches) -> str:
