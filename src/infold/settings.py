@@ -155,6 +155,16 @@ def _prices_of(model: str, entry: Any) -> Iterator[OwnPrice]:
         yield OwnPrice(model, tuple(given.items()), discount)
 
 
+def _agents(value: Any) -> dict[str, Any]:
+    """`agents.described` checks each entry."""
+    if isinstance(value, str):  # A variable holds an inline table.
+        with suppress(tomllib.TOMLDecodeError):
+            value = tomllib.loads(f"agents = {value}")["agents"]
+    if not isinstance(value, dict):
+        raise ValueError("expected a table for each agent, such as [agents.mine]")
+    return value
+
+
 def _state_folder() -> Path:
     from platformdirs import user_state_path
 
@@ -192,6 +202,7 @@ class Settings:
     project: str = field(default="", metadata=_by(_text))
     record_dir: Path | None = field(default=None, metadata=_by(_path))
     prices: tuple[OwnPrice, ...] = field(default=(), metadata=_by(_prices))
+    agents: dict[str, Any] = field(default_factory=dict, hash=False, metadata=_by(_agents, secret=True))
     holdout: float = field(default=0.0, metadata=_by(number(float, 0, 1)))
     keep_warm: bool = field(default=False, metadata=_by(_switch))
     keep_warm_cap: float = field(default=2.0, metadata=_by(number(float, 0)))

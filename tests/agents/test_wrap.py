@@ -218,7 +218,7 @@ async def test_the_hook_answers_only_with_views_and_only_on_its_secret_path(prov
     log = "\n".join(f"2026-01-01 12:00:{n % 60:02} INFO served request {n}" for n in range(400)) + "\ud83d"
     told = {"tool": "Bash", "input": {"command": "serve"}, "texts": [log, "short"], "can_unfold": True}
     chosen = settings.load(port=0, upstream=provider.url)
-    async with hook.listening(chosen, Summary()) as url, aiohttp.ClientSession() as client:
+    async with hook.listening(chosen, Summary(), chosen.home) as url, aiohttp.ClientSession() as client:
         answer = await (await client.post(url, json=told)).json()
         edited = await (await client.post(url, json=told | {"input": {"command": "cat serve.py"}})).json()
         refused = await asyncio.gather(client.post(url[:-1], json=told), client.post(url, json={"texts": 1}))

@@ -32,6 +32,8 @@ GEMINI = "Command: make\nDirectory: (root)\nOutput: built\nError: (none)\nExit C
         (json.dumps({"output": "boom", "metadata": {"exit_code": 6, "duration_seconds": 0.1}}), 6),
         (json.dumps({"chunk_id": "a1", "exit_code": 0, "output": "Exit code 1\n"}), 0),
         (json.dumps({"stdout": "", "stderr": "boom", "exitCode": 2}, indent=2), 2),
+        ("boom\n<shellId: 1 completed with exit code 3>", 3),
+        ("Wall time: 0.1 seconds\n<system>ERROR: It failed.</system>\nboom\nCommand failed with exit code: 3.", 3),
         ("", None),
     ],
 )

@@ -24,7 +24,7 @@ def machine(tmp_path):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "the clients must have no network but loopback"
     programs = tmp_path / "bin"
     programs.mkdir()
-    for name in ("claude", "codex", "gemini", "opencode"):
+    for name in ("claude", "codex", "gemini", "opencode", "copilot", "pi", "qwen", "kimi", "cn"):
         (programs / name).symlink_to(Path(folder, name).resolve(strict=True))
     (programs / "node").symlink_to(shutil.which("node"))
     return Machine(tmp_path, programs)

@@ -146,13 +146,14 @@ class Chat:
         chunk = {"id": f"chatcmpl-{serial}", "object": "chat.completion.chunk", "created": 1, "model": body["model"]}
         delta, stop = {"content": step}, "stop"
         if isinstance(step, Use):
-            function = {"name": step.name, "arguments": json.dumps(step.arguments)}
+            function = {"name": step.name, "arguments": json.dumps(step.arguments, separators=(",", ":"))}
             call = {"index": 0, "id": f"call_{serial}", "type": "function", "function": function}
             delta, stop = {"tool_calls": [call]}, "tool_calls"
         yield {**chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}
         yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": stop}]}
         tokens = len(json.dumps(body)) // 4
         usage = {"prompt_tokens": tokens, "completion_tokens": 20, "total_tokens": tokens + 20}
+        usage["prompt_tokens_details"] = {"cached_tokens": tokens * 9 // 10}
         yield {**chunk, "choices": [], "usage": usage}
 
 

@@ -1,6 +1,8 @@
 """For each real client: how a user would set it up and run it headless, and how its model would call its tools."""
 
 import json
+import re
+import shlex
 
 from clients.dialects import Use
 
@@ -10,10 +12,21 @@ KEY = "dummy-key"
 class Client:
     name = ""
     options = ()  # infold's own.
+    rewrites = 0  # How many of the first messages the client itself writes anew on resuming.
 
     def start(self, prompt):
         """The words after `infold wrap`."""
         return [self.name, *self.options, "--", *self.arguments(prompt)]
+
+    def add_tool(self, machine):
+        """Follows the advice of `infold wrap`, if the client cannot be given the unfold tool for one run."""
+
+    def text_of(self, unfolded):
+        return unfolded
+
+    def resume(self, advice, prompt):
+        """`advice` is what the summary told the user to type after `infold wrap`."""
+        return [*advice, *self.arguments(prompt)]
 
 
 class Claude(Client):
@@ -28,9 +41,6 @@ class Claude(Client):
 
     def arguments(self, prompt):
         return ["-p", prompt]
-
-    def resume(self, advice, prompt):
-        return [*advice, "-p", prompt]
 
     def shell(self, command):
         return Use("Bash", {"command": command})
@@ -115,11 +125,13 @@ class Gemini(Client):
         quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
         machine.configure(".gemini/settings.json", "// Mine.\n" + json.dumps(quiet))
 
+    def add_tool(self, machine):
+        advice = re.search(r"To add it: (.*)", machine.wrap(self.name, "--", "--version").stderr)[1]
+        machine.run(*shlex.split(advice))
+        machine.settings = {path: path.read_bytes() for path in machine.settings}
+
     def arguments(self, prompt):
         return [*self.flags, "-p", prompt]
-
-    def resume(self, advice, prompt):
-        return [*advice, *self.flags, "-p", prompt]
 
     def shell(self, command):
         return Use("run_shell_command", {"command": command})

@@ -8,7 +8,7 @@ import pytest
 from clients import drivers
 from clients.machine import SOURCE, resume_command
 from clients.scripted import DONE
-from clients.work import add_the_tool_as_advised, edit_of_what_was_shown
+from clients.work import edit_of_what_was_shown
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -87,8 +87,7 @@ def check_resuming(client, machine, provider, done):
 def test_a_checkpoint_in_the_middle_of_a_tool_loop(kind, machine, provider):
     client = kind()
     client.set_up(machine, provider)
-    if kind is drivers.Gemini:
-        add_the_tool_as_advised(machine, client)
+    client.add_tool(machine)
     client.options = ("--context-budget", "40000")
     write_chapters(machine)
     provider.choose = Reader(client, machine)

@@ -18,11 +18,6 @@ ASKING = {
         *("-c", 'mcp_servers.infold.tools.unfold.approval_mode="prompt"'),
         *("-c", 'sandbox_mode="read-only"'),
     ],
-    drivers.OpenCode: [],
-}
-OPENCODE_ASKING = {
-    "agent": {"build": {"permission": {"infold_unfold": "ask"}}},
-    "experimental": {"continue_loop_on_deny": True},
 }
 
 
@@ -30,7 +25,6 @@ OPENCODE_ASKING = {
 def test_a_denied_unfold_is_noticed_and_nothing_more_is_omitted(kind, machine, provider):
     client = kind()
     client.set_up(machine, provider)
-    machine.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(OPENCODE_ASKING)
     machine.program("again", LOG.replace("request 1", "job 5"))
     provider.script = [
         client.shell("./soak"),

@@ -1,7 +1,6 @@
 """Steps that several scenarios share."""
 
 import re
-import shlex
 
 
 def unnumbered(shown):
@@ -14,9 +13,3 @@ def edit_of_what_was_shown(client, path):
         return client.edit(path, old, old.replace("+ 77", "- 77"))
 
     return step
-
-
-def add_the_tool_as_advised(machine, client):
-    advice = re.search(r"To add it: (.*)", machine.wrap(*client.start("Hello.")).stderr)[1]
-    machine.run(*shlex.split(advice))
-    machine.settings = {path: path.read_bytes() for path in machine.settings}

@@ -1,9 +1,10 @@
 """The agents that `infold wrap` knows by name."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from infold.agents import claude, codex, gemini, generic, opencode
+from infold.agents import claude, codex, described, gemini, generic, opencode, pi
 from infold.agents.launch import Launch
 
 _UNASKED = "the agent made no model call, or "
@@ -24,6 +25,28 @@ def _resume_claude(args: Sequence[str], session: str) -> list[str]:
     return ["--resume", session] if session else ["--continue"]
 
 
+def _resume_codex(args: Sequence[str], session: str) -> list[str]:
+    is_headless = "exec" in args or "e" in args
+    return ["exec", "resume", "--last"] if is_headless else ["resume", "--last"]
+
+
+def _resume_opencode(args: Sequence[str], session: str) -> list[str]:
+    return ["run", "--continue"] if "run" in args[:1] else ["--continue"]
+
+
+def _of(description: described.Description) -> Agent:
+    def resume(args: Sequence[str], session: str) -> list[str]:
+        return description.resume
+
+    silence = _UNASKED + (description.limits or "it does not take its base URL from where its description says")
+    return Agent(description.prepare, description.package, silence, resume if description.resume else None)
+
+
+def with_own(own: Mapping[str, Any]) -> dict[str, Agent]:
+    """`own` is the `agents` setting. An entry there replaces a built-in agent of its name."""
+    return AGENTS | {name: _of(description) for name, description in described.described(own).items()}
+
+
 AGENTS = {
     "claude": Agent(
         claude.prepare,
@@ -35,7 +58,7 @@ AGENTS = {
         codex.prepare,
         "npm install -g @openai/codex",
         _UNASKED + "managed configuration fixes its provider, or the session ran on a remote server",
-        lambda args, _: ["exec"] * bool({"exec", "e"} & set(args)) + ["resume", "--last"],
+        _resume_codex,
     ),
     "gemini": Agent(
         gemini.prepare,
@@ -47,13 +70,20 @@ AGENTS = {
         opencode.prepare,
         "npm install -g opencode-ai",
         _UNASKED + "a login plugin (ChatGPT, Copilot) chose its own address, or it attached to a running server",
-        lambda args, _: ["run"] * ("run" in args[:1]) + ["--continue"],
+        _resume_opencode,
     ),
     "aider": Agent(
         generic.prepare_aider,
         "pip install aider-install && aider-install",
         _UNASKED + "its model is not reached through Anthropic's or OpenAI's base URL, or its own config sets that",
     ),
+    "pi": Agent(
+        pi.prepare,
+        "npm install -g @earendil-works/pi-coding-agent",
+        _UNASKED + "its provider is not Anthropic, OpenAI, Google or one with a base URL in models.json",
+        lambda args, _: ["--continue"],
+    ),
+    **{name: _of(description) for name, description in described.built_in().items()},
 }
 CLAUDE_BY_HOOK = Agent(
     claude.prepare_hook,

@@ -13,9 +13,9 @@ HOOK_SINCE = (2, 1, 326)  # The first version on which plugin.js works.
 _BY_HOOK = "Use `infold wrap claude --via hook`, which needs no proxy"
 
 
-def shell_command(module: str) -> str:
+def shell_command(module: str, *arguments: str) -> str:
     """Claude Code runs hooks and the status line in a POSIX shell, on Windows too."""
-    return shlex.join([Path(PYTHON[0]).as_posix(), *PYTHON[1:], module])
+    return shlex.join([Path(PYTHON[0]).as_posix(), *PYTHON[1:], module, *arguments])
 
 
 PERMISSIONS = {

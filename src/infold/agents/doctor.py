@@ -15,7 +15,7 @@ import aiohttp
 
 from infold import markers, settings
 from infold.agents import claude
-from infold.agents.catalogue import AGENTS
+from infold.agents.catalogue import AGENTS, Agent, with_own
 from infold.agents.finding import Finding
 from infold.agents.install import checks, journal
 from infold.agents.launch import MCP_COMMAND, PATIENCE, Launch, host_of, origin_and_rest, shell_line
@@ -35,6 +35,7 @@ async def examine() -> AsyncIterator[Finding]:
     try:
         chosen = settings.for_agents()
         installed = journal.load()
+        agents = with_own(chosen.agents)
     except InfoldError as error:
         yield Finding("fail", "settings", str(error), "Correct or remove that value, then run this again")
         return
@@ -43,12 +44,12 @@ async def examine() -> AsyncIterator[Finding]:
     for finding in await asyncio.to_thread(list, checks.examine(installed)):
         yield finding
     with TemporaryDirectory(prefix="infold-", ignore_cleanup_errors=True) as scratch:
-        programs = {name: program for name in AGENTS if (program := shutil.which(name))}
+        programs = {name: program for name in agents if (program := shutil.which(name))}
         for name, program in programs.items():
-            for finding in await _agent(name, program, chosen, Path(scratch), installed.upstreams):
+            for finding in await _agent(name, agents[name], program, chosen, Path(scratch), installed.upstreams):
                 yield finding
         if not programs:
-            yield Finding("note", "agents", f"none of {', '.join(AGENTS)} is on PATH", AGENTS["claude"].package)
+            yield Finding("note", "agents", f"none of {', '.join(agents)} is on PATH", AGENTS["claude"].package)
         # A store of its own keeps the sample out of the user's ledger.
         async for finding in _round_trip(Path(scratch, "state")):
             yield finding
@@ -70,7 +71,9 @@ def _store(chosen: Settings) -> Finding:
     return Finding("ok", "store", f"can be written, {size / 1e6:,.0f} of {chosen.store_mb:,.0f} MB used")
 
 
-async def _agent(name: str, program: str, chosen: Settings, scratch: Path, installed: dict[str, str]) -> list[Finding]:
+async def _agent(
+    name: str, agent: Agent, program: str, chosen: Settings, scratch: Path, installed: dict[str, str]
+) -> list[Finding]:
     """Prepares a run as `infold wrap` would, but only notes where its requests would go."""
     hosts: dict[str, None] = {}
 
@@ -82,8 +85,8 @@ async def _agent(name: str, program: str, chosen: Settings, scratch: Path, insta
     try:
         version = await launch.version()
         if not version:
-            return [Finding("fail", name, f"`{program} --version` gives no version", AGENTS[name].package)]
-        await AGENTS[name].prepare(launch)
+            return [Finding("fail", name, f"`{program} --version` gives no version", agent.package)]
+        await agent.prepare(launch)
     except InfoldError as error:
         cause, _, fix = str(error).partition(". ")
         return [Finding("fail", name, cause, fix or f"Mend that, and check that `{name}` starts by itself")]

@@ -1,16 +1,21 @@
 """The server's side of plugin.js: results in, views out, through the same engine as the proxy's."""
 
+import asyncio
 import secrets
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from aiohttp import web
 
-from infold import tokens
+from infold import markers, tokens
+from infold.agents import hook_ledger, statusline
 from infold.agents.summary import Summary
 from infold.engine import Engine
+from infold.policy.ledger import Act
 from infold.serve.proxy import running
 from infold.settings import Settings
 from infold.wire import jsontext
@@ -29,31 +34,54 @@ class Told(msgspec.Struct):
     can_unfold: bool = False
 
 
+class _Run:
+    """What the plugin has told of in one run of Claude Code, which may hold several sessions."""
+
+    def __init__(self, summary: Summary) -> None:
+        self._summary = summary
+        self._began = time.time()
+        self._sessions: set[str] = set()
+        self._folds: dict[str, list[Act]] = {}
+
+    def views(self, engine: Engine, told: Told) -> list[str]:
+        self._summary.heard = True
+        self._summary.name_session(told.session)
+        if statusline.is_session(told.session):
+            self._sessions.add(told.session)
+        return [self._view(engine, told, text) for text in told.texts]
+
+    def _view(self, engine: Engine, told: Told, text: str) -> str:
+        folded = engine.fold_result(text, Call(told.id, told.tool, told.input), told.can_unfold, told.words)
+        if folded.text != text:
+            before, after = tokens.count(text), tokens.count(folded.text)
+            act = Act(told.id, markers.id_of(text), told.tool, folded.folders, before, after, folded.omits, "by hook")
+            self._folds.setdefault(told.id, []).append(act)
+            self._summary.count_result(object(), before, after)  # The plugin tells of each result once.
+        return folded.text
+
+    def write_ledger(self, engine: Engine, claude_folder: Path) -> None:
+        paths = [path for session in self._sessions for path in hook_ledger.transcripts_of(session, claude_folder)]
+        with engine.faults.contained("ledger"):
+            rows = hook_ledger.record(engine.store, paths, self._folds, self._began, engine.settings.project)
+            self._summary.add_rows(rows)
+
+
 @asynccontextmanager
-async def listening(settings: Settings, summary: Summary) -> AsyncIterator[str]:
+async def listening(settings: Settings, summary: Summary, claude_folder: Path) -> AsyncIterator[str]:
     """Gives the URL for the plugin. Its path is a secret, so that no other user of the machine can fill the store."""
     path = f"/infold/hook/{secrets.token_urlsafe()}"
+    run = _Run(summary)
 
     async def handle(request: web.Request) -> web.Response:
         try:
             told = msgspec.convert(jsontext.loads(await request.read()), Told)
         except (ValueError, msgspec.ValidationError) as error:
             raise web.HTTPBadRequest(text=f"infold: not a result from the plugin: {error}") from None
-        summary.heard = True
-        summary.name_session(told.session)
-        folded = await proxy.worker.run(lambda: [_fold(proxy.engine, told, text) for text in told.texts])
-        for _, before, after in folded:
-            summary.count_result(object(), before, after)  # The plugin tells of each result once.
-        return web.json_response({"views": [view for view, _, _ in folded]})
+        return web.json_response({"views": await proxy.worker.run(lambda: run.views(proxy.engine, told))})
 
     async def refuse(request: web.Request) -> web.Response:
         raise web.HTTPNotFound(text="infold: this listener serves the Claude Code plugin, and relays nothing")
 
     async with running(settings, routes=[web.post(path, handle), web.route("*", "/{other:(?s:.*)}", refuse)]) as proxy:
         yield proxy.url + path
-
-
-def _fold(engine: Engine, told: Told, text: str) -> tuple[str, int, int]:
-    call = Call(told.id, told.tool, told.input)
-    view = engine.fold_result(text, call, told.can_unfold, told.words).text
-    return (view, 0, 0) if view == text else (view, tokens.count(text), tokens.count(view))
+        await asyncio.to_thread(run.write_ledger, proxy.engine, claude_folder)

@@ -1,11 +1,10 @@
 """What a wrapped run came to, in a few lines for when the agent has ended."""
 
-import json
 import logging
 import re
 from collections.abc import Hashable
-from contextlib import suppress
 
+from infold.agents.sessions import session_of
 from infold.engine.events import Exchange, Stage
 from infold.engine.plan import Plan
 from infold.measure import stats
@@ -40,8 +39,7 @@ class Summary(logging.Handler):
         self.heard = True
         if stage != "answered":
             return
-        with suppress(LookupError, TypeError, ValueError):  # Only Claude Code names its session here.
-            self.name_session(json.loads(exchange.request.fields["metadata"]["user_id"])["session_id"])
+        self.name_session(session_of(exchange))
         self._requests += 1
         if row := exchange.row:
             self._rows.append(row)
@@ -61,6 +59,11 @@ class Summary(logging.Handler):
         if self._rows:
             ids, began = list({row.conversation for row in self._rows}), min(row.time for row in self._rows)
             self._rows += [row for row in browsing.conversations(store, ids, began) if row.purpose == "keep-warm"]
+
+    def add_rows(self, rows: list[Row]) -> None:
+        """Of requests that did not pass through infold, as by hook."""
+        self._requests += len(rows)
+        self._rows += rows
 
     def name_session(self, session: object) -> None:
         if isinstance(session, str) and re.fullmatch(r"\w[\w-]{0,80}", session):

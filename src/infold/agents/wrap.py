@@ -9,13 +9,16 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from infold.agents import hook, process
-from infold.agents.catalogue import AGENTS, ANY_COMMAND, CLAUDE_BY_HOOK, Agent
+from infold.agents import claude, hook, process
+from infold.agents.catalogue import AGENTS, ANY_COMMAND, CLAUDE_BY_HOOK, Agent, with_own
 from infold.agents.install import journal
 from infold.agents.launch import Launch, origin_and_rest, shell_line
 from infold.agents.launch import split_base as split_base
+from infold.agents.sessions import Sessions
 from infold.agents.summary import Summary
+from infold.engine.events import Observer
 from infold.engine.faults import Faults
 from infold.errors import InfoldError
 from infold.policy import prices
@@ -43,7 +46,7 @@ class Surroundings:
 
 async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False, flags: Sequence[str] = ()) -> int:
     """The agent's exit code, or minus the signal that ended it. `flags` are infold's own, to repeat on resuming."""
-    agent, program = find(command[0], by_hook)
+    agent, program = find(command[0], by_hook, settings.agents)
     summary = Summary(prices.chosen(settings.prices))
     logging.getLogger().addHandler(summary)
     try:
@@ -83,6 +86,7 @@ async def prepared(
     # Whatever is set for a shared proxy, these listeners are this run's alone.
     settings = replace(settings, host="127.0.0.1", port=0, tokens=(), project=settings.project or around.cwd.name)
     installed = journal.load()  # A run goes past the installed service, or it would be folded twice.
+    observers: list[Observer] = [summary, Sessions(settings)]
     async with AsyncExitStack() as stack:
         listeners: dict[str, str] = {}
 
@@ -91,7 +95,7 @@ async def prepared(
             if not folds_by_proxy:
                 return upstream
             chosen = only_to(upstream, settings) if upstream else settings
-            proxy = await stack.enter_async_context(running(chosen, [summary]))
+            proxy = await stack.enter_async_context(running(chosen, observers))
             return proxy.url
 
         async def route(url: str) -> str:
@@ -105,10 +109,11 @@ async def prepared(
         file = around.config or config_file()
         if file.is_file():  # Or the unfold tool would look for it in that home, and miss the store.
             env["INFOLD_CONFIG"] = str(file)
-        if by_hook:
-            env["INFOLD_HOOK_URL"] = await stack.enter_async_context(hook.listening(settings, summary))
         launch = Launch(program, list(args), env, around.cwd, settings, scratch, route, routes_only=not folds_by_proxy)
         launch.installed = installed.upstreams
+        if by_hook:
+            listener = hook.listening(settings, summary, claude.folder(launch))
+            launch.env["INFOLD_HOOK_URL"] = await stack.enter_async_context(listener)
         # The hook changes no base URL by itself, so requests would miss the meter, or go on through the service.
         if by_hook and (around.meter or "claude" in installed.agents):
             await AGENTS["claude"].prepare(launch)
@@ -120,13 +125,15 @@ def only_to(origin: str, settings: Settings) -> Settings:
     return replace(settings, upstream=origin, anthropic_upstream=None, openai_upstream=None, gemini_upstream=None)
 
 
-def find(name: str, by_hook: bool) -> tuple[Agent, str]:
-    agent = AGENTS.get(Path(name).stem.lower() if os.name == "nt" else Path(name).name, ANY_COMMAND)
+def find(name: str, by_hook: bool, own: Mapping[str, Any] | None = None) -> tuple[Agent, str]:
+    """`own` is the `agents` setting."""
+    known = with_own(own or {})
+    agent = known.get(Path(name).stem.lower() if os.name == "nt" else Path(name).name, ANY_COMMAND)
     if by_hook and agent is not AGENTS["claude"]:
         raise InfoldError("--via hook works only with claude")
     program = shutil.which(name)
     if program is None:
-        advice = f"Install it with `{agent.package}`" if agent.package else f"The known agents are {', '.join(AGENTS)}"
+        advice = f"Install it with `{agent.package}`" if agent.package else f"The known agents are {', '.join(known)}"
         raise InfoldError(f"there is no program {name!r} to run. {advice}")
     return CLAUDE_BY_HOOK if by_hook else agent, program
 

@@ -15,6 +15,8 @@ _STATUS_LINE = re.compile(
            | (?:Process|Command)[ ]exited[ ]with[ ]code[ ]         # Codex, pi
            | \[(?:The[ ]command|Command)[ ]\w+[ ]with[ ]exit[ ]code[ ]  # OpenHands
            | <(?:exit_code|returncode)>                            # Claude Code's background tasks, mini-swe-agent
+           | <shellId:[ ]\S+[ ]completed[ ]with[ ]exit[ ]code[ ]     # Copilot CLI
+           | Command[ ]failed[ ]with[ ]exit[ ]code:[ ]             # Kimi Code
         )(-?\d{1,10})\b""",
     re.VERBOSE | re.MULTILINE,
 )

@@ -28,6 +28,9 @@ _HEADER = re.compile(
     | (?:The[ ]file[ ].{0,999})?Here's[ ]the[ ]result[ ]of[ ]running.*\n
     | \[File:[ ].*\n
     | Found[ ]\d+[ ](?:files?|match).*\n
+    | \AContent[ ]of[ ]\S.{0,999}:\n
+      # Kimi Code's word for a failure.
+    | <system>ERROR:.{0,80}</system>\n
     ){0,16}""",
     re.VERBOSE,
 )
@@ -42,6 +45,8 @@ _TRAILER_LINE = re.compile(
       # Remarks in brackets, from OpenCode, SWE-agent, OpenHands and pi.
     | \((?:Open[ ]file|Current[ ]directory|End[ ]of[ ]file|Showing[ ]lines|Results[ ]are[ ]truncated|File[ ]has[ ]more)
     | \[(?:The[ ]command|Command[ ]finished|Current[ ]working|Python[ ]interpreter|Showing[ ](?:lines|results))
+      # Copilot CLI's state of a shell, and Kimi Code's remarks.
+    | <shellId:[ ] | Command[ ]failed[ ]with[ ]exit[ ]code: | <system>\d+[ ]lines?[ ]read
       # Advice to the model.
     | (?:NOTE|REMINDER):[ ] | Review[ ]the[ ]changes[ ]and""",
     re.VERBOSE,

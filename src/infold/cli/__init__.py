@@ -1,18 +1,19 @@
 """The `infold` command. Each subcommand is a thin module here with a `command` function that imports lazily."""
 
 import sys
+from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from infold import __version__
-from infold.cli import usage
 from infold.errors import InfoldError
+
+if TYPE_CHECKING:
+    import typer
 
 # In the order that `--help` lists them, under its headings.
 COMMANDS: dict[str, tuple[str, ...]] = {
-    "Run": ("demo", "wrap", "install", "uninstall", "service", "proxy", "mcp"),
+    "Run": ("demo", "wrap", "install", "uninstall", "service", "proxy", "mcp", "statusline"),
     "Fold by hand": ("fold", "unfold", "compact"),
     "Measure": ("stats", "dashboard", "inspect", "replay", "eval", "probe", "conform", "learn"),
     "Look after": ("doctor", "purge"),
@@ -20,13 +21,19 @@ COMMANDS: dict[str, tuple[str, ...]] = {
 
 
 def _version(asked: bool) -> None:
+    import typer
+
     if asked:
         print(f"infold {__version__}")
         raise typer.Exit
 
 
-def build(wanted: str = "") -> typer.Typer:
+def build(wanted: str = "") -> "typer.Typer":
     """With all commands, unless `wanted` names one: that starts sooner, and a proxy stays smaller."""
+    import typer
+
+    from infold.cli import usage
+
     app = typer.Typer(
         cls=usage.Group,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -49,6 +56,14 @@ def build(wanted: str = "") -> typer.Typer:
 
 
 def main() -> None:
+    if sys.argv[1:] == ["statusline"]:  # It runs after every message, and parsing no options would double its time.
+        with suppress(InfoldError):  # The usual way, below, reports it.
+            import_module("infold.cli.statusline").command()
+
+    import typer
+
+    from infold.cli import usage
+
     if hasattr(sys.stdout, "reconfigure"):  # Reports quote characters that the terminal's encoding may lack.
         sys.stdout.reconfigure(errors="replace")
     first, arguments = "".join(sys.argv[1:2]), None if sys.argv[1:] else ["--help"]

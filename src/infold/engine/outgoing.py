@@ -14,7 +14,7 @@ from infold.wire.edits import Edit, Replace
 from infold.wire.model import BLOCK_TOKENS, Item
 from infold.wire.toolset import is_unfold
 
-_FETCH_CALL_TOKENS = 15 + 2 * BLOCK_TOKENS
+FETCH_CALL_TOKENS = 15 + 2 * BLOCK_TOKENS
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ def tokens_saved(snapshot: Snapshot, settled: Settled) -> int:
 def own_tokens(snapshot: Snapshot, slots: Sequence[Slot]) -> int:
     """The tokens of the client's request that are there only because of infold."""
     results = (slots[at].result for at in snapshot.history.unfolds)
-    fetched = sum(result.tokens + _FETCH_CALL_TOKENS for result in results if result.is_fetch)
+    fetched = sum(result.tokens + FETCH_CALL_TOKENS for result in results if result.is_fetch)
     if snapshot.held.turn:  # The tools were counted with the conversation's first request.
         return fetched
     return fetched + _own_tools(snapshot.request.tools)

@@ -14,8 +14,8 @@ _BY_TOOL = {
     "write_stdin": "codex",
     "run_shell_command": "gemini",
 }
-_NAMED = ("claude-code", "codex", "gemini", "opencode", "pi", "copilot")
-_OWN_FILES = {"claude": "claude-code", "gemini": "gemini"}  # By the start of the file's name.
+_NAMED = ("claude-code", "codex", "gemini", "opencode", "pi", "copilot", "qwen")
+_OWN_FILES = {"claude": "claude-code", "gemini": "gemini", "qwen": "qwen"}  # By the start of the file's name.
 
 
 def client_of(conversation: Conversation) -> str:
@@ -26,8 +26,8 @@ def client_of(conversation: Conversation) -> str:
 
 
 def reads(client: str, target: Path) -> bool:
-    """AGENTS.md is for every agent that has no file of its own. Any agent may read a file of another name."""
+    """AGENTS.md is for all but Claude Code and Gemini CLI. Any agent may read a file of another name."""
     start = target.name.lower().partition(".")[0]
     if start in _OWN_FILES:
         return client == _OWN_FILES[start]
-    return start != "agents" or client not in _OWN_FILES.values()
+    return start != "agents" or client not in ("claude-code", "gemini")

@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import anyio
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -66,10 +67,37 @@ def server(engine_for: Callable[[Context], Engine]) -> Server[Any]:
     return Server("infold", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-async def serve_stdio(engine: Engine) -> None:
+async def serve_stdio(engine: Engine, start_seconds: float = 0) -> None:
+    """`start_seconds` is how long the client has waited for this process."""
     mcp = server(lambda context: engine)
-    async with stdio_server() as (incoming, outgoing):
-        await mcp.run(incoming, outgoing, mcp.create_initialization_options())
+    sink, messages = anyio.create_memory_object_stream[Any]()
+    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+        tasks.start_soon(_without_abandoned_probe, incoming, sink, start_seconds / 20)
+        await mcp.run(messages, outgoing, mcp.create_initialization_options())
+        tasks.cancel_scope.cancel()
+
+
+async def _without_abandoned_probe(incoming: Any, sink: Any, seconds: float) -> None:
+    """After a slow start, a client may have given up on `server/discover` and sent `initialize` behind it.
+
+    The SDK settles on a protocol version at the first request, and would refuse the second.
+    """
+    async with sink:
+        waiting = [await anext(incoming, None)]
+        if _method(waiting[0]) == "server/discover":
+            with anyio.move_on_after(seconds):
+                async for message in incoming:
+                    waiting.append(message)
+            if "initialize" in map(_method, waiting):
+                del waiting[0]
+        for message in filter(None, waiting):
+            await sink.send(message)
+        async for message in incoming:
+            await sink.send(message)
+
+
+def _method(message: Any) -> str:
+    return getattr(getattr(message, "message", None), "method", "")
 
 
 def _with_image(text: str, image: Image) -> types.CallToolResult:

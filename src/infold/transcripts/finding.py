@@ -10,7 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from infold.transcripts import gemini, jsonfile
+from infold.transcripts.model import Json
 from infold.transcripts.reading import UNREADABLE, files_under, is_within
+from infold.wire.base import table
 
 _RECORDS_BEFORE_A_DIRECTORY = 200
 
@@ -28,11 +30,16 @@ def find(project: Path | None = None) -> Found:
     codex = [_folder("CODEX_HOME", home / ".codex") / name for name in ("sessions", "archived_sessions")]
     chats = _folder("GEMINI_CLI_HOME", home) / ".gemini" / "tmp"
     opencode = _folder("XDG_DATA_HOME", home / ".local" / "share") / "opencode"
+    pi = _folder("PI_CODING_AGENT_DIR", home / ".pi" / "agent") / "sessions"
+    qwen = _folder("QWEN_HOME", home / ".qwen") / "projects"
+    copilot = _folder("COPILOT_HOME", home / ".copilot") / "session-state"
 
-    logs = [path for path in files_under([claude, *codex]) if ".jsonl" in path.suffixes]
+    folders = [claude, *codex, pi, *sorted(qwen.glob("*/chats"))]
+    logs = [path for path in files_under(folders) if ".jsonl" in path.suffixes]
+    logs += sorted(copilot.glob("*/events.jsonl"))
     logs += files_under(sorted(chats.glob("*/chats")))
     mine = [path for path in logs if project is None or _belongs(path, project)]
-    return Found(mine + sorted(opencode.glob("opencode*.db")), [claude, *codex, chats, opencode])
+    return Found(mine + sorted(opencode.glob("opencode*.db")), [claude, *codex, chats, opencode, pi, qwen, copilot])
 
 
 def _folder(variable: str, default: Path) -> Path:
@@ -45,8 +52,8 @@ def _belongs(path: Path, project: Path) -> bool:
         return is_within(root, project)
     try:
         for record in filter(None, islice(jsonfile.records(path), _RECORDS_BEFORE_A_DIRECTORY)):
-            payload = record.get("payload")
-            if isinstance(cwd := (payload if isinstance(payload, dict) else record).get("cwd"), str):
+            cwd = _cwd_in(record)
+            if isinstance(cwd, str):
                 return is_within(cwd, project)
             if "projectHash" in record:
                 spellings = (project.absolute(), project.resolve())
@@ -54,3 +61,9 @@ def _belongs(path: Path, project: Path) -> bool:
     except UNREADABLE:
         return True  # It may be this project's, so let `read` name it among the files skipped.
     return False
+
+
+def _cwd_in(record: Json) -> object:
+    """Codex has it in `payload`, and Copilot CLI in `data.context`."""
+    holder = table(record.get("payload")) or table(table(record.get("data")).get("context")) or record
+    return holder.get("cwd")

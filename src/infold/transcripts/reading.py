@@ -13,13 +13,16 @@ from infold.transcripts import jsonfile, opencode
 from infold.transcripts.base import Reader
 from infold.transcripts.claude_code import ClaudeCode
 from infold.transcripts.codex import Codex
+from infold.transcripts.copilot import Copilot
 from infold.transcripts.gemini import Gemini
 from infold.transcripts.model import Conversation, Json, Tally
+from infold.transcripts.pi import Pi
 from infold.transcripts.plain import Plain
+from infold.transcripts.qwen import Qwen
 from infold.transcripts.recordings import Recording
 
 UNREADABLE = (OSError, EOFError, UnicodeError, sqlite3.Error, zlib.error, ZstdError)
-_READERS = (Recording, Codex, ClaudeCode, Gemini, Plain)
+_READERS = (Recording, Codex, Qwen, ClaudeCode, Gemini, Pi, Copilot, Plain)
 _ENDINGS = (".json", ".jsonl", ".ndjson", ".jsonl.zst", ".json.gz", ".jsonl.gz", ".db", ".sqlite")
 _RECORDS_TO_KNOW_A_FILE = 500
 

@@ -41,7 +41,8 @@ async def _claude(launch: Launch, extras: Extras) -> list[Change]:
         changes += [Change(settings, ("permissions", kind), rule, joins_list=True) for rule in rules]
     changes.append(Change(settings, ("hooks", "SessionStart"), claude.RESTATING_HOOK, joins_list=True))
     if extras.statusline:
-        line = {"type": "command", "command": claude.shell_command("infold.agents.statusline"), "refreshInterval": 15}
+        command = claude.shell_command("infold.agents.statusline", launch.settings.home.as_posix())
+        line = {"type": "command", "command": command, "refreshInterval": 15}
         changes.append(Change(settings, ("statusLine",), line))
     server = {"type": "http" if extras.tool_url else "stdio", **extras.server(), "alwaysLoad": True}
     return [Change(str(claude.state_file(launch)), ("mcpServers", SERVER), server), *changes]

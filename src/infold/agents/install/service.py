@@ -9,6 +9,7 @@ from pathlib import Path
 
 from infold import settings
 from infold.agents.install.journal import LOOPBACK, Service
+from infold.agents.sessions import Sessions
 from infold.agents.wrap import only_to
 from infold.engine.faults import log
 from infold.errors import SettingError
@@ -32,13 +33,14 @@ def take_on_settings(service: Service) -> Settings:
 @asynccontextmanager
 async def listening(service: Service, chosen: Settings) -> AsyncIterator[list[Proxy]]:
     passed = _passed_sockets()
+    sessions = Sessions(chosen)
     async with AsyncExitStack() as stack:
         proxies = []
         for listener in service.listeners:
             its_settings = replace(chosen, port=listener.port)
             if listener.origin:
                 its_settings = only_to(listener.origin, its_settings)
-            proxy = running(its_settings, listener=passed.get(listener.port))
+            proxy = running(its_settings, [sessions], listener=passed.get(listener.port))
             proxies.append(await stack.enter_async_context(proxy))
         yield proxies
 

@@ -1,0 +1,66 @@
+"""`infold statusline`, on the notes that the real proxy keeps."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+from support.dialects import MESSAGES
+from support.loopback import infold, proxying
+from support.samples import rows
+
+from infold import settings
+from infold.agents import statusline
+from infold.agents.sessions import Sessions
+from infold.measure import stats
+
+NOTE = {"cost": 1.5, "baseline": 2, "weighted_cost": 9, "weighted_baseline": 10, "has_price": True}
+
+
+def told(context, session="abc-123"):
+    usage = {"input_tokens": 2, "cache_read_input_tokens": context - 2, "output_tokens": 50}
+    return {"session_id": session, "context_window": {"current_usage": usage}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "now", "line"),
+    [
+        ({}, 30, "$1.50 | saved ~$0.50 (25%) | 94k context | cache 4m"),
+        ({"cost": 2.2}, 290, "$2.20 | lost ~$0.20 (10%) | 94k context | cache <1m"),
+        ({"has_price": False}, 300, "saved ~10% | 94k context | cache cold"),
+    ],
+)
+def test_the_line_follows_the_main_thread_and_admits_a_loss(changes, now, line):
+    note = NOTE | {"expiries": {"94000": 300, "12000": 3600}} | changes
+    assert statusline.line(told(94_000), note, now) == f"infold: {line}"
+
+
+def test_no_saving_is_claimed_for_a_session_that_infold_has_not_seen():
+    assert statusline.line(told(94_000), None, 0) == "infold: 94k context | no request seen"
+    assert statusline.line({"context_window": {"current_usage": None}}, None, 0) == "infold: ready"
+
+
+async def test_the_figures_are_the_ledgers_and_outlive_the_proxy(provider, home):
+    request = MESSAGES.request(rows()) | {"cache_control": {"type": "ephemeral"}}
+    for session in ("abc-123", "abc-123", "../other"):
+        async with proxying(provider, [Sessions(settings.load())]) as rig:
+            await rig.post(MESSAGES.path, request | {"metadata": {"user_id": json.dumps({"session_id": session})}})
+            ledger = await rig.rows()
+    total = stats.totals(*ledger[:2])
+    note = statusline.read_note(str(home), "abc-123")
+    assert (note["cost"], note["baseline"]) == pytest.approx((total.cost.dollars, total.baseline.dollars))
+    assert list(home.rglob("*.json")) == [home / "sessions/abc-123.json"]
+
+    sent = told(ledger[1].usage.prompt)
+    assert statusline.line(sent, note, ledger[1].time + 1).endswith("cache 4m")
+    done = await asyncio.to_thread(infold, "statusline", stdin=json.dumps(sent).encode())
+    assert done.stdout.decode().startswith(statusline.line(sent, note, time.time()).rpartition("cache")[0])
+
+
+def test_it_loads_nothing_heavy_and_names_bad_input():
+    command = [sys.executable, "-X", "importtime", "-m", "infold", "statusline"]
+    done = subprocess.run(command, input="[]", capture_output=True, text=True, check=False)
+    assert (done.returncode, "expected the JSON" in done.stderr) == (2, True)
+    assert [name for name in ("typer", "msgspec", "aiohttp", "sqlite3") if f" {name}\n" in done.stderr] == []
