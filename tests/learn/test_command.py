@@ -117,14 +117,14 @@ def test_neither_output_nor_secrets_reach_the_report_or_the_file(project):
     assert not any(word in report + text for word in ("hunter2", "attacker"))
 
 
-def polled(tool, argument, poll):
+def polled(tool, argument, poll, command="make test"):
     """A conversation in the form of a plain request, which does not name its client."""
     messages = [{"role": "user", "content": "Test it."}]
     for process in range(2):
         calls = [
             (
                 tool,
-                {argument: "make test", "yield_time_ms": 1000} if tool == "exec_command" else {argument: "make test"},
+                {argument: command, "yield_time_ms": 1000} if tool == "exec_command" else {argument: command},
             )
         ]
         for name, given in calls + [(poll, {"session_id": process})] * 4:
@@ -148,6 +148,24 @@ def test_a_rule_about_one_clients_tools_goes_only_to_its_file(project):
     (project / "b.json").write_text(polled("Bash", "command", "BashOutput"))
     assert "yield_time_ms" in lesson("AGENTS.md")["rule"]
     assert "`BashOutput`" in lesson("CLAUDE.local.md")["rule"]
+
+
+def test_one_rule_gives_the_same_advice_for_several_commands(project):
+    for command in ("make test", "cargo build"):
+        (project / f"{command}.json").write_text(polled("exec_command", "cmd", "write_stdin", command))
+    for _ in range(2):
+        report = as_json(learn([project], project, Path("AGENTS.md"), cap=800, apply=True))
+        assert [lesson["reason"] for lesson in report["weak_lessons"]] == [worth.COVERED]
+    (rule,) = [line for line in (project / "AGENTS.md").read_text().splitlines() if line.startswith("- ")]
+    assert "`make test`" in rule
+    assert "`cargo build`" in rule
+
+
+def test_looking_for_a_program_is_not_its_fix(project):
+    session = Session(project).bash("bats test/a.bats", "zsh:1: command not found: bats", error=True)
+    session.bash("mise which bats", "/opt/bats").bash("mise exec -- bats test/a.bats", "ok 1")
+    save(session, project, "s")
+    assert [lesson["rule"] for lesson in run(project)["lessons"]] == ["`bats` fails here: use `mise exec -- bats`."]
 
 
 def test_a_fix_that_drops_a_prefix_says_so(project):

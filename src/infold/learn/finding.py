@@ -23,6 +23,7 @@ class Rule:
     proven: bool = False  # The transcript shows the prescribed way working.
     one_client: bool = False  # It is about a client's own tools, so it is no use to another.
     reach: Reach = "habit"
+    family: str = ""  # Rules of one family give the same advice for different subjects.
 
 
 @dataclass(slots=True)

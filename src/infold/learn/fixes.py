@@ -21,6 +21,7 @@ _UNSAFE = re.compile(
     |-f|-k|-c|-e|--force\S*|--hard|--no-verify|--insecure|--break-system-packages|--no-sandbox|--danger\S*|--yolo)
     (?![\w.-]) | \.ssh|\.aws|\.env\b|credential|secret|id_rsa|proxy|index-url|registry"""
 )
+_NO_FIX = {"--help", "-h", "install", "which", "where", "whereis"}
 _TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/folders)/")  # Gone by the next conversation.
 _SET_UP = re.compile(r"(?:(?:cd|source|\.) [\w./~-]+ ?(?:&&|;) ?|[A-Z_]+=[\w./:,~-]* ){1,3}")
 
@@ -130,9 +131,7 @@ def _rewritten(step: Step, other: Step) -> Iterator[tuple[tuple[str, ...], tuple
 def _is_fix(step: Step, old: tuple[str, ...], new: tuple[str, ...], gone: list[str]) -> bool:
     """A test that fails and another that passes are not a mistake and its fix."""
     text = causes.complaint(step)
-    if new[0] in (*signature.LOOKS - {"grep", "rg"}, "command", "type", "man") or {"--help", "-h", "install"} & (
-        set(new) - set(old)
-    ):
+    if new[0] in (*signature.LOOKS - {"grep", "rg"}, "command", "type", "man") or _NO_FIX & (set(new) - set(old)):
         return False  # It is looking into the failure, or removing its cause.
     if old[0] != new[0]:
         is_wrapped = new[-len(old) :] == old

@@ -49,6 +49,8 @@ class Lesson:
     proven: bool = False
     is_loop: bool = False
     reach: Reach = "habit"
+    subject: str = ""
+    family: str = ""
     # A rule about a client's own tools is worded for each client that showed it. Empty if it suits any.
     by_client: dict[str, str] = field(default_factory=dict)
     occasions: int = 0
@@ -132,7 +134,8 @@ class Study:
 
     def _learn(self, id: str, measured: list[tuple[Finding, Waste]], conversation: Conversation) -> None:
         rule = max((finding.rule for finding, _ in measured), key=lambda rule: rule.proven)
-        lesson = self._lessons.setdefault(id, Lesson(id, rule.topic, rule.text, reach=rule.reach))
+        first = Lesson(id, rule.topic, rule.text, reach=rule.reach, subject=rule.subject, family=rule.family)
+        lesson = self._lessons.setdefault(id, first)
         if rule.proven and not lesson.proven:
             lesson.rule, lesson.proven, lesson.reach = rule.text, True, rule.reach
         if rule.one_client:

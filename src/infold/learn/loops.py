@@ -13,7 +13,7 @@ from pathlib import PureWindowsPath
 from infold import markers
 from infold.folders.lines import signals
 from infold.learn import causes, signature
-from infold.learn.finding import Finding, Reach, Rule
+from infold.learn.finding import Finding, Rule
 from infold.learn.fixes import rule_from_fix
 from infold.learn.polling import LOOP, polling_loops
 from infold.learn.quoting import code
@@ -101,10 +101,9 @@ def _waiting(run: list[Step], between: list[Step]) -> Finding | None:
     if not (len(naps) >= len(run) - 1 or (is_status and same_call and alike)):
         return None
     how = next((how for start, how in _BLOCKING if text.startswith(start)), "")
-    reach: Reach = "fact" if how else "task"
     how = how or ("an `until` loop with `sleep` inside it" if run[0].command else "the longest timeout that it takes")
     advice = f"Do not poll {code(text)}, since every check is a model call: wait in one call, with {how}."
-    return Finding(Rule("polling", text, advice, reach=reach), run, dict.fromkeys(run[:-1], 1.0), "polling", text)
+    return Finding(Rule("polling", text, advice, reach="task"), run, dict.fromkeys(run[:-1], 1.0), "polling", text)
 
 
 def _shapes(step: Step) -> set[str]:

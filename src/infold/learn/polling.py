@@ -88,4 +88,4 @@ def _rule(name: str, starts: list[Step], poll: Step) -> Rule:
             f"takes a while, and every {code(poll.call.name)} check is a model call: "
             "run it in the foreground with a long timeout, or wait once until it ends."
         )
-    return Rule("polling", name, f"{code(name)} {advice}", one_client=True)
+    return Rule("polling", name, f"{code(name)} {advice}", one_client=True, family=advice)

@@ -44,13 +44,12 @@ def learn(
     instructions = Instructions(project / target.expanduser())
     study = Study(instructions.applied())
     result = Result(_read(paths, project, study, track), study, [], instructions.path)
-    for lesson in study.lessons():
+    found = study.lessons()
+    for lesson in found:
         lesson.rule = _worded_for(lesson, target) or lesson.rule
-        objection = worth.objection(lesson, study)
-        if objection and lesson.id not in instructions.written_ids():
-            result.weak.append((lesson, objection))
-        else:
-            result.lessons.append(lesson)
+    objections = worth.sift(found, study, instructions.written_ids())
+    result.lessons = [lesson for lesson in found if lesson.id not in objections]
+    result.weak = [(lesson, objections[lesson.id]) for lesson in found if lesson.id in objections]
     if ask:
         try:
             reword(result.lessons, ask)
