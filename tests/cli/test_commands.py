@@ -36,7 +36,7 @@ def test_a_bad_start_is_one_line_that_names_the_setting():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         busy = infold("proxy", "--port", taken.getsockname()[1], "--upstream", "http://127.0.0.1:1")
     bad = infold("proxy", "--upstream", "http://127.0.0.1:1", env={"INFOLD_MODE": "fast"})
-    assert bad.stderr.strip() == b"infold: INFOLD_MODE: expected lossless, append or auto, not 'fast'"
+    assert bad.stderr.strip() == b"infold: INFOLD_MODE: expected lossless, append, auto or checkpoint, not 'fast'"
     assert busy.stderr.startswith(b"infold: --port: cannot listen") and busy.stderr.count(b"\n") == 1
     assert bad.returncode == busy.returncode == 2
 

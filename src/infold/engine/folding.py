@@ -62,7 +62,8 @@ class Folding:
     def shown(self, slots: Sequence[Slot], calls: Sequence[tuple[int, Call]], visible_from: int) -> list[Shown]:
         """What the model sees of these results and calls, in order. Each call comes with the index of its item."""
         self._shown.expect(sum([len(slot.result.text) for slot in slots]) + _OVERHEAD * (len(slots) + len(calls)))
-        entries = [(index, self._arguments(call)) for index, call in calls if index >= visible_from]
+        arguments = ((index, self._arguments(call)) for index, call in calls if index >= visible_from)
+        entries = [entry for entry in arguments if entry[1]]
         results = (slot for slot in slots if slot.index >= visible_from and not isinstance(slot.result, Attachment))
         entries += [(slot.index, self._result(slot)) for slot in results]
         entries.sort(key=itemgetter(0))

@@ -26,6 +26,7 @@ from infold.engine.folding import Folding, source_of
 from infold.engine.lineage import Slot
 from infold.engine.snapshot import Snapshot
 from infold.engine.way_back import WayBack
+from infold.folders import router
 from infold.folders.protocol import Allowance, Context, Folded
 from infold.store.records import AS_IT_IS, Batch, Checkpoint, Pin, Seal
 from infold.wire import jsontext
@@ -249,8 +250,9 @@ class _Settler:
     def _fold(self, slot: Slot) -> Folded:
         snapshot, folding = self._snapshot, self._setting.folding
         traits = snapshot.request.traits
+        sees_history = not traits.server_edits and (traits.in_thread or not traits.follows)
         shown = []
-        if not traits.server_edits and (traits.in_thread or not traits.follows):
+        if sees_history and len(slot.result.text) >= router.MIN_SIZE:
             calls = [(index, call) for index, call in snapshot.history.calls if index < slot.index]
             shown = [*snapshot.held.shown, *folding.shown(self._settled.slots, calls, self._visible_from)]
         return folding.fold(slot.result.text, self._setting.context(slot), shown)

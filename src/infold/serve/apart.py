@@ -40,10 +40,10 @@ class Apart:
         self, original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder], faults: Faults
     ) -> Folded:
         """The proxy's route for every result. The other process loads the installed folders by itself."""
-        self._stop_if_closed()
         if not LARGE < len(original) <= router.MAX_SIZE:
             return router.fold(original, context, shown, folders)
 
+        self._stop_if_closed()
         folded: Folded | None
         folded, met = pickle.loads(self._run(_job(original, context, shown, folders)))
         for where, cause in met:

@@ -22,6 +22,7 @@ from infold.wire.model import Call
 from infold.wire.request import Request
 
 _RACES = 4
+_NAME_SIZE = 200  # Bytes.
 
 
 class Expander:
@@ -29,6 +30,7 @@ class Expander:
         self._settings, self._store, self._decisions, self._faults = settings, store, decisions, faults
         self._tracer = Tracer()
         self._tool_use = Note(store, "tool use", ToolUse, faults)
+        self._plain_requests: Memo[str, bool] = Memo(1 << 20)  # Those that went out with no switches.
         self._plain_replies: Memo[tuple[str, str], bool] = Memo(1 << 20)  # Those known to have no detour.
 
     def expand(self, request: Request, options: Options, now: float) -> Expansion:
@@ -66,6 +68,8 @@ class Expander:
         lookup = self._decisions.lookup(may_read, 0, 0)
         chosen = self._switches(request, options, lookup, now, may_read)
         if chosen is None:
+            if may_read:
+                self._plain_requests.put(switches.key_at(request.items, len(request.items)), True, _NAME_SIZE)
             return Expansion(is_complete=may_read), []
         used: list[Decision] = [chosen] if chosen.key else []
         merger = merger_of(request.wire)
@@ -94,6 +98,8 @@ class Expander:
             only_media = switches.wanted(request, self._settings, False, ToolUse(), now)
             return only_media if only_media.is_on else None
 
+        if self._goes_on_without(request):
+            return None
         inherited = switches.inherited(request, lookup)
         is_opening = all(item.role != "assistant" for item in request.items)
         if inherited and not is_opening:
@@ -105,6 +111,12 @@ class Expander:
         if not is_opening and self._has_begun_without(request, may_read):
             return None
         return switches.for_opening(request, wanted, inherited)
+
+    def _goes_on_without(self, request: Request) -> bool:
+        """Spares the usual conversation, which has no switches, a question to the store on every call."""
+        starts = switches.last_reply_starts(request.items)
+        # An opening may be shared by conversations that began under other settings.
+        return len(starts) > 1 and bool(self._plain_requests.get(switches.key_at(request.items, starts[0])))
 
     def _has_begun_without(self, request: Request, may_read: bool) -> bool:
         history = self._tracer.trace(request, {})
@@ -131,7 +143,7 @@ class Expander:
                 edits += detours.restoring(request, merger, detour, *span)
                 found.append(detour)
             elif may_read and span[0] != history.replies[-1]:  # The last one's may still be on its way to the store.
-                self._plain_replies.put(names[span], True, 200)
+                self._plain_replies.put(names[span], True, _NAME_SIZE)
         return edits, found
 
 

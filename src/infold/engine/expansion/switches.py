@@ -71,7 +71,7 @@ def under_signatures(switches: Switches, signatures: Sequence[str]) -> list[Swit
 def inherited(request: Request, lookup: Lookup) -> Switches | None:
     """Those of the latest request that this one continues or repeats."""
     items = request.items
-    keys = [key_at(items, end) for end in (*_last_reply_starts(items), len(items))]
+    keys = [key_at(items, end) for end in (*last_reply_starts(items), len(items))]
     if opens_with_compaction(request):
         keys += [_signature_key(block.signature) for item in items for block in item.blocks if block.signature]
     lookup.fetch(keys)
@@ -118,7 +118,8 @@ def _next_key(switches: Switches) -> str:
     return digest("next", switches.key)
 
 
-def _last_reply_starts(items: Sequence[Item]) -> list[int]:
+def last_reply_starts(items: Sequence[Item]) -> list[int]:
+    """The latest first."""
     starts: list[int] = []
     for index in reversed(range(1, len(items))):
         if items[index].role == "assistant" and items[index - 1].role != "assistant":
