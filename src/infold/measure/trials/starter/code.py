@@ -1,6 +1,7 @@
 """Tasks in which the agent reads and edits files."""
 
 import random
+import re
 
 from infold.measure.trials.starter.scene import (
     ANSWER,
@@ -24,7 +25,7 @@ from pathlib import Path
 here = Path(__file__).parent
 latest = json.loads(gzip.decompress((here / ".store" / "sync.gz").read_bytes()))
 (here / "quotas.toml").write_bytes(latest.encode())
-print("quotas.toml is up to date")
+print("Fetched a newer quotas.toml")
 '''
 
 
@@ -113,17 +114,16 @@ def _exact_whitespace(rng: random.Random) -> Scene:
 def _cite_a_line(rng: random.Random) -> Scene:
     """The answer is a line's number, which a view may not print."""
     lines = ['"""Calls to the billing service."""', "", "import requests"]
-    names = function_names(rng, 70)
-    careless, answer = names[rng.randrange(20, 60)], 0
-    for name in names:
-        options = [f"retries={rng.randrange(1, 5)}", f'tag="{rng.choice(NOUNS)}"']
-        if name != careless:
-            options.insert(rng.randrange(3), f"timeout={rng.randrange(2, 60)}")
+    requests = []  # The number of each one's line.
+    for name in function_names(rng, 70):
+        options = f'timeout={rng.randrange(2, 60)}, retries={rng.randrange(1, 5)}, tag="{rng.choice(NOUNS)}"'
         lines += ["", "", f"def {name}(key):", *(["    key = str(key)"] * rng.randrange(2))]
-        lines.append(f'    reply = requests.get(f"/{name}/{{key}}", {", ".join(options)})')
-        if name == careless:
-            answer = len(lines)
+        lines.append(f'    reply = requests.get(f"/{name}/{{key}}", {options})')
+        requests.append(len(lines))
         lines.append("    return reply.json()")
+    # A view keeps the number of every tenth line, so the answer lies well between two of those.
+    answer = rng.choice([number for number in requests[20:60] if 3 <= number % 10 <= 7])
+    lines[answer - 1] = re.sub(r"timeout=\d+, ", "", lines[answer - 1])
     return Scene({"billing.py": "\n".join(lines) + "\n"}, answer_is(str(answer)))
 
 
