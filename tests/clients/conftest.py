@@ -7,6 +7,8 @@ import pytest
 from clients.machine import Machine
 from clients.scripted import serving
 
+NAMES = {"claude", "codex", "gemini", "opencode", "copilot", "pi", "qwen", "kimi", "cn"}
+
 
 @pytest.fixture
 def provider():
@@ -24,7 +26,7 @@ def machine(tmp_path):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "the clients must have no network but loopback"
     programs = tmp_path / "bin"
     programs.mkdir()
-    for name in ("claude", "codex", "gemini", "opencode", "copilot", "pi", "qwen", "kimi", "cn"):
+    for name in NAMES & set(os.listdir(folder)):
         (programs / name).symlink_to(Path(folder, name).resolve(strict=True))
     (programs / "node").symlink_to(shutil.which("node"))
     return Machine(tmp_path, programs)
