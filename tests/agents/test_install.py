@@ -214,7 +214,7 @@ async def test_the_service_starts_on_demand_and_again_after_a_kill(user, provide
         url = claude_settings(user)["env"]["ANTHROPIC_BASE_URL"]
         async with aiohttp.ClientSession() as client:
             assert (await client.post(url + MESSAGES.path, json=MESSAGES.request("Hi"))).status == 200
-        assert len(provider.received) == 1
+        assert provider.received[-1].target == MESSAGES.path
         assert "in append mode" in (tmp_path / "service.log").read_text()
         (stale,) = await asyncio.to_thread(faults)
         assert "settings file has changed" in stale.says
@@ -251,6 +251,9 @@ async def test_a_teams_proxy_gets_the_tool_loaded_and_allowed(user, provider, mo
         for words in (("--remote", url), ()):
             await asyncio.to_thread(run, "install", "claude", "codex", "--yes", *words)
         assert await asyncio.to_thread(faults) == []
+    with pytest.raises(InfoldError, match="team's proxy"):
+        async with prepared(AGENTS["claude"], "claude", [], settings.load(), Summary()):
+            pass
     assert TOKEN not in capsys.readouterr().out
     assert claude_settings(user)["env"]["ANTHROPIC_BASE_URL"] == f"{url}/t/{TOKEN}"
     assert claude_settings(user)["permissions"]["allow"] == ["mcp__infold__unfold"]
@@ -260,6 +263,15 @@ async def test_a_teams_proxy_gets_the_tool_loaded_and_allowed(user, provider, mo
         "headers": {"X-Infold-Token": TOKEN},
         "alwaysLoad": True,
     }
+
+
+async def test_another_infold_never_becomes_the_upstream(user, provider, monkeypatch):
+    put(user / ".claude/settings.json", "{}")
+    async with proxying(provider) as rig:
+        for url, cause in ((rig.proxy.url, "another infold's"), (f"{provider.url}/t/{TOKEN}", "--remote")):
+            monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+            with pytest.raises(InfoldError, match=cause):
+                await asyncio.to_thread(run, "install", "claude", "--yes", "--no-service")
 
 
 async def test_a_key_for_a_gateway_is_not_sent_to_a_teams_proxy(user, monkeypatch):
@@ -273,7 +285,7 @@ def test_doctor_finds_what_has_gone_stale_and_install_mends_it(user, monkeypatch
     (dead,) = faults()
     assert "where no infold answers" in dead.says
     assert "infold service" in dead.fix
-    monkeypatch.setattr(installing, "version_at", lambda *_: "0.0.1")
+    monkeypatch.setattr(checks, "version_at", lambda *_: "0.0.1")
     assert "runs infold 0.0.1" in faults()[0].says
 
     installed = journal.load()
@@ -286,7 +298,7 @@ def test_doctor_finds_what_has_gone_stale_and_install_mends_it(user, monkeypatch
     assert ("lost mcp__infold__unfold in permissions.allow" in lost.says, lost.fix) == (True, "infold install")
 
     run("install", "claude", "--yes")
-    monkeypatch.setattr(installing, "version_at", lambda *_: cli.__version__)
+    monkeypatch.setattr(checks, "version_at", lambda *_: cli.__version__)
     assert faults() == []
     assert claude_settings(user)["permissions"]["allow"] == ["Bash", "mcp__infold__unfold"]
 

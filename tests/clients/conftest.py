@@ -26,7 +26,7 @@ def machine(tmp_path):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "the clients must have no network but loopback"
     programs = tmp_path / "bin"
     programs.mkdir()
-    for name in NAMES & set(os.listdir(folder)):
+    for name in NAMES & {program.name for program in Path(folder).iterdir()}:
         (programs / name).symlink_to(Path(folder, name).resolve(strict=True))
     (programs / "node").symlink_to(shutil.which("node"))
     return Machine(tmp_path, programs)

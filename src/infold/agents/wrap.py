@@ -86,6 +86,8 @@ async def prepared(
     # Whatever is set for a shared proxy, these listeners are this run's alone.
     settings = replace(settings, host="127.0.0.1", port=0, tokens=(), project=settings.project or around.cwd.name)
     installed = journal.load()  # A run goes past the installed service, or it would be folded twice.
+    if installed.remote and _name_of(agent) in installed.agents:
+        raise InfoldError("this agent is installed with a team's proxy, so start it without `infold wrap`")
     observers: list[Observer] = [summary, Sessions(settings)]
     async with AsyncExitStack() as stack:
         listeners: dict[str, str] = {}
@@ -119,6 +121,12 @@ async def prepared(
             await AGENTS["claude"].prepare(launch)
         await agent.prepare(launch)
         yield launch
+
+
+def _name_of(agent: Agent) -> str | None:
+    if agent is CLAUDE_BY_HOOK:
+        return "claude"
+    return next((name for name, known in AGENTS.items() if known is agent), None)
 
 
 def only_to(origin: str, settings: Settings) -> Settings:

@@ -1,18 +1,24 @@
 """The base URL that an installed agent gets: a port of the user's service, or a team's proxy."""
 
+import json
 import socket
+import urllib.request
 from collections.abc import Sequence
 from dataclasses import dataclass
+from http.client import HTTPException
 from itertools import count
+from urllib.parse import urlsplit
 
 from infold.agents.install.journal import LOOPBACK, Listener
 from infold.agents.install.recipes import FixedUpstream
 from infold.agents.launch import host_of, origin_and_rest
 from infold.errors import InfoldError
 from infold.serve.upstream import VENDORS
+from infold.settings import Settings
 
 FIRST_PORT = 8378  # The one after `infold proxy`'s, so that both can run.
 _LAST_PORT = 65535
+_ANSWERS_WITHIN = 5  # Seconds.
 
 
 class Ports:
@@ -28,6 +34,7 @@ class Ports:
         for listener in self.listeners:
             if listener.origin == origin:
                 return listener.address + rest
+        _refuse_another_infold(origin, rest)
         self.listeners.append(Listener(self._free_port(), origin))
         return self.listeners[-1].address + rest
 
@@ -39,6 +46,30 @@ class Ports:
             if port not in taken and _is_free(port):
                 return port
         raise InfoldError(f"--port: no port from {self._first} on is free")
+
+
+def _refuse_another_infold(origin: str, rest: str) -> None:
+    """Results would be folded twice, and the agent would be stranded once that proxy has gone."""
+    if rest.startswith("/t/"):
+        raise InfoldError(f"it already uses a team's proxy. Pass --remote with the URL of {host_of(origin)}")
+    is_local = urlsplit(origin).hostname in (LOOPBACK, "localhost")
+    if is_local and (urlsplit(origin).port == Settings.port or version_at(origin, _ANSWERS_WITHIN)):
+        raise InfoldError(
+            f"its base URL is another infold's, at {host_of(origin)}. Leave `infold wrap`, or take that URL out of "
+            "the agent's environment and settings"
+        )
+
+
+def version_at(address: str, seconds: float = 60) -> str | None:
+    """None if no infold answers there."""
+    is_local = urlsplit(address).hostname in (LOOPBACK, "localhost")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
+    try:
+        with opener.open(f"{address}/healthz", timeout=seconds) as answer:
+            health = json.load(answer)
+        return str(health["version"]) if "store" in health else None
+    except (OSError, HTTPException, ValueError, LookupError, TypeError):
+        return None
 
 
 def _is_free(port: int) -> bool:

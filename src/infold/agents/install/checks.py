@@ -8,9 +8,9 @@ from pathlib import Path
 from infold import __version__
 from infold.agents.config import dig
 from infold.agents.finding import Finding
-from infold.agents.install import changes, editing, installing, managers, planning
+from infold.agents.install import changes, editing, managers, planning
 from infold.agents.install import journal as journals
-from infold.agents.install.addresses import Remote
+from infold.agents.install.addresses import Remote, version_at
 from infold.agents.install.changes import Change, Edited
 from infold.agents.install.journal import Journal, Service
 from infold.agents.launch import host_of, split_base
@@ -34,7 +34,7 @@ def examine(journal: Journal) -> Iterator[Finding]:
 
 
 def _remote(remote: Remote) -> Finding:
-    version = installing.version_at(remote.base, _WAITS)
+    version = version_at(remote.base, _WAITS)
     if version is None:
         fix = f"Check the network, or give a new token with `infold install --remote {remote.url}`"
         return Finding("fail", "service", f"no infold that knows your access token answers at {remote.url}", fix)
@@ -46,7 +46,7 @@ def _service(service: Service) -> Finding:
         return Finding("fail", "service", f"infold has moved: {service.python} is gone", _AGAIN)
     restart = _AGAIN if service.manager else "Start it, or start it anew: infold service"
     for listener in service.listeners:
-        version = installing.version_at(listener.address, _WAITS)
+        version = version_at(listener.address, _WAITS)
         if version is None:
             says = f"your agents are sent to {listener.address}, where no infold answers"
             if service.manager:

@@ -3,17 +3,15 @@
 The service is up before any agent is sent to it, and goes only once no agent is.
 """
 
-import json
 import time
-import urllib.request
 from collections.abc import Sequence
 from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
 
 from infold import __version__
 from infold.agents.install import editing, files, managers
 from infold.agents.install import journal as journals
+from infold.agents.install.addresses import version_at
 from infold.agents.install.journal import Journal, Service
 from infold.agents.install.planning import Plan
 from infold.errors import InfoldError
@@ -71,17 +69,6 @@ def uninstall(agents: Sequence[str], journal: Journal) -> None:
     _remove_empty(journal.folders)
     files.delete(journals.location())
     _remove_empty(journal.folders)  # Those that held the journal.
-
-
-def version_at(address: str, seconds: float = STARTS_WITHIN) -> str | None:
-    """None if no infold answers there."""
-    is_local = address.startswith(f"http://{journals.LOOPBACK}:")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
-    try:
-        with opener.open(f"{address}/healthz", timeout=seconds) as answer:
-            return str(json.load(answer)["version"])
-    except (OSError, HTTPException, ValueError, LookupError, TypeError):
-        return None
 
 
 def _manager_of(service: Service) -> managers.Manager:
