@@ -73,6 +73,10 @@ async def test_a_variable_that_is_not_set_gets_no_guessed_address(launch):
     await AGENTS["qwen"].prepare(launch)
     assert "OPENAI_BASE_URL" not in launch.env
     assert "goes around infold" in launch.notes[0]
+    launch.settings = settings.load(openai_upstream="https://gateway.example")
+    await AGENTS["qwen"].prepare(launch)
+    assert launch.env["OPENAI_BASE_URL"] == "proxy>https://gateway.example/v1"
+    assert "ANTHROPIC_BASE_URL" not in launch.env
 
 
 @pytest.mark.parametrize("is_named", [False, True])

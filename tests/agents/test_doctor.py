@@ -1,9 +1,11 @@
+import socket
+
 import pytest
 from aiohttp import web
 from support.loopback import infold
 
 from infold import settings
-from infold.agents import doctor
+from infold.agents import doctor, round_trip
 from infold.serve import upstream
 from infold.store import open_store
 
@@ -18,7 +20,7 @@ def no_round_trip(monkeypatch):
         for finding in ():
             yield finding
 
-    monkeypatch.setattr(doctor, "_round_trip", skipped)
+    monkeypatch.setattr(round_trip, "examine", skipped)
 
 
 async def test_a_sound_machine_passes_without_calling_its_provider(fake, provider, monkeypatch):
@@ -51,6 +53,14 @@ async def test_each_failure_comes_with_its_fix(fake, home, monkeypatch, no_round
     assert "--via hook" in found["claude", "fail"].fix
 
 
+async def test_an_address_that_a_proxy_has_left_behind_fails(fake, monkeypatch, no_round_trip):
+    fake("claude", "print('2.1.358')")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        assert "where nothing listens" in (await findings())["claude", "fail"].says
+
+
 async def test_a_store_that_others_can_read_fails(fake, home, no_round_trip):
     assert ("agents", "note") in await findings()
     (home / "store.db").chmod(0o644)
@@ -59,7 +69,7 @@ async def test_a_store_that_others_can_read_fails(fake, home, no_round_trip):
 
 async def test_a_broken_mcp_server_fails(fake, monkeypatch):
     fake("broken", "sys.exit(1)")
-    monkeypatch.setattr(doctor, "MCP_COMMAND", ("broken",))
+    monkeypatch.setattr(round_trip, "MCP_COMMAND", ("broken",))
     assert ("unfold", "fail") in await findings()
 
 

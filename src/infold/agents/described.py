@@ -9,9 +9,11 @@ from typing import Any
 
 import msgspec
 
+from infold.agents import generic
 from infold.agents.config import split_option, without_comments
 from infold.agents.launch import MCP_COMMAND, SERVER, Launch
 from infold.errors import InfoldError, SettingError
+from infold.serve.upstream import VENDORS
 
 _VARIABLE = re.compile(r"\$(\w+)")
 
@@ -38,7 +40,8 @@ class Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     async def prepare(self, launch: Launch) -> None:
         is_routed = False
-        for variable, default in self.base_urls.items():
+        for variable, described_url in self.base_urls.items():
+            default = _chosen_upstream(launch, variable) or described_url
             if launch.env.get(variable) or default:
                 await launch.redirect(variable, default, dotenv=launch.upwards(".env"))
                 is_routed = True
@@ -102,6 +105,14 @@ def described(tables: Mapping[str, Any]) -> dict[str, Description]:
             keys = ", ".join(Description.__struct_fields__)
             raise SettingError(f"agents.{name} in the settings: {error}. An agent's keys are {keys}") from None
     return descriptions
+
+
+def _chosen_upstream(launch: Launch, variable: str) -> str:
+    """For a variable of a vendor's own SDK: the upstream that the user has given infold for that API, if any."""
+    for provider, (suffix, *variables) in generic.VARIABLES.items():
+        if variable in variables and launch.upstream(provider) != VENDORS[provider]:
+            return launch.upstream(provider) + suffix
+    return ""
 
 
 def _original(launch: Launch, copy: Copy) -> Path | None:

@@ -1,34 +1,27 @@
-"""Checks what a wrapped run depends on. Nothing leaves the machine: the only upstream is a stand-in started here."""
+"""Checks what a wrapped run and an install depend on. No provider is called."""
 
 import asyncio
-import json
 import os
 import shutil
+import socket
 import stat
 from collections.abc import AsyncIterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
-import aiohttp
-
-from infold import markers, settings
-from infold.agents import claude
+from infold import settings
+from infold.agents import claude, round_trip
 from infold.agents.catalogue import AGENTS, Agent, with_own
 from infold.agents.finding import Finding
 from infold.agents.install import checks, journal
-from infold.agents.launch import MCP_COMMAND, PATIENCE, Launch, host_of, origin_and_rest, shell_line
+from infold.agents.launch import Launch, host_of, origin_and_rest, shell_line
 from infold.errors import InfoldError
-from infold.library import unfold_tool
-from infold.serve.proxy import running
-from infold.serve.standin import standing_in
 from infold.settings import Settings
 from infold.store import open_store
 
-_SAMPLE = "\n".join(f"2026-01-01 12:{n // 60:02}:{n % 60:02} INFO served request {n} in {n % 9} ms" for n in range(300))
-_KEY = "not-a-key"
-_REINSTALL = "Install infold again, in an environment of its own"
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 async def examine() -> AsyncIterator[Finding]:
@@ -51,7 +44,7 @@ async def examine() -> AsyncIterator[Finding]:
         if not programs:
             yield Finding("note", "agents", f"none of {', '.join(agents)} is on PATH", AGENTS["claude"].package)
         # A store of its own keeps the sample out of the user's ledger.
-        async for finding in _round_trip(Path(scratch, "state")):
+        async for finding in round_trip.examine(Path(scratch, "state")):
             yield finding
 
 
@@ -75,10 +68,12 @@ async def _agent(
     name: str, agent: Agent, program: str, chosen: Settings, scratch: Path, installed: dict[str, str]
 ) -> list[Finding]:
     """Prepares a run as `infold wrap` would, but only notes where its requests would go."""
-    hosts: dict[str, None] = {}
+    origins: list[str] = []
 
     async def route(url: str) -> str:
-        hosts[host_of(origin_and_rest(url, installed)[0])] = None
+        origin, _ = origin_and_rest(url, installed)
+        if origin not in origins:
+            origins.append(origin)
         return "http://127.0.0.1"
 
     launch = Launch(program, [], dict(os.environ), Path.cwd(), chosen, scratch, route, installed=installed)
@@ -90,71 +85,25 @@ async def _agent(
     except InfoldError as error:
         cause, _, fix = str(error).partition(". ")
         return [Finding("fail", name, cause, fix or f"Mend that, and check that `{name}` starts by itself")]
-    found = [
-        Finding("ok", name, f"{'.'.join(map(str, version))}, goes through infold to {', '.join(hosts) or 'nothing'}")
-    ]
+    hosts = ", ".join(map(host_of, origins)) or "nothing"
+    found = [Finding("ok", name, f"{'.'.join(map(str, version))}, goes through infold to {hosts}")]
+    for origin in filter(_is_dead, origins):
+        says = f"its base URL is {host_of(origin)}, where nothing listens"
+        fix = "Start what belongs there, or take that URL out of the agent's settings and environment"
+        # An agent with several providers may well have a local model that is switched off.
+        found.append(Finding("fail" if len(origins) == 1 else "note", name, says, fix))
     if name == "claude" and version < claude.HOOK_SINCE:
         found.append(Finding("note", name, "too old for --via hook", "claude update"))
     return found + [Finding("note", name, note) for note in launch.notes]
 
 
-async def _round_trip(home: Path) -> AsyncIterator[Finding]:
+def _is_dead(origin: str) -> bool:
+    """Only an address on this machine is tried, such as one that a proxy has left behind."""
+    address = urlsplit(origin)
+    if address.hostname not in _LOOPBACK or address.port is None:
+        return False
     try:
-        view, key = await _through_proxy(home)
-    except (InfoldError, aiohttp.ClientError, OSError) as error:
-        fix = "Let Python listen on and connect to 127.0.0.1"
-        yield Finding("fail", "routing", str(error) or type(error).__name__, fix)
-        return
-    if key != _KEY:
-        yield Finding("fail", "routing", "a request went through, but its key did not arrive", _REINSTALL)
-        return
-    if not (ids := markers.ids_in(view)) or len(view) >= len(_SAMPLE):
-        yield Finding("fail", "routing", "a request went through, but its log was not folded", _REINSTALL)
-        return
-    yield Finding("ok", "routing", f"a log reached a stand-in provider folded to {len(view) / len(_SAMPLE):.0%}")
-    yield await _unfold(home, ids[0])
-
-
-async def _through_proxy(home: Path) -> tuple[str, str | None]:
-    """The sample and the key, as the provider received them."""
-    messages = [
-        {"role": "user", "content": "Run the server."},
-        {
-            "role": "assistant",
-            "content": [{"type": "tool_use", "id": "1", "name": "bash", "input": {"command": "serve"}}],
-        },
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": _SAMPLE}]},
-    ]
-    request = {"model": "claude-doctor", "max_tokens": 1, "tools": [unfold_tool()], "messages": messages}
-    async with (
-        standing_in() as provider,
-        running(Settings(home=home, port=0, upstream=provider.url)) as proxy,
-        aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=PATIENCE)) as session,
-    ):
-        ways = proxy.upstreams.by_provider
-        ways["anthropic"] = replace(ways["anthropic"], proxy=None)  # A company's proxy cannot reach the stand-in.
-        reply = await session.post(f"{proxy.url}/v1/messages", json=request, headers={"x-api-key": _KEY})
-        if reply.status != 200:
-            raise InfoldError(f"the proxy answered {reply.status}: {(await reply.text())[:300]}")
-    return str(json.loads(provider.received[-1])["messages"][-1]["content"][0]["content"]), provider.key
-
-
-async def _unfold(home: Path, id: str) -> Finding:
-    """Starts the MCP server by the very command that agents are given."""
-    from mcp import Client, StdioServerParameters
-
-    env = {name: value for name, value in os.environ.items() if not name.startswith("INFOLD_")}
-    server = StdioServerParameters(
-        command=MCP_COMMAND[0], args=list(MCP_COMMAND[1:]), env=env | {"INFOLD_HOME": str(home)}
-    )
-    try:
-        async with Client(server, read_timeout_seconds=PATIENCE) as client:
-            result = await client.call_tool("unfold", {"id": id, "lines": "100-200"})
-        text = "".join(getattr(part, "text", "") for part in result.content)
-    except Exception as error:  # noqa: BLE001 (the SDK wraps any fault of the server's in exception groups)
-        text = repr(error)
-    if "\n".join(_SAMPLE.split("\n")[99:200]) in text:
-        return Finding("ok", "unfold", "the MCP server gave the original back")
-    return Finding(
-        "fail", "unfold", f"`{shell_line(MCP_COMMAND)}` did not give the original back: {text[:200]}", _REINSTALL
-    )
+        socket.create_connection((address.hostname, address.port), timeout=5).close()
+    except OSError:
+        return True
+    return False

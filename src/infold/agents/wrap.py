@@ -88,30 +88,13 @@ async def prepared(
     installed = journal.load()  # A run goes past the installed service, or it would be folded twice.
     if installed.remote and _name_of(agent) in installed.agents:
         raise InfoldError("this agent is installed with a team's proxy, so start it without `infold wrap`")
-    observers: list[Observer] = [summary, Sessions(settings)]
     async with AsyncExitStack() as stack:
-        listeners: dict[str, str] = {}
-
-        async def listen(origin: str) -> str:
-            upstream = await around.meter(origin) if around.meter else origin
-            if not folds_by_proxy:
-                return upstream
-            chosen = only_to(upstream, settings) if upstream else settings
-            proxy = await stack.enter_async_context(running(chosen, observers))
-            return proxy.url
-
-        async def route(url: str) -> str:
-            origin, rest = origin_and_rest(url, installed.upstreams)
-            if origin not in listeners:
-                listeners[origin] = await listen(origin)
-            return listeners[origin] + rest
-
+        observers: list[Observer] = [summary, Sessions(settings)]
+        listeners = _Listeners(stack, settings, observers, installed.upstreams, around.meter, folds_by_proxy)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="infold-", ignore_cleanup_errors=True)))
-        env = {**around.env, "INFOLD_HOME": str(settings.home), **Launch.no_proxy(around.env)}
-        file = around.config or config_file()
-        if file.is_file():  # Or the unfold tool would look for it in that home, and miss the store.
-            env["INFOLD_CONFIG"] = str(file)
-        launch = Launch(program, list(args), env, around.cwd, settings, scratch, route, routes_only=not folds_by_proxy)
+        env = _environment(settings, around)
+        launch = Launch(program, list(args), env, around.cwd, settings, scratch, listeners.route)
+        launch.routes_only = not folds_by_proxy
         launch.installed = installed.upstreams
         if by_hook:
             listener = hook.listening(settings, summary, claude.folder(launch))
@@ -121,6 +104,41 @@ async def prepared(
             await AGENTS["claude"].prepare(launch)
         await agent.prepare(launch)
         yield launch
+
+
+@dataclass
+class _Listeners:
+    """One for each origin that the agent talks to. They are closed with `stack`."""
+
+    stack: AsyncExitStack
+    settings: Settings
+    observers: Sequence[Observer]
+    installed: Mapping[str, str]
+    meter: Callable[[str], Awaitable[str]] | None
+    folds: bool
+    urls: dict[str, str] = field(default_factory=dict)
+
+    async def route(self, url: str) -> str:
+        origin, rest = origin_and_rest(url, self.installed)
+        if origin not in self.urls:
+            self.urls[origin] = await self._listen(origin)
+        return self.urls[origin] + rest
+
+    async def _listen(self, origin: str) -> str:
+        upstream = await self.meter(origin) if self.meter else origin
+        if not self.folds:
+            return upstream
+        settings = only_to(upstream, self.settings) if upstream else self.settings
+        proxy = await self.stack.enter_async_context(running(settings, self.observers))
+        return proxy.url
+
+
+def _environment(settings: Settings, around: Surroundings) -> dict[str, str]:
+    env = {**around.env, "INFOLD_HOME": str(settings.home), **Launch.no_proxy(around.env)}
+    file = around.config or config_file()
+    if file.is_file():  # Or the unfold tool would look for it in that home, and miss the store.
+        env["INFOLD_CONFIG"] = str(file)
+    return env
 
 
 def _name_of(agent: Agent) -> str | None:
