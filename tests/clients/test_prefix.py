@@ -5,7 +5,6 @@ import sys
 
 import pytest
 from clients import drivers
-from clients.work import add_the_tool_as_advised
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -23,8 +22,7 @@ pytestmark = pytest.mark.timeout(900)
 def test_the_pieces_are_found_and_their_uses_counted(kind, name, rules, shell, machine, provider):
     client = kind()
     client.set_up(machine, provider)
-    if kind is drivers.Gemini:
-        add_the_tool_as_advised(machine, client)
+    client.add_tool(machine)
     (machine.project / rules).write_text("Run the tests before each commit.\n" * 30)
     provider.script = [client.shell("echo one")]
     machine.wrap(*client.start("Say one."))

@@ -151,11 +151,11 @@ def test_a_rule_about_one_clients_tools_goes_only_to_its_file(project):
 
 
 def test_one_rule_gives_the_same_advice_for_several_commands(project):
-    for command in ("make test", "cargo build"):
+    for command in ("make test", "cargo build", "git push"):
         (project / f"{command}.json").write_text(polled("exec_command", "cmd", "write_stdin", command))
     for _ in range(2):
         report = as_json(learn([project], project, Path("AGENTS.md"), cap=800, apply=True))
-        assert [lesson["reason"] for lesson in report["weak_lessons"]] == [worth.COVERED]
+        assert {lesson["reason"] for lesson in report["weak_lessons"]} == {worth.COVERED, worth.GENERAL}
     (rule,) = [line for line in (project / "AGENTS.md").read_text().splitlines() if line.startswith("- ")]
     assert "`make test`" in rule
     assert "`cargo build`" in rule

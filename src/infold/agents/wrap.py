@@ -15,7 +15,6 @@ from infold.agents import claude, hook, process
 from infold.agents.catalogue import AGENTS, ANY_COMMAND, CLAUDE_BY_HOOK, Agent, with_own
 from infold.agents.install import journal
 from infold.agents.launch import Launch, origin_and_rest, shell_line
-from infold.agents.launch import split_base as split_base
 from infold.agents.sessions import Sessions
 from infold.agents.summary import Summary
 from infold.engine.events import Observer

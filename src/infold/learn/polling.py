@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from infold.learn.finding import Finding, Rule
+from infold.learn.finding import Finding, Reach, Rule
 from infold.learn.quoting import code
 from infold.learn.steps import Step
 
@@ -18,6 +18,8 @@ _RUNNING = re.compile(
     r'(?:running (?:with (?:session|cell) ID|in background with ID:)|"session_id":|SESSION_ID=) ?([\w-]+)'
 )
 _YIELD = re.compile(r'yield_time_ms"?: ?(\d{1,9})')
+# A launcher's time depends on what it runs, and any agent knows that the network takes a while.
+_SAYS_NOTHING = re.compile(r"\S+ (?:exec|run|x)|npx|env|(?:python[\d.]*|node|bash|sh)|git (?:push|pull|fetch|clone)")
 _SHORT_WAIT = 10_000  # Milliseconds.
 
 
@@ -88,4 +90,5 @@ def _rule(name: str, starts: list[Step], poll: Step) -> Rule:
             f"takes a while, and every {code(poll.call.name)} check is a model call: "
             "run it in the foreground with a long timeout, or wait once until it ends."
         )
-    return Rule("polling", name, f"{code(name)} {advice}", one_client=True, family=advice)
+    reach: Reach = "general" if _SAYS_NOTHING.fullmatch(name) else "habit"
+    return Rule("polling", name, f"{code(name)} {advice}", one_client=True, reach=reach, family=advice)

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from infold import __version__
 from infold.agents import wrap
+from infold.agents.launch import split_base
 from infold.agents.summary import Summary
 from infold.agents.trials import other_proxy, tap
 from infold.agents.trials.headless import AgentCommand, Conversation
@@ -101,6 +102,6 @@ class AgentLauncher:
 
 def _require_url(arm: Arm) -> None:
     try:
-        wrap.split_base(arm.options[0])
+        split_base(arm.options[0])
     except InfoldError:
         raise InfoldError(f"--arm {arm.name}: the proxy's URL is not valid") from None
