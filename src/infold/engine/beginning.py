@@ -49,6 +49,7 @@ def begin(snapshot: Snapshot, settings: Settings) -> Turn:
         saved=previous.saved if previous else 0,
         repeated=previous.repeated if previous else 0,
         missed=previous.missed if previous else 0,
+        record_size=previous.record_size if previous else 0,
         signed=seals.is_signed(snapshot),
         thoughts=_thoughts(snapshot),
         unseen_head=_unseen_head(previous),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from infold.engine import beginning, managing, outgoing, seals, views, way_back
-from infold.engine.ageing import Ageing
+from infold.engine.ageing import Ageing, Verdict
 from infold.engine.checkpoints import making
 from infold.engine.faults import Faults
 from infold.engine.folding import Folding
@@ -35,6 +35,7 @@ class _Outcome:
     record_originals: Mapping[str, str] = field(default_factory=dict)
     measured: Mapping[str, Measured] = field(default_factory=dict)
     rest_until: int = 0
+    record_size: int = 0
 
 
 class Planner:
@@ -84,7 +85,7 @@ class Planner:
 
     def _ask_gate(self, situation: Situation) -> _Outcome:
         """Takes the checkpoint or the batch that gains more, or waits."""
-        setting, settled = situation.setting, situation.settled
+        settled = situation.settled
         if situation.snapshot.seals.own:
             return _Outcome(settled, "kept: a retry goes out as before")
         proposal = making.propose(situation)
@@ -92,17 +93,22 @@ class Planner:
         verdict = self._ageing.consider(situation) if may_age else None
         if verdict and verdict.batch and not proposal.checkpoint:  # The cache is to be rewritten anyway.
             proposal = making.propose(situation, patience=0)
-        if proposal.checkpoint and (verdict is None or proposal.gain >= verdict.gain):
-            form = replace(settled.form, checkpoint=proposal.checkpoint)
-            resettled = views.settle(setting, form, settled.made)
-            return _Outcome(resettled, proposal.reason, record_originals=proposal.originals)
-        if verdict is None:
-            return _Outcome(settled, proposal.reason)
-        if verdict.batch is None:
-            reason = proposal.reason or verdict.reason
-            return _Outcome(settled, reason, measured=verdict.measured, rest_until=verdict.rest_until)
-        resettled = views.settle(setting, replace(settled.form, batch=verdict.batch), {**settled.made, **verdict.pins})
-        return _Outcome(resettled, verdict.reason, aged=verdict.pins, measured=verdict.measured)
+        return replace(_chosen(situation, proposal, verdict), record_size=proposal.record_size)
+
+
+def _chosen(situation: Situation, proposal: making.Proposal, verdict: Verdict | None) -> _Outcome:
+    setting, settled = situation.setting, situation.settled
+    if proposal.checkpoint and (verdict is None or proposal.gain >= verdict.gain):
+        form = replace(settled.form, checkpoint=proposal.checkpoint)
+        resettled = views.settle(setting, form, settled.made)
+        return _Outcome(resettled, proposal.reason, record_originals=proposal.originals)
+    if verdict is None:
+        return _Outcome(settled, proposal.reason)
+    if verdict.batch is None:
+        reason = proposal.reason or verdict.reason
+        return _Outcome(settled, reason, measured=verdict.measured, rest_until=verdict.rest_until)
+    resettled = views.settle(setting, replace(settled.form, batch=verdict.batch), {**settled.made, **verdict.pins})
+    return _Outcome(resettled, verdict.reason, aged=verdict.pins, measured=verdict.measured)
 
 
 def _untouched(snapshot: Snapshot, turn: Turn, way: WayBack) -> Plan:
@@ -142,6 +148,7 @@ def _plan(setting: Setting, turn: Turn, outcome: _Outcome, managed: managing.Man
         anchor=anchor.items if anchor else None,
         checkpoint=form.checkpoint.key if form.checkpoint else "",
         unseen_dropped=_unseen_dropped(snapshot.previous, form),
+        record_size=outcome.record_size or turn.record_size,
         has_withdrawal=snapshot.has_withdrawal,
         gate=outcome.reason if outcome.rest_until else "",
         rest_until=outcome.rest_until,

@@ -91,6 +91,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     missed: int = 0
     signed: bool = False  # The conversation holds thinking that is bound to its history.
     checkpoint: str = ""  # The key of the one in force.
+    record_size: int = 0  # Of the last record that was written for it, less any recent steps that it quotes.
     has_withdrawal: bool = False  # The provider has refused one.
     rest_until: int = 0  # Up to this call, the gate's last answer about ageing will do.
     gate: str = ""  # That answer.

@@ -21,7 +21,7 @@ FEEDBACK = ("history", "checkpoint")  # The tool and the kind of content under w
 
 _TURN_END, _MID_ROUND = 100_000, 150_000
 _RECENT = 14_000
-_RECENT_SHARE = 1 / 8  # Of a budget.
+_RECENT_SHARE = 1 / 12  # Of a budget.
 _FAR_PAST = 1.5  # Times a budget.
 _LARGEST_RECORD = 1 / 3
 _COLD = 0.5  # The cache counts as cold below this chance of being alive.

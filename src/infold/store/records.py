@@ -86,7 +86,6 @@ class Checkpoint(Struct, kw_only=True, omit_defaults=True, dict=True, tag="check
     carried: tuple[int, ...] = ()  # The indices of replaced items that are sent again as they are.
     before: int = 0  # Tokens: of what it replaces, and of the record with the carried items.
     after: int = 0
-    summary: int = 0  # `after`, less any recent steps that the record quotes.
     thinking: int = 0  # The provider's tokens of hidden thinking that go with it.
     reason: str = ""
 

@@ -25,7 +25,7 @@ from infold.wire import jsontext
 from infold.wire.model import BLOCK_TOKENS, Result
 from infold.wire.request import Request
 
-_LIKELY_RECORD = 1 / 8  # Of the recent steps' size, before the conversation has had one.
+_LIKELY_RECORD = 1 / 6  # Of the recent steps' size, before one has been written for the conversation.
 _RESCUE = Verdict("checkpoint: its thinking was signed over history that is gone", True, math.inf)
 
 
@@ -35,6 +35,7 @@ class Proposal:
     checkpoint: Checkpoint | None = None
     originals: Mapping[str, str] = field(default_factory=dict)
     gain: float = 0
+    record_size: int = 0  # Of the record, if one was written. Later guesses start from it.
 
 
 def most_tokens(request: Request) -> float:
@@ -107,8 +108,7 @@ def _size_without_ageing(situation: Situation) -> float:
 
 
 def _likely_sizes(situation: Situation, cut: Cut, limits: Limits) -> Sizes:
-    in_force = situation.settled.form.checkpoint
-    return _sizes(situation, cut, in_force.summary if in_force else round(_LIKELY_RECORD * limits.recent))
+    return _sizes(situation, cut, situation.turn.record_size or round(_LIKELY_RECORD * limits.recent))
 
 
 def _sizes(situation: Situation, cut: Cut, summary: int) -> Sizes:
@@ -148,7 +148,7 @@ def _make(situation: Situation, cut: Cut, fullness: float, judge: Callable[[Size
     summary = max(0, size - quoted)
     verdict = judge(_sizes(situation, cut, summary))
     if not verdict.is_due:
-        return Proposal(verdict.reason)
+        return Proposal(verdict.reason, record_size=summary)
     thinking_from = end if cut.drops_thinking else cut_at
     checkpoint = Checkpoint(
         key=finding.key_at(history, end),
@@ -160,11 +160,10 @@ def _make(situation: Situation, cut: Cut, fullness: float, judge: Callable[[Size
         carried=record.carried,
         before=_tokens_dropped(request, cut_at, thinking_from),
         after=size,
-        summary=summary,
         thinking=_thinking_dropped(situation, thinking_from),
         reason=verdict.reason,
     )
-    return Proposal(verdict.reason, checkpoint, record.originals, verdict.gain)
+    return Proposal(verdict.reason, checkpoint, record.originals, verdict.gain, summary)
 
 
 def _shown(situation: Situation, cut: Cut) -> dict[Result, str]:
