@@ -21,7 +21,7 @@ def at_turn_end(**flags):
     """A conversation that is past half of its budget, and whose user has spoken again."""
     work = Work(**SMALL | flags)
     work.read(*range(6))
-    work.chores(2)
+    work.chores()
     work.end_turn("Yes, and mind the limit.")
     return work
 
