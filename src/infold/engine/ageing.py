@@ -55,8 +55,8 @@ class _Facts:
     reads_rules: bool  # It may go only once a later read shows the same text.
 
 
-def batch_key(lineage: str, parent: Batch | None) -> str:
-    return digest("batch", lineage, parent.key if parent else "")
+def batch_key(lineage: str, parent_key: str) -> str:
+    return digest("batch", lineage, parent_key)
 
 
 class Ageing:
@@ -145,7 +145,7 @@ def _reason_to_keep(situation: Situation) -> Verdict | None:
         return Verdict("kept: thinking is bound to this history")
     if previous is None or situation.terms.alive < 1:
         return None
-    if previous.usage and previous.key == turn.key:
+    if previous.key == turn.key:
         return Verdict("kept: a retry goes out as before")
     if previous.calls < turn.calls <= previous.rest_until and not _room_needed(situation):
         return Verdict(previous.gate, rest_until=previous.rest_until)
@@ -225,7 +225,7 @@ def _batch(
     situation: Situation, choice: Choice, decision: gate.Decision, views: Mapping[int, Folded]
 ) -> tuple[Batch, dict[str, Pin]]:
     slots, form = situation.settled.slots, situation.settled.form
-    key = batch_key(slots[-1].lineage, form.batch)
+    key = batch_key(slots[-1].lineage, form.batch_key)
     pins = {}
     for edit in decision.edits:
         slot = slots[edit.result]

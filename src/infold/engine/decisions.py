@@ -39,6 +39,10 @@ class Decisions:
         self._memo.expect(size + results * _OVERHEAD)
         return Lookup(self, may_read)
 
+    def remembered(self, key: str) -> Decision | None:
+        entry = self._memo.get(key)
+        return entry.decision if entry else None
+
     def unconfirmed(self, used: Mapping[str, Decision], generation: str, now: float) -> list[Decision]:
         kept = self._memo.known(used)
         return [

@@ -11,9 +11,12 @@ from infold.engine.feedback import Feedback
 from infold.engine.lineage import History, Tracer
 from infold.engine.snapshot import Access, Expansion, Options, Seals, Snapshot
 from infold.engine.turns import Turns
+from infold.policy.cache import Turn
 from infold.store import Store
 from infold.store.records import Batch, Pin
 from infold.wire.request import Request
+
+_MOST_NEW = 20  # Results in one request, as a rule.
 
 
 class Loader:
@@ -30,7 +33,8 @@ class Loader:
 
         lookup = self._decisions.lookup(access.may_read, len(history.slots), len(request.body))
         lineages = [slot.lineage for slot in history.slots]
-        lookup.fetch([*lineages, *seals.likely_keys(request, history, head), *finding.likely_keys(history)])
+        likely_keys = seals.likely_keys(request, history, head) + finding.likely_keys(history)
+        lookup.fetch([*lineages, *likely_keys, self._likely_batch_key(lineages)])
         first_pins = self._first_pins(history, lookup, access)
         previous, earlier_run = held.turn, ""
         if not request.traits.follows:
@@ -49,7 +53,9 @@ class Loader:
         must_ask = lookup.is_cold or is_unsealed or options.counts_only or access != Access()
         _fetch_replacements(lookup, first_pins, memory_only=not must_ask)
 
-        is_shared = bool(lineages) and lineages[-1] in first_pins
+        is_shared = (
+            bool(lineages) and lineages[-1] in first_pins and not _is_warm_retry(request, history, previous, now)
+        )
         return Snapshot(
             request=request,
             options=options,
@@ -75,6 +81,12 @@ class Loader:
             long_lifetime_pays=self._caching.long_lifetime_pays(request, previous),
         )
 
+    def _likely_batch_key(self, lineages: list[str]) -> str:
+        """Asked for with the pins, it spares a second question to the store."""
+        remembered = map(self._decisions.remembered, reversed(lineages[-_MOST_NEW:]))
+        latest = next((pin for pin in remembered if isinstance(pin, Pin)), None)
+        return batch_key(latest.key, latest.epoch) if latest else ""
+
     def _first_pins(self, history: History, lookup: Lookup, access: Access) -> dict[str, Pin]:
         """When a client prunes its history, the later lineages change. Those results are found by their identity."""
         pins = {key: pin for key, pin in lookup.found.items() if isinstance(pin, Pin)}
@@ -84,6 +96,13 @@ class Loader:
         strays = [slot for slot in history.slots if slot.index < answered and slot.lineage not in pins]
         twins = self._store.twins([slot.identity for slot in strays])
         return pins | {slot.lineage: twins[slot.identity] for slot in strays if slot.identity in twins}
+
+
+def _is_warm_retry(request: Request, history: History, previous: Turn | None, now: float) -> bool:
+    """It goes out as before, so nobody who shares its history is affected."""
+    if previous is None or now - previous.used > previous.lifetime:
+        return False
+    return (previous.key, previous.head) == (history.keys[-1], turns.head_of(request))
 
 
 def _batch_in_force(history: History, first_pins: Mapping[str, Pin], inherited: str, lookup: Lookup) -> Batch | None:
@@ -96,7 +115,7 @@ def _batch_in_force(history: History, first_pins: Mapping[str, Pin], inherited: 
     if latest is None:
         return lookup.get(inherited, Batch)
     batch = lookup.get(latest.epoch, Batch)
-    while later := lookup.get(batch_key(latest.key, batch), Batch):
+    while later := lookup.get(batch_key(latest.key, batch.key if batch else ""), Batch):
         batch = later
     return batch
 

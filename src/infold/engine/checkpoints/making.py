@@ -93,7 +93,7 @@ def _may_make(situation: Situation) -> bool:
     if snapshot.request.traits.server_edits or snapshot.request.traits.compacts:
         return False
     previous = snapshot.previous
-    is_warm_retry = previous and previous.usage and previous.key == situation.turn.key and situation.terms.alive == 1
+    is_warm_retry = previous and previous.key == situation.turn.key and situation.terms.alive == 1
     return len(snapshot.history.replies) > cutting.RECENT_REPLIES and not is_warm_retry
 
 

@@ -115,8 +115,10 @@ class Expander:
     def _goes_on_without(self, request: Request) -> bool:
         """Spares the usual conversation, which has no switches, a question to the store on every call."""
         starts = switches.last_reply_starts(request.items)
-        # An opening may be shared by conversations that began under other settings.
-        return len(starts) > 1 and bool(self._plain_requests.get(switches.key_at(request.items, starts[0])))
+        if len(starts) < 2:  # An opening may be shared by conversations that began under other settings.
+            return False
+        keys = (switches.key_at(request.items, end) for end in (starts[0], len(request.items)))
+        return any(map(self._plain_requests.get, keys))
 
     def _has_begun_without(self, request: Request, may_read: bool) -> bool:
         history = self._tracer.trace(request, {})
