@@ -37,7 +37,9 @@ class AgentLauncher:
     def __init__(self, command: AgentCommand, wrappings: Mapping[Arm, Wrapping]) -> None:
         self._command = command
         self._wrappings = wrappings
-        self._agents = {arm: wrap.find(command.program, each.by_hook) for arm, each in wrappings.items()}
+        self._agents = {
+            arm: wrap.find(command.program, each.by_hook, each.settings.agents) for arm, each in wrappings.items()
+        }
         for arm in wrappings:
             if arm.kind == "url":
                 _require_url(arm)
