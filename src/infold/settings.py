@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
+from infold import charsets
 from infold.errors import SettingError
 
 Mode = Literal["lossless", "append", "auto", "checkpoint"]
@@ -273,9 +274,7 @@ def _parse(name: str, value: Any, source: str) -> Any:
 
 def _read(file: Path, required: bool) -> dict[str, Any]:
     try:
-        data = file.read_bytes()
-        # Windows editors and PowerShell's ">" write byte order marks.
-        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return tomllib.loads(charsets.decode(file.read_bytes()))
     except (OSError, ValueError) as error:
         if isinstance(error, FileNotFoundError | NotADirectoryError) and not required:
             return {}

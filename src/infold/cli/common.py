@@ -1,12 +1,12 @@
 """Input and output that several commands share."""
 
-import codecs
 import logging
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from infold import charsets
 from infold.errors import InfoldError
 
 if TYPE_CHECKING:
@@ -25,9 +25,10 @@ def read_text(file: Path | None) -> str:
         raise InfoldError("name a file, or pipe one in")
     else:
         data = sys.stdin.buffer.read()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # As PowerShell's ">" writes.
+    # UTF-8 keeps its mark, and so does binary output that only starts like UTF-16: both must unfold byte for byte.
+    if charsets.of(data) != "utf-8":
         with suppress(UnicodeDecodeError):
-            return data.decode("utf-16")
+            return charsets.decode(data)
     return data.decode(errors="surrogateescape")
 
 

@@ -9,7 +9,6 @@ A rule's comment holds its id and when it was written. The last line lists every
 which the user deletes stays deleted.
 """
 
-import codecs
 import difflib
 import os
 import re
@@ -19,7 +18,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from infold import tokens
+from infold import charsets, tokens
 from infold.errors import InfoldError
 
 _BEGIN = "<!-- infold:begin -->"
@@ -28,7 +27,6 @@ _END = re.compile(r"<!-- infold:end((?: [0-9a-f]{8})*) -->")
 _RULE = re.compile(r"<!-- ([0-9a-f]{8}) (\d{1,15}) -->")
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +42,7 @@ class Instructions:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._bytes = self._read()
-        self._encoding = _WIDE.get(self._bytes[:2], "utf-8")
+        self._encoding = charsets.of(self._bytes)
         try:
             self.text = self._bytes.decode(self._encoding, "surrogateescape")
         except UnicodeError as error:

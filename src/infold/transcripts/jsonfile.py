@@ -1,6 +1,5 @@
 """The records of a JSON or JSON Lines file, whatever the locale and however it was saved."""
 
-import codecs
 import gzip
 import io
 import json
@@ -11,6 +10,7 @@ from typing import IO, Any
 
 import zstandard
 
+from infold import charsets
 from infold.transcripts.model import Json
 
 _DECODER = json.JSONDecoder(strict=False)
@@ -34,7 +34,8 @@ def _values(path: Path) -> Iterator[Any]:
         first = next(lines, "")
         if not first:
             return
-        if (record := _record(first)) is None and first.lstrip()[:1] in "{[":  # Laid out over many lines, or torn.
+        record = _record(first)
+        if record is None and first.lstrip(_PADDING)[:1] in "{[":  # Laid out over many lines, or torn.
             rest = list(lines)
             if (record := _record(first + "".join(rest))) is not None:
                 yield record
@@ -50,8 +51,8 @@ def _open(path: Path, stack: ExitStack) -> IO[str]:
         stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True))
     elif stream.peek(2).startswith(b"\x1f\x8b"):
         stream = gzip.GzipFile(fileobj=stream)
-    wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's `>` writes.
-    return stack.enter_context(io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", errors="replace"))
+    encoding = charsets.of(stream.peek(charsets.MARK_SIZE))
+    return stack.enter_context(io.TextIOWrapper(stream, encoding, errors="replace"))
 
 
 def _record(text: str) -> Any:
