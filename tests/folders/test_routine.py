@@ -125,6 +125,19 @@ def test_a_name_in_a_diagnostics_source_does_not_bring_that_line_alone():
     assert "fn sorts_rows" not in view
 
 
+def test_the_titles_of_passing_tap_tests_go_and_a_failing_ones_stays():
+    tests = [f"# {VERBS[n % 10]} the {NOUNS[n // 10]}\nok {2 * n} equal\nok {2 * n + 1} equal" for n in range(100)]
+    tests[55] = tests[55].replace("ok 111", "not ok 111")
+    view = brief("tests", lines(["TAP version 13", *tests]))
+    assert f"# {VERBS[5]} the {NOUNS[5]}\n" in view
+    assert view.count("\n# ") < 10
+
+
+def test_a_long_field_that_many_records_share_stays():
+    field = "Access: (0644/-rw-r--r--)  Uid: (    0/    root)   Gid: (    0/    root)"
+    assert not fold(lines(f"  File: {name}\n{field}" for name in NAMES)).omits
+
+
 def test_a_slow_pass_and_a_few_skips_stay():
     run = RUNS["go"].replace("PASS: Test_sorts_rows (0.00s)", "PASS: Test_sorts_rows (9.10s)")
     view = brief("tests", run.replace("PASS: Test_loads_keys", "SKIP: Test_loads_keys"))

@@ -44,8 +44,8 @@ class CommitsFolder:
             alike = list(run)
             groups.append(Group(alike[0].byline, [entry for commit in alike for entry in commit.entries]))
         heading = (
-            f"the other {len(commits)} commits as short hash, subject, and files and lines changed, under their date"
-            " and author; unfold with a hash or file name as query for more"
+            f"the other {len(commits)} commits as short hash and subject, under their date and author."
+            " Unfold for their bodies and file names"
         )
         yield Regrouping(heading, groups, whole_lines=older[0])
 

@@ -71,7 +71,7 @@ def _fold_long_rows(section: Section) -> Iterator[Layout]:
     if section.may_omit:
         listed, others = _long_rows(lines)
         if len(listed) > _FEW_ROWS * section.hint.detail:
-            yield paths.overview(section, listed, others, ", without modes, owners and dates")
+            yield paths.overview(section, listed, others, ", without modes, owners, dates or the targets of links (@)")
     if shortened := starts.shorten(section, lines):
         yield shortened
 

@@ -29,7 +29,7 @@ _SCAFFOLDING = frozenset({"generic", "list", "rowgroup", "group", "none", "separ
 _TEXT = frozenset({"text", "paragraph", "generic", "cell", "gridcell", "strong", "emphasis", "code", "StaticText"})
 _INERT = _TEXT | _SCAFFOLDING | {"img", "image", "heading", "listitem"}
 _HEADING = (
-    "every control and text of this snapshot, with | between the parts of one item."
+    "every control and text of this snapshot, with | between the parts of one item. What the request names is whole."
     " Unfold with a query for link targets, nesting, or the refs of plain text"
 )
 
@@ -65,8 +65,10 @@ def _entries(lines: list[str], section: Section) -> Iterator[Entry]:
     nodes = [_parse(line) for line in lines]
     named = set(signals.named(lines, section.context))
     for unit in _units(lines, nodes):
-        if nodes[unit.start] is None or not named.isdisjoint(unit):
-            yield from (whole_line(lines, index) for index in unit)
+        if nodes[unit.start] is None:
+            yield whole_line(lines, unit.start)
+        elif not named.isdisjoint(unit):
+            yield from (Entry((lines[index].strip(),), (index,), _indent(lines[index]) + "{}") for index in unit)
         elif entry := _row(unit, nodes, _indent(lines[unit.start])):
             yield entry
 

@@ -19,6 +19,7 @@ _LIBRARY = re.compile(
 )
 _LONGEST_LANDMARK = 80  # Characters.
 _WORTH_A_REPEAT = 80  # Characters, on top of the landmark.
+_LONG_REPEAT = 300  # Characters.
 _MOST_SOURCES = 8  # Earlier places that are tried for one line.
 
 
@@ -60,7 +61,7 @@ def repeats(output: Output, kept: set[int]) -> Iterator[Gap]:
             pair = tuple(output.bodies[index : index + 2])
             runs = [_shared_run(output, range(index, printed.stop), start, kept, titles) for start in sources[pair]]
             gap = _as_gap(output, index, max(runs, key=len, default=range(0)), titles, title)
-            if gap:
+            if gap and _is_substantial(output, gap, printed):
                 yield gap
                 index = gap.stop
                 continue
@@ -107,6 +108,12 @@ def _as_gap(output: Output, index: int, run: range, titles: dict[int, int], titl
     if output.size(list(run)) < len(landmark) + _WORTH_A_REPEAT:
         return None
     return Gap(index, index + len(run), repeats=Repeat(run.start, landmark))
+
+
+def _is_substantial(output: Output, gap: Gap, printed: range) -> bool:
+    """A failure that is cut up by several small references is harder to read than it is cheaper."""
+    is_most_of_it = gap.stop - gap.start >= len(printed) / 2
+    return is_most_of_it or output.size(list(range(gap.start, gap.stop))) >= _LONG_REPEAT
 
 
 def traces(output: Output, detail: float) -> Iterator[int]:

@@ -84,6 +84,9 @@ def choose(output: Output, groups: list[Similar], detail: float) -> list[Similar
             in_passing = [index for index in group if index in chatter or index in continuations]
         if len(in_passing) > _FEW:
             routine.append(in_passing)
+    titles = _titles_of_passes(output, chatter.difference(*routine))
+    if len(titles) > _FEW * detail:
+        routine.append(titles)
     return routine
 
 
@@ -189,7 +192,8 @@ def _are_echoes(output: Output, group: Similar) -> bool:
         return False
     if sum(later == earlier + 1 for earlier, later in pairwise(group)) > len(group) / 2:
         return True
-    if len(text.split()) >= _SENTENCE and not text[0].isspace():
+    is_aligned = text[0].isspace() or "  " in text or "\t" in text
+    if len(text.split()) >= _SENTENCE and not is_aligned:
         return True
     is_build = len(output.of_kind(Kind.PROGRESS)) >= _BUILD  # It says the same of each step.
     return is_build and output.kinds[group[0]] is Kind.PLAIN and not _FIELD.match(text)
@@ -204,6 +208,12 @@ def _chatter(output: Output) -> set[int]:
         if has_passed and later - earlier <= _CHATTER_REACH:
             chatter.update(range(earlier + 1, later))
     return chatter
+
+
+def _titles_of_passes(output: Output, chatter: set[int]) -> Similar:
+    """TAP gives each test a title of its own, as a comment just above its passes."""
+    comments = [index for index in chatter if output.kinds[index] is Kind.PLAIN and output.bodies[index][:2] == "# "]
+    return sorted(index for index in comments if output.kinds[index - 1] is output.kinds[index + 1] is Kind.PASSED)
 
 
 def _continuations(output: Output, routine: list[Similar], events: list[Similar]) -> set[int]:

@@ -57,6 +57,8 @@ def _holds(output: Output, start: int, stop: int) -> str:
     counts = [f"{kinds.count(kind)} {kind.value}" for kind in _COUNTED if kind in kinds]
     if Kind.FAILED in kinds:
         counts.append(f"{kinds.count(Kind.FAILED)} failed and named below")
+    if Kind.DIAGNOSTIC in kinds:
+        counts.append(f"{kinds.count(Kind.DIAGNOSTIC)} listed above")
     if counts:
         return ", ".join(counts)
     return "stack frames" if set(kinds) - {Kind.BLANK} == {Kind.FRAME} else ""
