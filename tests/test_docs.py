@@ -135,7 +135,7 @@ def test_commands_in_prose_exist_with_their_flags(page):
         assert set(re.findall(r"--[\w-]+", rest.partition(" -- ")[0])) <= flags | {"--help"}, (command, rest)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/integrations.md"], ids=name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/integrations.md", ROOT / "docs/full.md"], ids=name)
 async def test_the_attached_client_folds(page, provider, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
