@@ -59,6 +59,7 @@ class Sizes:
     record: float
     recent: float
     waited: float  # For how many calls the tokens that it would remove could have gone already, on average.
+    aged_away: float  # What outlines have already taken out of the history that it would drop.
 
     @property
     def after(self) -> float:
@@ -66,7 +67,7 @@ class Sizes:
 
     @property
     def dropped(self) -> float:
-        return self.context - self.head - self.recent
+        return self.context - self.head - self.recent + self.aged_away
 
 
 class Verdict(NamedTuple):

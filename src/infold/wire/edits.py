@@ -5,6 +5,7 @@ holds the history, as in `("messages", 4, "content", 0)`. Values are JSON, alrea
 """
 
 from collections.abc import Iterable
+from operator import itemgetter
 
 from msgspec import Struct
 
@@ -48,7 +49,7 @@ class Overlap(Exception):
 
 
 def render(request: Request, edits: Iterable[Edit]) -> bytes:
-    patches = sorted((_patch(request, edit) for edit in edits), key=lambda patch: patch[0])
+    patches = sorted([_patch(request, edit) for edit in edits], key=itemgetter(0))
     reached = 0
     for (start, end), _ in patches:
         if start < reached:

@@ -7,6 +7,7 @@ takes a slower path with the same answers.
 import json
 import re
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -94,7 +95,7 @@ def locate(data: bytes, paths: Iterable[Path], root: Span | None = None) -> list
 def splice(data: bytes, patches: Iterable[Patch]) -> bytes:
     pieces: list[bytes | memoryview] = []
     whole, at = memoryview(data), 0
-    for (start, end), replacement in sorted(patches, key=lambda patch: patch[0]):
+    for (start, end), replacement in sorted(patches, key=itemgetter(0)):
         pieces += whole[at:start], replacement
         at = end
     return b"".join([*pieces, whole[at:]]) if pieces else data

@@ -52,7 +52,8 @@ def propose(situation: Situation, patience: float = checkpoints.PATIENCE) -> Pro
     fetches = fetches_since(snapshot, situation.settled.form.checkpoint)
     fullness = checkpoints.fullness(snapshot.hints.get(*checkpoints.FEEDBACK).detail, *fetches)
     limits = checkpoints.limits(situation.settings.context_budget, situation.model.window, fullness)
-    if _size_without_ageing(situation) < limits.due_from(snapshot.history.is_mid_round, situation.terms.alive):
+    size_without_ageing = situation.context + _aged_away(situation)
+    if size_without_ageing < limits.due_from(snapshot.history.is_mid_round, situation.terms.alive):
         return Proposal()
     is_urgent = situation.context >= limits.urgent
     if obstacle := cutting.obstacle(situation, is_urgent):
@@ -97,14 +98,14 @@ def _may_make(situation: Situation) -> bool:
     return len(snapshot.history.replies) > cutting.RECENT_REPLIES and not is_warm_retry
 
 
-def _size_without_ageing(situation: Situation) -> float:
-    """Outlines shrink a conversation, but it is as long as ever, and a checkpoint then takes less from the model."""
-    first_pins, aged_away = situation.snapshot.first_pins, 0
+def _aged_away(situation: Situation) -> float:
+    """What outlines have taken out. The conversation is as long as ever, so a checkpoint is due as early as without."""
+    first_pins, removed = situation.snapshot.first_pins, 0
     if situation.settled.form.batch:
         for slot in situation.settled.slots:
             if slot.pin.aged and not slot.dropped and (first := first_pins.get(slot.lineage)):
-                aged_away += (first.after or slot.result.tokens) - slot.tokens
-    return situation.context + situation.scale * aged_away
+                removed += (first.after or slot.result.tokens) - slot.tokens
+    return situation.scale * removed
 
 
 def _likely_sizes(situation: Situation, cut: Cut, limits: Limits) -> Sizes:
@@ -118,7 +119,9 @@ def _sizes(situation: Situation, cut: Cut, summary: int) -> Sizes:
     if not cut.drops_thinking:
         recent += sum(situation.thinking[cut.recent_from :])
     head = situation.turn.unseen_head + request.tools.tokens + request.system.tokens
-    return Sizes(situation.context, head, scale * summary, recent, _waited(situation, cut, summary))
+    return Sizes(
+        situation.context, head, scale * summary, recent, _waited(situation, cut, summary), _aged_away(situation)
+    )
 
 
 def _waited(situation: Situation, cut: Cut, summary: int) -> float:
