@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Agents = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[AGENT]...",
+        metavar="AGENT",
         help="`claude`, `codex`, `gemini` or `opencode`. Default: all that apply.",
         autocompletion=lambda: ["claude", "codex", "gemini", "opencode"],
     ),
