@@ -170,3 +170,39 @@ def test_the_other_apis_get_parts_of_their_own_shape(dialect, part, monkeypatch)
 def test_a_size_that_is_none_is_refused_by_name():
     with pytest.raises(SettingError, match="--max-image: expected a width and a height"):
         settings.load(max_image="large")
+
+
+def test_an_image_that_infold_cannot_name_still_counts_as_the_last_one_shown():
+    work = Work(fold_media=True)
+    shoot(work, 1)
+    work.call("photo", {}, [{"type": "image", "source": {"type": "url", "url": "https://example.com/a.png"}}])
+    shoot(work, 1)
+    work.chores()
+    assert shown(work)[2].endswith("exactly as in the result of screenshot /0]")
+
+
+def test_no_reference_counts_past_another_that_may_become_an_image_again():
+    work = Work(fold_media=True)
+    shoot(work, 1, 2, 1, 2)
+    work.chores()
+    assert "the last image" not in shown(work)[3]
+
+
+def said_after(work, *messages):
+    """The last of these messages of the user, as it goes out."""
+    for texts in messages:
+        work.send({"type": "text", "text": "Ask me."})
+        work.chat.add("user", *({"type": "text", "text": text} for text in texts))
+    work.prepare()
+    return [block["text"] for block in work.sent["messages"][-1]["content"]]
+
+
+def test_a_text_is_not_named_by_a_start_that_another_version_shares():
+    first, second = source(1), source(1) + "# Changed."
+    reference, _ = said_after(Work(full=True), (first, "Old."), (second, "New."), (first, "Which is this?"))
+    assert reference.endswith('exactly as in the message that says "Old."]')
+
+
+def test_a_clients_reminder_is_not_taken_for_what_the_user_typed():
+    message = ["<system-reminder>Mind the date.</system-reminder>", source(1)]
+    assert said_after(Work(full=True), message, message) == message

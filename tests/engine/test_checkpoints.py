@@ -245,3 +245,18 @@ def test_a_tail_that_the_providers_compaction_keeps_from_before_a_checkpoint_get
 def test_a_small_window_lowers_the_limits():
     limits = checkpoints.limits(None, window=128_000, fullness=1)
     assert limits.due_from(is_mid_round=True, alive=1) == limits.urgent < 128_000
+
+
+def test_no_cut_parts_a_server_tools_call_from_a_result_that_came_in_the_next_reply():
+    work = Work(**SMALL, model=signing.UNBOUND, exclude_tools="Read")
+    work.thinks = False
+    work.read(*range(6))
+    search = {"type": "server_tool_use", "id": "srv", "name": "web_search", "input": {}}
+    work.send(search, {"type": "tool_use", "id": "a", "name": "Read", "input": {}})
+    work.chat.add("user", {"type": "tool_result", "tool_use_id": "a", "content": source(7) * 2})
+    work.send({"type": "web_search_tool_result", "tool_use_id": "srv", "content": []}, {"type": "text", "text": "So."})
+    work.chat.say("Go on.")
+    work.chores()
+    work.end_turn()
+    work.prepare(after=PAUSE)
+    assert work.checkpoint and any("server_tool_use" in kinds(message) for message in work.sent["messages"])

@@ -15,7 +15,9 @@ from infold.folders.protocol import Folded
 from infold.policy import media
 from infold.store.records import Pin, Switches
 from infold.wire import attachments, images, jsontext
+from infold.wire.base import table
 from infold.wire.media import measure
+from infold.wire.model import Item
 from infold.wire.parts import Attachment
 from infold.wire.request import Request
 
@@ -43,7 +45,7 @@ def pin_at_first_sight(slot: Slot, attachment: Attachment, blank: Pin, scene: Sc
     """`blank` is the pin that sends it unchanged."""
     may_refer = scene.switches.folds_media if slot.block.kind == "result" else scene.switches.refers_in_messages
     copy = _earlier_copy(attachment, scene.visible) if may_refer else None
-    if copy and (place := _place(copy, attachment, scene)):
+    if copy and (place := _place(copy, slot, attachment, scene)):
         view = markers.marker(attachment.id, f"the same {attachment.kind} again, exactly as {place}")
         pin = _with_view(blank, slot, view, tokens.count(view), "lossless: the same as an earlier one")
         return structs.replace(pin, refers=(copy.pin.shown,))
@@ -79,25 +81,53 @@ def _is_shown(slot: Slot) -> bool:
     return not slot.pin.omits and not slot.pin.refers
 
 
-def _place(copy: Slot, attachment: Attachment, scene: Scene) -> str:
-    """Names the copy so that a model can find it without counting. Empty if there is no such name."""
+def _place(copy: Slot, repeat: Slot, attachment: Attachment, scene: Scene) -> str:
+    """Names the copy so that a model can find it without counting. Empty if there is no such name.
+
+    The name must stay true, so the others count whether they are shown now or not: any may be sent whole again.
+    """
     alike = [
-        slot
-        for slot in scene.visible
-        if isinstance(slot.result, Attachment) and slot.result.kind == attachment.kind and _is_shown(slot)
+        slot for slot in scene.visible if isinstance(slot.result, Attachment) and slot.result.kind == attachment.kind
     ]
+    others = [slot for slot in alike if slot.result.id != attachment.id]
     if attachment.kind == "text":
-        return f'the earlier one that starts "{_start(attachment.text)}"'
-    if alike and alike[-1] is copy:
+        start = _start(attachment.text)
+        if all(_start(other.result.text) != start for other in others):
+            return f'the earlier one that starts "{start}"'
+    elif not _has_rivals(scene.history.items[copy.index : repeat.index + 1], attachment):
         return f"the last {attachment.kind} shown above"
+    elif _shares_its_label(copy, attachment, scene.history):
+        return ""
     label = _label(copy, scene.history)
-    return label if sum(_label(slot, scene.history) == label for slot in alike) == 1 else ""
+    return "" if any(_label(other, scene.history) == label for other in others) else label
+
+
+def _has_rivals(items: Sequence[Item], attachment: Attachment) -> bool:
+    """Whether these items hold any other image or document.
+
+    Some have no slot: those given by address, those that were unfolded, and the screens of a computer-use tool.
+    """
+    for item in reversed(items):
+        if not item.media and all(block.kind != "other" for block in item.blocks):
+            continue
+        for _, part in attachments.media_parts(table(jsontext.loads(item.raw))):
+            if attachment.text not in (attachments.data_url(part), table(part.get("source")).get("data")):
+                return True
+    return False
+
+
+def _shares_its_label(copy: Slot, attachment: Attachment, history: History) -> bool:
+    """A label names a whole result or message."""
+    if copy.block.kind == "result":
+        return len(copy.block.media) > 1
+    return _has_rivals([history.items[copy.index]], attachment)
 
 
 def _label(slot: Slot, history: History) -> str:
     if slot.call.name:
         return f"in the result of {slot.call.name} {_start(' '.join(slot.call.strings()))}".rstrip()
-    said = " ".join(block.text for block in history.items[slot.index].blocks if block.kind == "text")
+    texts = [block.text for block in history.items[slot.index].blocks if block.kind == "text"]
+    said = " ".join(text for text in texts if text != slot.result.text)
     return f'in the message that says "{_start(said)}"' if said.strip() else ""
 
 

@@ -50,5 +50,14 @@ def tools_loaded(item: Item) -> list[str]:
     return names
 
 
+def answers_earlier_server_call(item: Item) -> bool:
+    """A call that the provider runs itself gets its result in the next reply, if it came beside a client's call."""
+    if all(block.kind != "other" for block in item.blocks):
+        return False
+    blocks = [block for _, block in objects(_entry(item).get("content"))]
+    own_calls = [block.get("id") for block in blocks]
+    return any("tool_use_id" in block and block["tool_use_id"] not in own_calls for block in blocks)
+
+
 def _entry(item: Item) -> Json:
     return table(jsontext.loads(item.raw or b"null"))

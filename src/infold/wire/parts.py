@@ -13,6 +13,7 @@ from infold.wire.media import Media
 from infold.wire.model import Block, Item, Result
 
 _LARGE_TEXT = 4000  # Characters.
+_REMINDER = "<system-reminder>"
 _WHOLE_PART = Block("other")
 # Gemini's results can hold files but no text.
 _NO_PLACE_FOR_TEXT = {"functionResponse", "function_response"}
@@ -69,9 +70,10 @@ def attachments_in(wire: Wire, item: Item, tokens_of: Callable[[Media], int]) ->
 
 
 def _large_texts(entry: Json) -> Iterator[tuple[Path, Json]]:
-    """A message's shortest text is taken for what the user typed, however large it is."""
+    """A message's shortest text is taken for what the user typed, however large it is. A reminder is not."""
     for name in HOLDERS:
         texts = [(index, part) for index, part in objects(entry.get(name)) if string(part.get("text"))]
+        texts = [(index, part) for index, part in texts if not part["text"].lstrip().startswith(_REMINDER)]
         texts.sort(key=lambda each: len(each[1]["text"]))
         for index, part in texts[1:]:
             if len(part["text"]) >= _LARGE_TEXT:

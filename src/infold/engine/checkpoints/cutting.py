@@ -8,6 +8,7 @@ from infold.calls import exits, reads
 from infold.engine import seals
 from infold.engine.lineage import History, Slot
 from infold.engine.situation import Situation
+from infold.wire.lasting import answers_earlier_server_call
 
 RECENT_REPLIES = 3  # Never fewer are kept.
 
@@ -104,6 +105,8 @@ def _parts_a_call(history: History, cut: int) -> bool:
     kept = [block for item in history.items[cut:] for block in item.blocks]
     calls -= {"", *(block.call.id for block in kept if block.kind == "call")}
     if any(block.kind == "result" and block.call.id in calls for block in kept):
+        return True
+    if answers_earlier_server_call(history.items[cut]):
         return True
     # A program that the provider runs goes on across replies, and needs the call that started it.
     return any(block.call.by_program for item in history.items[cut - 2 : cut + 1] for block in item.blocks)
