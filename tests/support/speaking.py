@@ -20,6 +20,7 @@ class Reply:
     calls: list = field(default_factory=list)  # Each a tool's name and its arguments.
     searches: bool = False  # It looks for a deferred tool first.
     status: int = 200
+    thinks: bool = True  # On Messages.
 
 
 class Model:
@@ -95,7 +96,7 @@ def _halves(text):
 
 
 def _messages(reply, n):
-    blocks = [{"type": "thinking", "thinking": "Hm.", "signature": f"signature{n}"}]
+    blocks = [{"type": "thinking", "thinking": "Hm.", "signature": f"signature{n}"}] if reply.thinks else []
     if reply.searches:
         search = {"type": "server_tool_use", "id": f"srv{n}", "name": "tool_search_tool_bm25", "input": {"query": "a"}}
         references = [{"type": "tool_reference", "tool_name": name} for name, _ in reply.calls]

@@ -13,7 +13,7 @@ from infold.policy.makeup import Makeup
 from infold.store.records import Batch, Checkpoint, Decision, Pin, Seal, Switches
 from infold.wire.edits import Edit
 from infold.wire.merging import Hidden
-from infold.wire.model import Call
+from infold.wire.model import Block, Call
 from infold.wire.request import Request
 
 NO_SWITCHES = Switches(key="")
@@ -31,13 +31,24 @@ class Options:
 
 
 @dataclass(frozen=True, slots=True)
+class Begun:
+    """Where the reply to a request starts. That is within a request that has a prefill, or resumes a pause."""
+
+    story: str = ""  # Of the client's own items before the reply.
+    head: str = ""  # Names the client's own tools and system prompt.
+    seen: tuple[Block, ...] = ()  # The reply so far, as the client has it.
+    entries: tuple[bytes, ...] = ()  # The same as it really was.
+    has_detour: bool = False  # Whether those differ.
+
+
+@dataclass(frozen=True, slots=True)
 class Expansion:
     """What infold adds to a client's request before it plans for it."""
 
     switches: Switches = NO_SWITCHES
     edits: tuple[Edit, ...] = ()
     hidden: Hidden | None = None  # What must be kept from the client in the response. None if it is relayed as it is.
-    story: str = ""  # Of the client's own request.
+    begun: Begun = Begun()
     agent: str = ""  # Names the client's own tools.
     deferred_tokens: int = 0  # Of their definitions, which the model is not sent.
     is_complete: bool = True  # False if the store could not be read, so that something may be missing.

@@ -40,8 +40,10 @@ class Serving:
         # The model has no reason to unfold unless it sees a marker, so such a stream need not wait.
         self._holds_rounds = kind.is_structured(exchange.request.fields) and b"[infold " in exchange.body
         self._rounds = 0
-        self._hidden_entries: list[Json] = []  # The earlier rounds, with their results.
-        self._seen: list[Block] = []  # What the client has got of them.
+        self._begun = exchange.expansion.begun
+        # The reply so far, with the results of its unfolds, and what the client has got of it.
+        self._so_far: list[Json] = list(map(jsontext.loads, self._begun.entries))
+        self._seen: list[Block] = list(self._begun.seen)
         self._first_id = ""
         self._last_signature = ""
 
@@ -75,6 +77,10 @@ class Serving:
             error = self._wire.error(status, f"the provider answered {status} after an unfold")
         return self._output.fail(error)
 
+    @property
+    def _is_detour(self) -> bool:
+        return self._begun.has_detour or self._rounds > 0 or self._merger.has_hidden
+
     def _is_ours(self, call: Call) -> bool:
         return bool(call.name) and call.name == self._merger.hidden.tool
 
@@ -86,7 +92,7 @@ class Serving:
 
     def _go_on(self, entries: list[Json], seen: list[Block]) -> Exchange:
         self._rounds += 1
-        self._hidden_entries += entries
+        self._so_far += entries
         merger = self._merger
         if self._holds_rounds or not self._output.is_stream:
             self._merger = type(merger)(merger.hidden, [*merger.earlier_usage, merger.usage])
@@ -105,9 +111,11 @@ class Serving:
         expansion, merger = self._exchange.expansion, self._merger
         is_held_by_provider = self._wire.holds_history or self._exchange.request.traits.in_thread
         response_ids = [self._first_id, merger.id] if is_held_by_provider else []
-        if self._hidden_entries or merger.has_hidden:
-            real = tuple(map(jsontext.dumps, [*self._hidden_entries, *entries]))
-            keys = detours.keys_to_store(expansion.story, seen, self._last_item_id(entries), response_ids)
+        if self._is_detour:
+            whole = [*self._so_far, *entries]
+            real = tuple(map(jsontext.dumps, whole))
+            is_signed = any(block.signature for entry in whole for block in self._wire.item(entry).blocks)
+            keys = detours.keys_to_store(self._begun, seen, is_signed, self._last_item_id(entries), response_ids)
         else:  # The next request still has to find its switches, if it leaves the history to the provider.
             real = ()
             keys = [detours.response_key(id) for id in response_ids if id]
@@ -132,14 +140,14 @@ class Serving:
 
     def _keep_unfinished(self) -> None:
         """A client that hangs up may keep thinking that is signed over calls which it never saw."""
-        if self._wire.provider != "anthropic" or not (self._hidden_entries or self._merger.has_hidden):
+        if self._wire.provider != "anthropic" or not self._is_detour:
             return
         for entry in self._merger.entries():
             blocks = [block for _, block in objects(entry.get("content"))]
             signed = [at for at, block in enumerate(blocks) if block.get("signature")]
             if signed and blocks[signed[-1]]["signature"] != self._last_signature:
                 self._last_signature = blocks[signed[-1]]["signature"]
-                so_far = [*self._hidden_entries, entry | {"content": blocks[: signed[-1] + 1]}]
+                so_far = [*self._so_far, entry | {"content": blocks[: signed[-1] + 1]}]
                 key = detours.unfinished_key(self._last_signature)
                 self._engine.keep_later(Detour(key=key, entries=tuple(map(jsontext.dumps, so_far)), is_unfinished=True))
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from infold import tokens
 from infold.wire import jsontext
 from infold.wire.base import Json, objects, string, table
-from infold.wire.edits import Add, Edit
+from infold.wire.edits import Add, Edit, Replace
 from infold.wire.request import Request
 
 _SEARCH_TOOLS: dict[str, Json] = {
@@ -28,8 +28,19 @@ def search_tool(request: Request) -> bytes:
     return jsontext.dumps(_SEARCH_TOOLS[request.wire.name])
 
 
+def forced_tool(request: Request) -> str:
+    return string(table(request.fields.get("tool_choice")).get("name"))
+
+
 def edits(request: Request, loaded: Collection[str]) -> list[Edit]:
-    return [Add(("tools", index), "defer_loading", b"true") for index, _ in _deferred(request, loaded)]
+    changes: list[Edit] = []
+    for index, tool in _deferred(request, loaded):
+        if "cache_control" in tool:  # The provider refuses a breakpoint on a deferred tool.
+            unmarked = {name: value for name, value in tool.items() if name != "cache_control"}
+            changes.append(Replace(("tools", index), jsontext.dumps(unmarked | {"defer_loading": True})))
+        else:
+            changes.append(Add(("tools", index), "defer_loading", b"true"))
+    return changes
 
 
 def tokens_saved(request: Request, loaded: Collection[str]) -> int:
@@ -42,11 +53,10 @@ def tokens_saved(request: Request, loaded: Collection[str]) -> int:
 
 
 def _deferred(request: Request, loaded: Collection[str]) -> list[tuple[int, Json]]:
-    """The client's tools, but for those named, the one that it forces, and any that carries a breakpoint."""
-    staying = {string(table(request.fields.get("tool_choice")).get("name")), *loaded}
+    """The client's tools, but for those named."""
     listed = objects(request.fields.get("tools"))
-    return [(at, tool) for at, tool in listed if _may_be_deferred(tool) and string(tool.get("name")) not in staying]
+    return [(at, tool) for at, tool in listed if _may_be_deferred(tool) and string(tool.get("name")) not in loaded]
 
 
 def _may_be_deferred(tool: Json) -> bool:
-    return tool.get("type") in _CLIENTS_OWN and "cache_control" not in tool and "defer_loading" not in tool
+    return tool.get("type") in _CLIENTS_OWN and "defer_loading" not in tool

@@ -9,7 +9,7 @@ from infold.engine.expansion.switches import ToolUse
 from infold.engine.faults import Faults
 from infold.engine.lineage import History, Tracer
 from infold.engine.notes import Note
-from infold.engine.snapshot import Expansion, Options
+from infold.engine.snapshot import Begun, Expansion, Options
 from infold.errors import StoreError
 from infold.memo import Memo
 from infold.settings import Settings
@@ -72,20 +72,23 @@ class Expander:
                 self._plain_requests.put(switches.key_at(request.items, len(request.items)), True, _NAME_SIZE)
             return Expansion(is_complete=may_read), []
         used: list[Decision] = [chosen] if chosen.key else []
+        used += switches.for_any_tools(request, chosen, lookup)
         merger = merger_of(request.wire)
         if merger is None or not options.can_serve or not (chosen.served_tool or chosen.defers_tools):
             return Expansion(chosen, is_complete=may_read), used
 
         history = self._tracer.trace(request, {})
         restored, found = self._detours(request, history, merger, lookup, may_read)
-        tools, hidden = _tools(request, chosen, merger)
+        loaded = _loaded_tools(request, history, chosen)
+        tools, hidden = _tools(request, chosen, loaded, merger)
         agent = switches.agent_of(request)
         deferred = 0
         if hidden and chosen.defers_tools:
             found_by_search = [call.name for _, call in history.calls]
-            deferred = deferral.tokens_saved(request, [*chosen.loaded_tools, *found_by_search])
+            deferred = deferral.tokens_saved(request, [*loaded, *found_by_search])
         edits = (*tools, *restored)
-        return Expansion(chosen, edits, hidden, history.stories[-1], agent, deferred, may_read), used + found
+        begun = _begun(request, history, restored)
+        return Expansion(chosen, edits, hidden, begun, agent, deferred, may_read), used + found
 
     def _switches(
         self, request: Request, options: Options, lookup: Lookup, now: float, may_read: bool
@@ -101,12 +104,12 @@ class Expander:
         if self._goes_on_without(request):
             return None
         inherited = switches.inherited(request, lookup)
-        is_opening = all(item.role != "assistant" for item in request.items)
+        is_opening = switches.is_opening(request.items)
         if inherited and not is_opening:
             return switches.for_later_request(request, inherited, lookup)
         use = self._tool_use.value if self._settings.defer_tools else ToolUse()
         wanted = switches.wanted(request, self._settings, options.can_serve, use, now)
-        if not wanted.is_on and inherited is None:
+        if not wanted.is_on and inherited is None and not switches.of_namesake(request, lookup):
             return None
         if not is_opening and self._has_begun_without(request, may_read):
             return None
@@ -137,7 +140,8 @@ class Expander:
         signatures = {thought.reply_start: thought.signature for thought in history.thoughts}
         names = {span: (history.stories[span[1]], signatures.get(span[0], "")) for span in detours.replies_in(history)}
         unknown = [span for span, name in names.items() if not self._plain_replies.get(name)]
-        keys = {span: detours.keys_to_find(request, history, *span) for span in unknown}
+        head = seals.head_of(request)
+        keys = {span: detours.keys_to_find(request, history, head, *span) for span in unknown}
         lookup.fetch(key for some in keys.values() for key in some)
         for span in unknown:
             detour = next(filter(None, (lookup.get(key, Detour) for key in keys[span])), None)
@@ -149,7 +153,28 @@ class Expander:
         return edits, found
 
 
-def _tools(request: Request, chosen: Switches, merger: type[Merger]) -> tuple[list[Edit], Hidden | None]:
+def _begun(request: Request, history: History, restored: list[Edit]) -> Begun:
+    end = start = len(request.items)
+    if request.items and request.items[-1].role == "assistant":
+        start = history.replies[-1]
+    items = request.items[start:]
+    splices = (edit for edit in restored if isinstance(edit, Splice) and (edit.start, edit.stop) == (start, end))
+    real = next((splice.values for splice in splices if items), ())
+    seen = tuple(detours.blocks_in(items))
+    entries = real or tuple(item.raw for item in items)
+    return Begun(history.stories[start], seals.head_of(request), seen, entries, has_detour=bool(real))
+
+
+def _loaded_tools(request: Request, history: History, chosen: Switches) -> list[str]:
+    """A tool that the client forces is loaded for that request, unless that would void signed thinking."""
+    if history.thoughts and seals.binds(request):
+        return list(chosen.loaded_tools)
+    return [*chosen.loaded_tools, deferral.forced_tool(request)]
+
+
+def _tools(
+    request: Request, chosen: Switches, loaded: list[str], merger: type[Merger]
+) -> tuple[list[Edit], Hidden | None]:
     """The edits to the tool list, and what they make it necessary to hide."""
     hidden = Hidden(chosen.served_tool, chosen.defers_tools)
     if request.traits.in_thread and request.traits.follows:  # The thread has its tools already.
@@ -163,7 +188,7 @@ def _tools(request: Request, chosen: Switches, merger: type[Merger]) -> tuple[li
     elif chosen.served_tool:
         added.append(jsontext.dumps(unfold_tool.definition(request.wire, chosen.served_tool)))
     if chosen.defers_tools:
-        edits += deferral.edits(request, chosen.loaded_tools)
+        edits += deferral.edits(request, loaded)
         added.append(deferral.search_tool(request))
     count = len(request.elements(("tools",)))
     return [*edits, Splice(("tools",), count, count, tuple(added))], hidden

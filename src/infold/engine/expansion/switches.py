@@ -2,12 +2,15 @@
 
 Each request that has any stores them under its last two items. The next request holds those items, and finds them.
 They are also stored under each signature in its answer, for a tail that the provider's compaction keeps.
+
+A first request stores them under its tools too, since a side request, say for a title, often opens in the same words.
 """
 
 from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from infold.engine import seals
 from infold.engine.decisions import Lookup
 from infold.policy import models
 from infold.settings import Settings
@@ -71,7 +74,10 @@ def under_signatures(switches: Switches, signatures: Sequence[str]) -> list[Swit
 def inherited(request: Request, lookup: Lookup) -> Switches | None:
     """Those of the latest request that this one continues or repeats."""
     items = request.items
-    keys = [key_at(items, end) for end in (*last_reply_starts(items), len(items))]
+    keys = [_own_key(request, end) for end in (*last_reply_starts(items), len(items))]
+    # The client may have changed its tools since its first request, unless it holds thinking that is signed over them.
+    if not (seals.binds(request) and any(block.signature for item in items for block in item.blocks)):
+        keys += [key_at(items, end) for end in last_reply_starts(items)]
     if opens_with_compaction(request):
         keys += [_signature_key(block.signature) for item in items for block in item.blocks if block.signature]
     lookup.fetch(keys)
@@ -79,6 +85,22 @@ def inherited(request: Request, lookup: Lookup) -> Switches | None:
     while found and (later := lookup.get(_next_key(found), Switches)):
         found = later
     return found
+
+
+def is_opening(items: Sequence[Item]) -> bool:
+    return all(item.role != "assistant" for item in items)
+
+
+def of_namesake(request: Request, lookup: Lookup) -> Switches | None:
+    """For a first request: those of the first conversation that opened in the same words, with any tools."""
+    return lookup.get(key_at(request.items, len(request.items)), Switches) if is_opening(request.items) else None
+
+
+def for_any_tools(request: Request, chosen: Switches, lookup: Lookup) -> list[Switches]:
+    """A first request's switches, where its next request finds them if it has other tools."""
+    if request.traits.follows or not is_opening(request.items) or of_namesake(request, lookup):
+        return []
+    return [structs.replace(chosen, key=key_at(request.items, len(request.items)))]
 
 
 def opens_with_compaction(request: Request) -> bool:
@@ -98,12 +120,18 @@ def for_later_request(request: Request, inherited: Switches, lookup: Lookup) -> 
 def for_opening(request: Request, chosen: Switches, earlier: Switches | None) -> Switches:
     """A first request takes today's settings, although another conversation may have opened in the same words."""
     if earlier is None:
-        return structs.replace(chosen, key=key_at(request.items, len(request.items)))
+        return structs.replace(chosen, key=_own_key(request, len(request.items)))
     has_same_settings = _settings_of(earlier) == _settings_of(chosen)
     is_outdated = earlier.loaded_tools != chosen.loaded_tools and chosen.time - earlier.time > _SETTLED_FOR
     if has_same_settings and not is_outdated:
         return earlier
     return structs.replace(chosen, key=_next_key(earlier))
+
+
+def _own_key(request: Request, end: int) -> str:
+    """Where the request that had only the items before `end` stored its switches."""
+    key = key_at(request.items, end)
+    return digest(key, agent_of(request)) if is_opening(request.items[:end]) else key
 
 
 def _settings_of(switches: Switches) -> Switches:
@@ -141,11 +169,13 @@ def _is_worth_deferring(request: Request) -> bool:
 
 
 def _most_used(request: Request, use: ToolUse) -> tuple[str, ...]:
-    """With those that the history has called already, and the client's own unfold tool."""
+    """With those that the client has called already, forces or gives a breakpoint, and its own unfold tool."""
     sizes = {tool.call.name: tool.tokens for tool in request.tools.blocks}
     called = [block.call.name for item in request.items for block in item.blocks if block.kind == "call"]
     own_unfold = [name for toolset in request.toolsets for name in toolset.loaded]
-    loaded = dict.fromkeys(name for name in (*own_unfold, *called) if name in sizes)
+    marked = [tool.call.name for tool in request.tools.blocks if tool.ttl]
+    needed = [*own_unfold, *called, *marked, deferral.forced_tool(request)]
+    loaded = dict.fromkeys(name for name in needed if name in sizes)
     room = _MOST_LOADED
     for name in use.by_agent.get(agent_of(request), ()):
         room -= sizes.get(name, 0)

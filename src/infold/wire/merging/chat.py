@@ -20,6 +20,7 @@ class ChatMerger(Merger):
         self._message: Json = {"role": "assistant", "content": None}
         self._calls: dict[int, Json] = {}
         self._places: dict[int, int] = {}  # The client's index of each call that it sees.
+        self._by_index: dict[int, int] = {}  # The latest call that each of the provider's indices has stood for.
         self._held: list[Json] = []
 
     def take(self, event: Json) -> list[Json]:
@@ -88,7 +89,7 @@ class ChatMerger(Merger):
         return shown
 
     def _shown_call(self, piece: Json) -> Json | None:
-        index = number(piece.get("index"))
+        index = self._call_of(piece)
         is_new = index not in self._calls
         call = self._calls.setdefault(index, {"type": "function"})
         _gather(call, {name: value for name, value in piece.items() if name not in ("index", "type", "id")})
@@ -98,6 +99,15 @@ class ChatMerger(Merger):
         elif is_new:
             self._places[index] = len(self._places)
         return piece | {"index": self._places[index]} if index in self._places else None
+
+    def _call_of(self, piece: Json) -> int:
+        """Some gateways give every call the same index, or none. A new call then shows in its id and name."""
+        index = number(piece.get("index"))
+        known = self._calls[self._by_index[index]] if index in self._by_index else None
+        is_named = bool(piece.get("id") and table(piece.get("function")).get("name"))
+        if known is None or (is_named and piece["id"] != known.get("id")):
+            self._by_index[index] = len(self._calls)
+        return self._by_index[index]
 
     def _is_hidden(self, call: Json) -> bool:
         return table(call.get("function")).get("name") == self.hidden.tool

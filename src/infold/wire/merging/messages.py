@@ -8,6 +8,7 @@ from infold.wire import jsontext
 from infold.wire.base import Json, number, objects, string, table
 from infold.wire.edits import Edit
 from infold.wire.merging.base import Merger, setting
+from infold.wire.merging.restored import is_search
 from infold.wire.request import Request
 
 _TEXT_FIELDS = ("text", "thinking", "signature", "content")  # Each delta adds to the block's field of the same name.
@@ -104,8 +105,7 @@ class MessagesMerger(Merger):
         kind, name = block.get("type"), string(block.get("name"))
         if kind == "tool_use":
             return bool(name) and name == self.hidden.tool
-        is_search = kind == "server_tool_use" and name.startswith("tool_search_tool")
-        return self.hidden.searches and (is_search or kind == "tool_search_tool_result")
+        return self.hidden.searches and is_search(block)
 
     def _last_delta(self, event: Json) -> Json:
         delta = table(event.get("delta"))

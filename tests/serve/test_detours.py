@@ -1,0 +1,172 @@
+"""Hidden unfolds and searches go back into the history of clients that do odd but real things with their replies."""
+
+import json
+
+import pytest
+from support import signing
+from support.dialects import CHAT, MESSAGES
+from support.loopback import proxying
+from support.samples import rows
+from support.speaking import Model, Reply, extends, results_of, unfolding
+
+from infold.wire.merging import Hidden
+from infold.wire.merging.chat import ChatMerger
+
+QUERY, DONE = Reply(calls=[("query", {})]), Reply("Done.")
+SEARCH = Reply(calls=[("tool_7", {})], searches=True)
+NAMES = ["query", *(f"tool_{n}" for n in range(60))]
+FEW, MANY = [{"name": "query"}], [{"name": name, "description": "Does one thing well. " * 40} for name in NAMES]
+BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
+
+
+class Client:
+    """On Anthropic's API. `reply` is the content of the last reply, which a test may change in place."""
+
+    def __init__(self, rig, tools=FEW, model=signing.BOUND):
+        self.rig, self.tools, self.model = rig, tools, model
+        self.history = [{"role": "user", "content": [{"type": "text", "text": "Go."}]}]
+
+    async def ask(self, **more):
+        body = {"model": self.model, "max_tokens": 99, "tools": self.tools, "messages": self.history} | more
+        answer = json.loads((await self.rig.post(MESSAGES.path, body)).data)
+        assert "error" not in answer
+        self.reply = answer["content"]
+        self.history.append({"role": "assistant", "content": self.reply})
+
+    def give(self, result="ok"):
+        calls = [block for block in self.reply if block["type"] == "tool_use"]
+        results = [{"type": "tool_result", "tool_use_id": call["id"], "content": result} for call in calls]
+        self.history.append({"role": "user", "content": results})
+
+    def say(self, words="Go on."):
+        self.history.append({"role": "user", "content": [{"type": "text", "text": words}]})
+
+    def drop(self, kind):
+        self.reply[:] = [block for block in self.reply if block["type"] != kind]
+
+    async def fetch_rows(self):
+        await self.ask()
+        self.give(rows())
+
+
+@pytest.mark.parametrize("searches_again", [True, False])
+async def test_a_second_run_that_says_the_same_never_gets_the_first_runs_calls(provider, searches_again):
+    model = Model(provider, SEARCH, DONE, Reply(calls=SEARCH.calls, searches=searches_again), DONE)
+    async with proxying(provider, defer_tools=True) as rig:
+        for _ in range(2):
+            client = Client(rig, MANY, signing.UNBOUND)
+            await client.ask()
+            client.drop("thinking")
+            client.give()
+            await client.ask()
+    assert b"srv1" not in model.requests[-1].body and (b"srv3" in model.requests[-1].body) == searches_again
+
+
+async def test_a_call_that_the_client_has_taken_out_stays_out(provider):
+    model = Model(provider, QUERY, unfolding(beside=[("query", {"page": 2})]), DONE, DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client = Client(rig)
+        await client.fetch_rows()
+        await client.ask()
+        client.drop("tool_use")
+        for _ in range(2):
+            client.say()
+            await client.ask()
+    assert len(results_of(model.requests[-1])) == 2 and extends(model.requests[-1], model.requests[-2])
+
+
+async def test_a_call_keeps_the_id_and_the_breakpoint_that_the_client_gave_it(provider):
+    model = Model(provider, SEARCH, DONE)
+    async with proxying(provider, defer_tools=True) as rig:
+        client = Client(rig, MANY)
+        await client.ask()
+        client.reply[-1] |= {"id": "mine", **BREAKPOINT}
+        client.give()
+        await client.ask()
+    assert b"srv1" in model.requests[-1].body and model.requests[-1].items[1].ttl
+
+
+@pytest.mark.parametrize("rest", [DONE, Reply("Done.", searches=True)], ids=["plain", "with a search"])
+async def test_a_reply_that_was_paused_and_resumed_goes_back_whole(provider, rest):
+    model = Model(provider, Reply("So far.", searches=True), rest, DONE)
+    async with proxying(provider, defer_tools=True) as rig:
+        client = Client(rig, MANY)
+        await client.ask()
+        await client.ask()
+        client.say()
+        await client.ask()
+    assert extends(model.requests[-1], model.requests[-2]) and b"Done." in model.requests[-1].body
+
+
+async def test_thinking_that_the_client_never_saw_goes_when_the_client_voids_it(provider):
+    model = Model(provider, Reply(calls=QUERY.calls, thinks=False), unfolding(), Reply("Done.", thinks=False), DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client = Client(rig)
+        await client.fetch_rows()
+        await client.ask()
+        client.say()
+        await client.ask(system="It is tomorrow.")
+    assert b"signature" not in model.requests[-1].body
+
+
+@pytest.mark.parametrize("side_request_first", [False, True])
+async def test_a_side_request_in_the_same_words_takes_no_switch_away_and_gets_none(provider, side_request_first):
+    model = Model(provider, *[DONE] * 4)
+    async with proxying(provider, serve_unfold=True, defer_tools=True) as rig:
+        clients = [Client(rig, MANY), Client(rig, FEW)][:: -1 if side_request_first else 1]
+        for client in clients * 2:
+            await client.ask()
+            client.say()
+    assert all(map(extends, model.requests[2:], model.requests))
+
+
+async def test_a_client_that_changes_its_tools_after_the_first_request_keeps_the_served_one(provider):
+    model = Model(provider, Reply("Yes?", thinks=False), DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client = Client(rig)
+        await client.ask()
+        await rig.rows()
+        client.say()
+        await client.ask(tools=[*FEW, {"name": "write"}])
+    assert model.requests[-1].offers_unfold
+
+
+@pytest.mark.parametrize("marked", [(True, False), (False, True)], ids=["taken off", "put on"])
+async def test_a_breakpoint_that_moves_does_not_change_which_tools_are_deferred(provider, marked):
+    model = Model(provider, DONE, DONE)
+    async with proxying(provider, defer_tools=True) as rig:
+        client = Client(rig, MANY)
+        for is_marked in marked:
+            await client.ask(tools=[*MANY[:-1], MANY[-1] | (BREAKPOINT if is_marked else {})])
+            client.say()
+    assert model.requests[1].tools.digest == model.requests[0].tools.digest
+
+
+async def test_a_tool_that_the_first_request_forces_stays_loaded(provider):
+    model = Model(provider, QUERY, DONE)
+    async with proxying(provider, defer_tools=True) as rig:
+        client = Client(rig, MANY)
+        await client.ask(tool_choice={"type": "tool", "name": "query"})
+        client.give()
+        await client.ask()
+    assert extends(model.requests[1], model.requests[0])
+
+
+@pytest.mark.parametrize("tools", [MANY[:5], []], ids=["fewer", "none"])
+async def test_no_search_result_names_a_tool_that_the_client_no_longer_lists(provider, tools):
+    model = Model(provider, SEARCH, DONE)
+    async with proxying(provider, defer_tools=True) as rig:
+        client = Client(rig, MANY, signing.UNBOUND)
+        await client.ask()
+        client.give()
+        await client.ask(tools=tools)
+    assert b'"tool_name"' not in model.requests[-1].body and (b"srv1" in model.requests[-1].body) == bool(tools)
+
+
+def test_calls_that_a_gateway_streams_with_no_index_are_told_apart_by_their_ids():
+    merger, shown = ChatMerger(Hidden("unfold")), []
+    for id, name in ("a", "unfold"), ("b", "query"):
+        call = {"id": id, "type": "function", "function": {"name": name, "arguments": "{}"}}
+        shown += merger.take(CHAT.reply() | {"choices": [{"delta": {"tool_calls": [call]}}]})
+    assert [event["choices"][0]["delta"]["tool_calls"][0]["id"] for event in shown] == ["b"]
+    assert [call["function"]["name"] for call in merger.entries()[0]["tool_calls"]] == ["unfold", "query"]
