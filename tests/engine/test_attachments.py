@@ -206,3 +206,12 @@ def test_a_text_is_not_named_by_a_start_that_another_version_shares():
 def test_a_clients_reminder_is_not_taken_for_what_the_user_typed():
     message = ["<system-reminder>Mind the date.</system-reminder>", source(1)]
     assert said_after(Work(full=True), message, message) == message
+
+
+def test_a_screenshot_does_not_age_on_an_api_where_unfold_cannot_return_it():
+    work = Work(fold_media=True, cache_alive=0, remaining_calls=100)
+    shots = [[{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png(n)}"}}] for n in range(8)]
+    for count in range(1, 9):
+        exchange = work.engine.prepare(formats.CHAT, json.dumps(CHAT.request(*shots[:count])).encode())
+        work.engine.answered(exchange, None)
+    assert exchange.body.count(b"data:image/png") == 8

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import signing
+from support.dialects import RESPONSES, Step
 from support.working import Work, source
 
 from infold import markers
@@ -11,6 +12,7 @@ from infold.engine import Options
 from infold.folders.unfold import unfolding
 from infold.policy import checkpoints
 from infold.store import retention
+from infold.wire import formats
 from infold.wire.model import Answer
 
 SMALL = {"mode": "checkpoint", "context_budget": 16_000, "remaining_calls": 100}
@@ -260,3 +262,22 @@ def test_no_cut_parts_a_server_tools_call_from_a_result_that_came_in_the_next_re
     work.end_turn()
     work.prepare(after=PAUSE)
     assert work.checkpoint and any("server_tool_use" in kinds(message) for message in work.sent["messages"])
+
+
+def test_tools_that_the_providers_compaction_carries_outlast_a_checkpoint():
+    work = Work(**SMALL)
+    added = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": {"name": "deploy"}}}
+    block = {"type": "compaction", "content": "So far.", "signature": "summary", "tool_changes": [added]}
+    work.chat.messages = [{"role": "assistant", "content": [block]}, *work.chat.messages]
+    until_checkpoint(work)
+    assert work.sent["messages"][0]["content"] == [block]
+    work.chores()
+
+
+def test_no_cut_parts_a_call_from_its_reasoning_at_a_tool_search():
+    body = RESPONSES.request(*(Step(source(n), "Read", {"file_path": f"/{n}.py"}, thinking=True) for n in range(20)))
+    search = [{"type": "tool_search_call", "arguments": {}}, {"type": "tool_search_output", "tools": []}]
+    body["input"][-8:-8] = search
+    exchange = Work(**SMALL).engine.prepare(formats.RESPONSES, json.dumps(body).encode())
+    sent = [item["type"] for item in json.loads(exchange.body)["input"]]
+    assert exchange.plan.checkpoint and sent.count("reasoning") == sent.count("function_call")

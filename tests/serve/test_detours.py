@@ -1,14 +1,16 @@
 """Hidden unfolds and searches go back into the history of clients that do odd but real things with their replies."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from support import signing
-from support.dialects import CHAT, MESSAGES
+from support.dialects import CHAT, GEMINI, MESSAGES, RESPONSES
 from support.loopback import proxying
 from support.samples import rows
 from support.speaking import Model, Reply, extends, results_of, unfolding
 
+from infold.wire import formats
 from infold.wire.merging import Hidden
 from infold.wire.merging.chat import ChatMerger
 
@@ -170,3 +172,51 @@ def test_calls_that_a_gateway_streams_with_no_index_are_told_apart_by_their_ids(
         shown += merger.take(CHAT.reply() | {"choices": [{"delta": {"tool_calls": [call]}}]})
     assert [event["choices"][0]["delta"]["tool_calls"][0]["id"] for event in shown] == ["b"]
     assert [call["function"]["name"] for call in merger.entries()[0]["tool_calls"]] == ["unfold", "query"]
+
+
+async def last_request_after(provider, dialect, fetching, change=lambda entries: entries, **fields):
+    """The model answers a folded result with `fetching`. The client changes its copy of that reply, and goes on."""
+    model, wire = Model(provider, fetching, DONE, DONE), formats.WIRES[dialect.name]
+    body = dialect.request(rows(), unfold=False, **fields)
+    async with proxying(provider, serve_unfold=True) as rig:
+        answer = json.loads((await rig.post(dialect.path, body)).data)
+        body[wire.history] += change(answer.get("output") or [answer["candidates"][0]["content"]])
+        await rig.post(dialect.path, body)
+    return model.requests[-1]
+
+
+async def test_no_call_is_sent_twice_for_a_client_that_puts_each_beside_its_result(provider):
+    def interleaved(items):
+        *said, first, second = items
+        outputs = [{"type": "function_call_output", "call_id": c["call_id"], "output": "ok"} for c in (first, second)]
+        return [*said, first, outputs[0], second, outputs[1]]
+
+    fetching = unfolding(beside=[("Bash", {"n": 1}), ("Bash", {"n": 2})])
+    request = await last_request_after(provider, RESPONSES, fetching, interleaved)
+    ids = [block.call.id for item in request.items for block in item.blocks if block.kind == "call"]
+    assert len(ids) == len(set(ids))
+
+
+async def test_a_gemini_client_that_drops_the_ids_of_calls_keeps_the_unfold_and_its_signature(provider):
+    def without_ids(contents):
+        for part in contents[0]["parts"]:
+            part.get("functionCall", {}).pop("id", None)
+        return [*contents, {"role": "user", "parts": [{"functionResponse": {"name": "Bash", "response": {"a": "b"}}}]}]
+
+    def fetching(request):
+        return replace(unfolding(beside=[("Bash", {})])(request), gives_ids=True)
+
+    request = await last_request_after(provider, GEMINI, fetching, without_ids)
+    assert b"thoughtSignature" in request.items[-2].raw and len(request.items[-1].blocks) == 2
+
+
+async def test_reasoning_that_the_provider_has_neither_stored_nor_sealed_is_not_sent_back(provider):
+    def fetching(request):
+        return replace(unfolding()(request), thinks=False)
+
+    def said_only(items):
+        return [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Thanks."}]
+
+    request = await last_request_after(provider, RESPONSES, fetching, said_only, store=False)
+    assert len(results_of(request)) == 2
+    assert not any(b"rs_1" in each.body or b"fc_1" in each.body for each in provider.received)

@@ -20,7 +20,8 @@ class Reply:
     calls: list = field(default_factory=list)  # Each a tool's name and its arguments.
     searches: bool = False  # It looks for a deferred tool first.
     status: int = 200
-    thinks: bool = True  # On Messages.
+    thinks: bool = True  # If not, Messages has no thinking, and Responses has reasoning with no content.
+    gives_ids: bool = False  # To Gemini's calls.
 
 
 class Model:
@@ -152,6 +153,8 @@ def _chat(reply, n):
 
 def _responses(reply, n):
     items = [{"type": "reasoning", "id": f"rs_{n}", "summary": [], "encrypted_content": f"sealed{n}"}]
+    if not reply.thinks:
+        del items[0]["encrypted_content"]
     if reply.searches:
         done = {"status": "completed", "execution": "server", "call_id": None}
         items.append({"type": "tool_search_call", "id": f"tsc_{n}", "arguments": {}, **done})
@@ -189,6 +192,8 @@ def _gemini(reply, n):
         return {"candidates": [{"content": {"role": "model", "parts": list(parts)}, **more}]}
 
     calls = [{"functionCall": {"name": name, "args": arguments}} for name, arguments in reply.calls]
+    for at, call in enumerate(calls if reply.gives_ids else ()):
+        call["functionCall"]["id"] = f"call_{n}_{at}"
     if calls:
         calls[0]["thoughtSignature"] = "c2lnbmVk"
     texts = [{"text": half} for half in _halves(reply.text) if half]

@@ -26,6 +26,7 @@ from infold.policy import ageing, gate
 from infold.policy.ageing import Candidate, Choice, Measured, Subject, ViewKind
 from infold.policy.cache import Turn
 from infold.store.records import Batch, Pin
+from infold.wire.attachments import can_be_returned
 from infold.wire.model import Call, digest
 from infold.wire.parts import Attachment
 
@@ -188,7 +189,8 @@ def _view_sizes(situation: Situation, slot: Slot, fact: _Facts, known: Measured)
     may_omit, original = situation.setting.way_back.may_omit, slot.result.tokens
     may_be_outlined = may_omit and outline.NAME not in slot.pin.folders
     if isinstance(slot.result, Attachment):
-        return {"outline": attaching.AGED_TOKENS} if may_be_outlined and situation.snapshot.switches.folds_media else {}
+        may_age = situation.snapshot.switches.folds_media and can_be_returned(situation.snapshot.request.wire)
+        return {"outline": attaching.AGED_TOKENS} if may_be_outlined and may_age else {}
     sizes: dict[ViewKind, int] = {}
     if may_be_outlined:
         sizes["outline"] = known.outline or outline.likely_size(original, bool(fact.subject.files))

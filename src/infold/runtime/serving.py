@@ -55,7 +55,7 @@ class Serving:
     def next_call(self) -> Exchange | None:
         merger = self._merger
         self._output.end_round()
-        entries = merger.entries()
+        entries = merger.fit_to_send(merger.entries(), self._exchange.request)
         blocks = [block for entry in entries for block in self._wire.item(entry).blocks]
         calls = [block.call for block in blocks if block.kind == "call"]
         self._engine.note_calls(self._exchange, [call for call in calls if not self._is_ours(call)])
@@ -115,7 +115,8 @@ class Serving:
             whole = [*self._so_far, *entries]
             real = tuple(map(jsontext.dumps, whole))
             is_signed = any(block.signature for entry in whole for block in self._wire.item(entry).blocks)
-            keys = detours.keys_to_store(self._begun, seen, is_signed, self._last_item_id(entries), response_ids)
+            item_id = self._last_item_id(entries)
+            keys = detours.keys_to_store(self._wire, self._begun, seen, is_signed, item_id, response_ids)
         else:  # The next request still has to find its switches, if it leaves the history to the provider.
             real = ()
             keys = [detours.response_key(id) for id in response_ids if id]

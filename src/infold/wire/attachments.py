@@ -52,6 +52,11 @@ def image_in(original: str) -> Image | None:
     return Image(found[1], found[2])
 
 
+def can_be_returned(wire: Wire) -> bool:
+    """Whether the unfold tool can show an image on this API."""
+    return reply(wire, Call(), "", Image("image/png", "")) is not None
+
+
 def reply(wire: Wire, call: Call, text: str, image: Image) -> Json | None:
     """A tool result that holds an image. None where an API takes none, or only some of its models do."""
     if wire.name == "messages":

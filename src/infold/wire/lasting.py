@@ -24,6 +24,9 @@ def lasting(items: Sequence[Item]) -> tuple[int, ...]:
     at_start = True
     for index, item in enumerate(items):
         at_start = at_start and item.role == "system"
+        if item.toolset and [block.kind for block in item.blocks] == ["compaction"]:
+            found.append(index)  # It holds the changes to the tools from the history that it stands for.
+            continue
         if item.role != "system" and all(block.kind != "other" for block in item.blocks):
             continue
         if item.expires:

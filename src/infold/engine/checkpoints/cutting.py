@@ -108,5 +108,9 @@ def _parts_a_call(history: History, cut: int) -> bool:
         return True
     if answers_earlier_server_call(history.items[cut]):
         return True
+    # On Responses a tool search's result stands within a reply, whose later calls need its earlier reasoning.
+    before, last_dropped = history.items[cut - 2 : cut]
+    if before.role == "assistant" and last_dropped.role == "system" and last_dropped.toolset:
+        return True
     # A program that the provider runs goes on across replies, and needs the call that started it.
     return any(block.call.by_program for item in history.items[cut - 2 : cut + 1] for block in item.blocks)

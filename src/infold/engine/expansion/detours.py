@@ -20,7 +20,7 @@ from infold.engine.lineage import History
 from infold.engine.snapshot import Begun
 from infold.store.records import Detour
 from infold.wire import jsontext
-from infold.wire.base import Json, string, table
+from infold.wire.base import Json, Wire, string, table
 from infold.wire.edits import Edit, Replace, Splice
 from infold.wire.merging import Merger, restored
 from infold.wire.model import Block, Call, Item, digest
@@ -28,7 +28,7 @@ from infold.wire.request import Request
 
 
 def keys_to_store(
-    begun: Begun, seen: Sequence[Block], is_signed: bool, item_id: str, response_ids: Iterable[str]
+    wire: Wire, begun: Begun, seen: Sequence[Block], is_signed: bool, item_id: str, response_ids: Iterable[str]
 ) -> list[str]:
     """`seen` is what the client got of the reply. `is_signed` says whether the real reply holds signed thinking."""
     signature = last_signature(seen)
@@ -37,6 +37,8 @@ def keys_to_store(
     keys = [_said_key(place, seen), *map(response_key, filter(None, response_ids))]
     if signature:  # A reply that was resumed may have no later signature than its first part had.
         keys += [_said_key(signature, seen), _signature_key(signature)]
+    if wire.provider == "gemini":  # Its calls need no ids, so a client may leave them out.
+        keys.append(_said_key(place, seen, with_ids=False))
     if item_id:
         keys.append(_item_key(item_id))
     return list(dict.fromkeys(keys))
@@ -114,7 +116,8 @@ def _fitted(request: Request, detour: Detour, blocks: list[Block], clients_ids: 
         return restored.with_listed_tools(entries, request)
 
     shown_ids = [call.id for call in _shown_calls(request, detour)]
-    has_same_calls = len(shown_ids) == len(clients_ids) and (shown_ids == clients_ids or not any(shown_ids))
+    has_ids = any(shown_ids) and any(clients_ids)
+    has_same_calls = shown_ids == clients_ids if has_ids else len(shown_ids) == len(clients_ids)
     if request.wire.provider != "anthropic":  # Nothing is signed over the detour, so the client's copy can go instead.
         return entries if has_same_calls else []
 

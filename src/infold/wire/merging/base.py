@@ -77,6 +77,11 @@ class Merger(ABC):
         return True
 
     @classmethod
+    def fit_to_send(cls, entries: list[Json], request: Request) -> list[Json]:
+        """The reply to this request, less what the provider would not take back."""
+        return entries
+
+    @classmethod
     def result_entries(cls, results: list[Json]) -> list[Json]:
         return [{"role": "user", cls.results_field: results}] if cls.results_field else results
 

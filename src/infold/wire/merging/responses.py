@@ -76,6 +76,14 @@ class ResponsesMerger(Merger):
         # The server adds every item to a conversation object, and a background response is fetched later.
         return not request.fields.get("conversation") and not request.fields.get("background")
 
+    @classmethod
+    def fit_to_send(cls, entries: list[Json], request: Request) -> list[Json]:
+        """Reasoning that is neither stored nor encrypted cannot be sent, and the other items' ids would ask for it."""
+        kept = [entry for entry in entries if entry.get("type") != "reasoning" or entry.get("encrypted_content")]
+        if request.fields.get("store") is not False or len(kept) == len(entries):
+            return entries
+        return [{name: value for name, value in entry.items() if name != "id"} for entry in kept]
+
     def error_event(self, error: Json) -> Json:
         said = table(error.get("error"))
         return self._numbered({"sequence_number": 0, **said, "type": "error", "error": said})
