@@ -11,6 +11,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 USERS_OWN = ("INFOLD_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_", "CLAUDE_", "CODEX_", "XDG_", "AWS_")
+MOST_WORKERS = 4  # Each starts proxies and browsers of its own, and all share one PostgreSQL server's connections.
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite uses several cores. A run that names its files or folders stays in one process."""
+    if config.args_source is pytest.Config.ArgsSource.ARGS:
+        return 0
+    return min(os.cpu_count() or 1, MOST_WORKERS)
 
 
 @pytest.fixture(autouse=True)
