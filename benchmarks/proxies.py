@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,12 @@ import aiohttp
 from aiohttp import web
 
 HEADERS = {"content-type": "application/json", "x-api-key": "dummy", "anthropic-version": "2023-06-01"}
-REPLY = {"id": "msg", "type": "message", "role": "assistant", "model": "m", "stop_reason": "end_turn"} | {
+REPLY = {
+    "id": "msg",
+    "type": "message",
+    "role": "assistant",
+    "model": "m",
+    "stop_reason": "end_turn",
     "usage": {"input_tokens": 1, "output_tokens": 1},
 }
 DONE = ({"type": "text", "text": "Done."},)
@@ -34,8 +40,9 @@ class Running:
     start_s: float = 0
     received: bytes = b""  # The last body that reached the provider.
     reply: tuple = DONE
+    model: Callable[[bytes], dict] | None = None  # Gives the fields of each answer, in place of `reply`.
 
-    async def send(self, body, now=0, reply=DONE):
+    async def send(self, body, reply=DONE):
         """In a conversation, `reply` must be the recorded one: Headroom compresses nothing after any other."""
         self.reply = reply
         async with self.client.post(f"{self.url}/v1/messages", data=body, headers=HEADERS) as response:
@@ -47,7 +54,8 @@ class Running:
         if request.path == "/ticks":
             return await _ticks(request)
         self.received = await request.read()
-        return web.json_response(REPLY | {"content": self.reply})
+        fields = self.model(self.received) if self.model else {"content": self.reply}
+        return web.json_response(REPLY | fields)
 
 
 async def _ticks(request):
@@ -58,32 +66,36 @@ async def _ticks(request):
         await asyncio.sleep(0.005)
 
 
-def _command(name, port, upstream, headroom):
+def _command(name, port, upstream, program):
     if name == "relay":
         return [sys.executable, __file__, port, upstream], {}
     if name == "infold":
         return [sys.executable, "-m", "infold", "proxy", "--port", port, "--upstream", upstream], {}
+    program = Path(program).absolute()
+    address = ["--host", "127.0.0.1", "--port", port]
+    if name == "cliff":
+        return [program, "serve", *address, "--anthropic-upstream", upstream, "--openai-upstream", upstream], {}
     flags = [f"--no-{part}" for part in ("telemetry", "subscription-tracking", "rate-limit", "cache")]
     flags += [f"--{api}-api-url={upstream}" for api in "anthropic openai gemini cloudcode vertex bedrock".split()]  # noqa: SIM905
     # Offline, it compresses only if it finds a vocabulary. The LiteLLM that it installs has one.
-    vocabulary = next(Path(headroom).absolute().parents[1].glob("**/litellm_core_utils/tokenizers"), "")
+    vocabulary = next(program.parents[1].glob("**/litellm_core_utils/tokenizers"), "")
     env = _OFFLINE | {"TIKTOKEN_CACHE_DIR": str(vocabulary), "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    return [str(Path(headroom).absolute()), "proxy", "--host", "127.0.0.1", "--port", port, *flags], env
+    return [program, "proxy", *address, *flags], env
 
 
 @asynccontextmanager
-async def started(name, headroom=None):
-    """`name` is "relay", "infold" or "headroom"; `headroom` is the path of that program."""
+async def started(name, program=None, flags=()):
+    """`name` is "relay", "infold", "headroom" or "cliff". `program` is the path of a peer."""
     async with aiohttp.ClientSession() as client:
         running = Running(client)
         runner = await _serve(running.answer, 0)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        argv, env = _command(name, str(port), f"http://127.0.0.1:{runner.addresses[0][1]}", headroom)
+        argv, env = _command(name, str(port), f"http://127.0.0.1:{runner.addresses[0][1]}", program)
         with tempfile.TemporaryDirectory() as home:
             env |= {"HOME": home, "INFOLD_HOME": home, "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
             began, quiet = time.perf_counter(), subprocess.DEVNULL
-            with subprocess.Popen(argv, env=env, cwd=home, stdout=quiet, stderr=quiet) as process:
+            with subprocess.Popen([*argv, *flags], env=env, cwd=home, stdout=quiet, stderr=quiet) as process:
                 try:
                     await _listening(process, port)
                     running.url, running.pid = f"http://127.0.0.1:{port}", process.pid

@@ -11,7 +11,6 @@ from statistics import median, quantiles
 
 import psutil
 from proxies import DONE, started
-from sides import reply_to
 
 import infold
 from infold.measure.replay import steps_of
@@ -20,6 +19,10 @@ from infold.measure.replay.script import Script
 
 MODEL = "claude-sonnet-4-5"
 SIZES = (32, 64, 128, 256, 512, 1024, 2048)  # KB.
+
+
+def reply_to(step, conversation):
+    return [block for message in conversation.messages[step.index : step.index + 1] for block in message["content"]]
 
 
 def fresh_json(megabytes, seed):

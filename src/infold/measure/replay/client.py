@@ -43,6 +43,9 @@ class Client:
             self._last.insert(0, {"type": "thinking", "thinking": label(thought), "signature": signature})
         self._history.append(jsontext.dumps({"role": role, "content": self._last}))
 
+    def message(self, index: int) -> bytes:
+        return self._history[index]
+
     def request(self) -> bytes:
         mark = {"cache_control": cache_control(self.lifetime)} if self.lifetime else {}
         fields = {"model": self.model, "max_tokens": 1, "tools": self._tools, "system": [self._system | mark]}

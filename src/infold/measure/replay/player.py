@@ -1,7 +1,7 @@
 """Plays scripts through one real engine for each scenario."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from infold.engine import Engine
 from infold.engine.events import Exchange
 from infold.measure.money import calls_of, priced
+from infold.measure.replay.cache import Prompt
 from infold.measure.replay.client import Client, add_fetch, steps_of
 from infold.measure.replay.direct import Direct, bill_directly, charges_of
 from infold.measure.replay.provider import Provider
@@ -19,11 +20,26 @@ from infold.policy import pauses, prices
 from infold.settings import Settings
 from infold.store import open_store
 from infold.transcripts import Conversation
-from infold.wire.model import Answer
+from infold.wire.model import Answer, Result
 
 FETCH_OUTPUT = 60  # Tokens that the model spends on calling unfold.
 _BETWEEN = 25 * 3600  # Each conversation has a day to itself.
 _KEPT_SETTINGS = ("exclude_tools", "keep_warm_cap", "remaining_calls", "cache_alive", "context_budget", "prices")
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """One request, as it reached the provider."""
+
+    script: Script
+    client: Client
+    step: Step
+    body: bytes
+    prompt: Prompt
+    wanted: list[Result]  # What the model must fetch before it can reply. A witness may add to it.
+
+
+Witness = Callable[[Sent], None]
 
 
 def replay(
@@ -31,13 +47,17 @@ def replay(
     scenarios: Mapping[str, Scenario],
     settings: Settings | None = None,
     folder: Path | None = None,
+    witness: Witness | None = None,
 ) -> Iterator[Outcome]:
-    """`settings` gives whatever a scenario does not set. Its store is never touched: scratch ones go in `folder`."""
+    """`settings` gives whatever a scenario does not set. Its store is never touched: scratch ones go in `folder`.
+
+    `witness` is shown every request but those that keep a cache warm.
+    """
     settings = settings or Settings()
     price_of, forks = prices.chosen(settings.prices), Forks()
     with TemporaryDirectory(prefix="infold-replay-", dir=folder) as scratch, ExitStack() as stack:
         players = {
-            name: stack.enter_context(closing(_Player(scenario, settings, Path(scratch, str(number)))))
+            name: stack.enter_context(closing(_Player(scenario, settings, Path(scratch, str(number)), witness)))
             for number, (name, scenario) in enumerate(scenarios.items())
         }
         for number, conversation in enumerate(conversations):
@@ -84,10 +104,11 @@ class _Run:
 class _Player:
     """One scenario's engine and clock."""
 
-    def __init__(self, scenario: Scenario, settings: Settings, home: Path) -> None:
+    def __init__(self, scenario: Scenario, settings: Settings, home: Path, witness: Witness | None) -> None:
         own = Settings(home=home, mode=scenario.mode, keep_warm=scenario.keep_warm, manage_cache=scenario.manage_cache)
         own = replace(own, **{name: getattr(settings, name) for name in _KEPT_SETTINGS})
         self._price_of = prices.chosen(settings.prices)
+        self._witness = witness
         self._now = 0.0
         self._engine = Engine(own, open_store(own), clock=lambda: self._now)
         self._engine.observers.clear()  # A plug-in must not take a replay for traffic.
@@ -118,6 +139,8 @@ class _Player:
         prompt = run.provider.see(exchange.body)
         usage = run.provider.charge(prompt, self._now, None if after_fetch else step)
         wanted = [] if after_fetch else run.script.needs.unmet(step.index, prompt.request.items)
+        if self._witness:
+            self._witness(Sent(run.script, run.client, step, exchange.body, prompt, wanted))
         answer = Answer(200, replace(usage, output=FETCH_OUTPUT), True, awaits_tool=True, rates=step.billing.rates)
         if not wanted:
             answer.usage = replace(usage, output=step.output)
