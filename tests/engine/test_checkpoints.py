@@ -281,3 +281,19 @@ def test_no_cut_parts_a_call_from_its_reasoning_at_a_tool_search():
     exchange = Work(**SMALL).engine.prepare(formats.RESPONSES, json.dumps(body).encode())
     sent = [item["type"] for item in json.loads(exchange.body)["input"]]
     assert exchange.plan.checkpoint and sent.count("reasoning") == sent.count("function_call")
+
+
+def test_a_tail_that_the_providers_compaction_keeps_stays_as_signed_if_its_answer_was_never_heard():
+    work = Work()
+    work.thinks = False
+    work.read(0, 0)
+    work.prepare()
+    reference, thinking = work.views[-1], {"type": "thinking", "thinking": "", "signature": "unheard"}
+    block = {"type": "compaction", "content": "The work so far.", "signature": "summary"}
+    work.provider.sign(work.sent, [thinking, block])
+    work.chat.add("assistant", thinking, {"type": "text", "text": "Done."})
+    work.chat.say("Go on.")
+    work.restart()
+    work.chat.messages = [{"role": "assistant", "content": [block]}, *work.chat.messages[3:]]
+    work.prepare()
+    assert len(reference) < 300 and work.provider.refusal(work.sent) == ""

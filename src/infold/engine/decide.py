@@ -63,7 +63,7 @@ class Planner:
         return _plan(setting, turn, outcome, managed)
 
     def _setting(self, snapshot: Snapshot, turn: Turn, way: WayBack) -> Setting:
-        previous, permitted = snapshot.previous, None
+        permitted = None
         if way.may_omit:
             # History that a checkpoint has dropped is no part of what a fetch costs.
             context = turn.tokens - (snapshot.checkpoint.before if snapshot.checkpoint else 0)
@@ -76,7 +76,7 @@ class Planner:
             allowance=permitted,
             unsent_from=beginning.unsent_from(snapshot, turn.signed),
             is_signed=turn.signed,
-            signatures_hold=previous is not None and (previous.tools, previous.system) == (turn.tools, turn.system),
+            signatures_hold=_signatures_hold(snapshot, turn),
         )
 
     def _may_edit_history(self, snapshot: Snapshot) -> bool:
@@ -129,6 +129,14 @@ def _keeps_checkpoint(snapshot: Snapshot, turn: Turn, way: WayBack) -> bool:
         return True
     has_signatures = seals.may_bind(snapshot.request) and bool(snapshot.history.thoughts)
     return has_signatures or turn.tokens > making.most_tokens(snapshot.request)
+
+
+def _signatures_hold(snapshot: Snapshot, turn: Turn) -> bool:
+    """The provider's compaction can hide the previous request, and it keeps the thinking in its tail valid."""
+    previous = snapshot.previous
+    if previous is None:
+        return snapshot.history.has_compaction
+    return (previous.tools, previous.system) == (turn.tools, turn.system)
 
 
 def _needs_seal(snapshot: Snapshot, turn: Turn) -> bool:
