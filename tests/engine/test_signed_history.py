@@ -16,6 +16,8 @@ CHECKPOINTS = EAGER | {"mode": "checkpoint", "context_budget": 4000}
 FULL = CHECKPOINTS | {"full": True, "serve_unfold": True, "context_budget": 8000}
 # A store fault does harm only together with other events, which a draw from all of them seldom brings.
 AROUND_OUTAGES = (events.outage, events.retry_across_outage, events.restart, events.slow_call, events.fork)
+# A rejection withdraws a checkpoint only if it meets that checkpoint's first request, so it takes many.
+REJECTIONS = (events.rejection,) * 8
 
 VARIANTS = {
     "defaults": Variant(seeds=25),
@@ -26,7 +28,7 @@ VARIANTS = {
     "lossless": Variant({"mode": "lossless"}, seeds=4),
     "store faults": Variant(seeds=20, disturbances=AROUND_OUTAGES),
     "store faults and fallbacks": Variant(EAGER, seeds=10, disturbances=(*AROUND_OUTAGES, events.fallback)),
-    "checkpoints": Variant(CHECKPOINTS, seeds=20, disturbances=(*events.DISTURBANCES, events.rejection)),
+    "checkpoints": Variant(CHECKPOINTS, seeds=20, disturbances=(*events.DISTURBANCES, *REJECTIONS)),
     "checkpoints and store faults": Variant(CHECKPOINTS, seeds=8, disturbances=(*AROUND_OUTAGES, events.rejection)),
     "full": Variant(FULL, seeds=16, steps=(events.step, events.served_unfold, events.served_unfold, events.screenshot)),
 }
