@@ -6,7 +6,7 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-OPTIONAL = {"agents", "langchain", "langchain_core", "litellm", "psycopg", "pydantic_ai"}
+OPTIONAL = {"PIL", "agents", "botocore", "langchain", "langchain_core", "litellm", "psycopg", "pydantic_ai", "scipy"}
 
 
 def imported(file):

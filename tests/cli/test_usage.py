@@ -105,11 +105,11 @@ def test_a_repeated_flag_adds_up(tmp_path):
 @pytest.mark.skipif(os.name != "posix" or not shutil.which("bash"), reason="needs bash")
 def test_bash_completes_commands_flags_and_values():
     offers = {
-        "st": "stats",
+        "st": "statusline stats",
         "stats --cs": "--csv",
         "proxy --mode a": "append auto",
         "proxy --log-format j": "json",
-        "wrap c": "claude codex",
+        "wrap c": "claude codex cn copilot",
         "wrap claude --via h": "hook",
         "replay --scenario bound-k": "bound-keep-warm",
         "conform t": "truncation",

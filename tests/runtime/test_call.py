@@ -5,6 +5,7 @@ import gzip
 import json
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import httpx2
 import pytest
@@ -42,7 +43,7 @@ def post(way, rig):
 
     @asynccontextmanager
     async def through_aiohttp(body):
-        middlewares = [sessions.middleware] if way == "aiohttp" else []
+        middlewares = [partial(sessions.middleware, flags={})] if way == "aiohttp" else []
         async with rig.client.post(url, json=body, middlewares=middlewares) as response:
             yield Got(response.status, response.headers, response.content.readany)
 
