@@ -23,6 +23,7 @@ from pathlib import Path
 from statistics import mean
 
 import bills
+import large
 import psutil
 import speed
 from pages import plot, table
@@ -60,6 +61,10 @@ def delay(options, bench):
     conversation = min(bench.conversations, key=lambda each: abs(len(each.messages) - 200))
     names = ["relay", "infold", *["headroom"] * bool(options.headroom)]
     measured = {name: asyncio.run(speed.measure(name, conversation, options.headroom)) for name in names}
+    longest = max(bench.conversations, key=lambda each: len(each.messages))
+    for name in ("relay", "infold"):
+        figures, _ = measured[name]
+        figures |= asyncio.run(large.measure(name, longest))
     rows = [
         [figure, *(f"{figures[figure]:,.1f}" if figure in figures else "" for figures, _ in measured.values())]
         for figure in measured["infold"][0]

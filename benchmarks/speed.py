@@ -21,6 +21,11 @@ MODEL = "claude-sonnet-4-5"
 SIZES = (32, 64, 128, 256, 512, 1024, 2048)  # KB.
 
 
+def flags_of(name):
+    """infold runs in the mode of `infold wrap`."""
+    return ["--mode", "checkpoint"] if name == "infold" else []
+
+
 def reply_to(step, conversation):
     return [block for message in conversation.messages[step.index : step.index + 1] for block in message["content"]]
 
@@ -70,7 +75,7 @@ async def throughput(proxy, body, clients=16, seconds=4):
 
 
 async def longest_stall(proxy, body):
-    """The longest silence on a stream that ticks every 5 ms, while a large result goes through."""
+    """The time that a request takes, and the longest silence meanwhile on a stream that ticks every 5 ms."""
     times = []
 
     async def listen(stream):
@@ -80,16 +85,17 @@ async def longest_stall(proxy, body):
     async with proxy.client.get(proxy.url + "/ticks") as stream:
         listener = asyncio.create_task(listen(stream))
         await asyncio.sleep(0.05)
-        await proxy.send(body)
+        turn = await timed(proxy, body)
         listener.cancel()
-    return max(after - before for before, after in pairwise([*times, time.perf_counter()])) * 1000
+    silences = (after - before for before, after in pairwise([*times, time.perf_counter()]))
+    return turn, max(silences) * 1000
 
 
 async def measure(name, conversation, headroom):
     script = Script(conversation)
     client = Client(script, "speed", MODEL, can_unfold=name == "infold")
     bodies = [client.request() for _ in steps_of(script, client)]
-    async with started(name, headroom) as proxy:
+    async with started(name, headroom, flags_of(name)) as proxy:
         turns = []
         for step, body in zip(script.steps, bodies, strict=True):
             await asyncio.sleep(0.01)  # No model answers sooner.
@@ -105,7 +111,8 @@ async def measure(name, conversation, headroom):
         figures["Memory after the run, MB"] = sum(p.memory_info().rss for p in [process, *process.children(True)]) / 1e6
         if name != "headroom":  # It does not relay unknown paths to this upstream.
             for kind, body in ("JSON", fresh_json(10, 99)), ("log", fresh_log(10, 99)):
-                figures[f"Longest stall of another stream, 10 MB of {kind}, ms"] = await longest_stall(proxy, body)
+                _, stall = await longest_stall(proxy, body)
+                figures[f"Longest stall of another stream, 10 MB of {kind}, ms"] = stall
                 assert name == "relay" or len(proxy.received) < 1e6, f"the {kind} result was not folded"
     sized = list(zip(bodies, turns, strict=True))
     bands = {high: [ms for body, ms in sized if low < len(body) / 1000 <= high] for low, high in pairwise((0, *SIZES))}

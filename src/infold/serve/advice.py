@@ -10,8 +10,9 @@ from infold.folders.protocol import Allowance, Context
 
 _PATIENCE = 30  # Results to try before saying it without a figure.
 _HOW = (
-    "To add it, start a coding agent with `infold wrap`. For a program of your own, set INFOLD_FULL=true, "
-    "register `infold mcp` as an MCP server, or list `infold.unfold_tool()` among your tools."
+    "To add it to a program of your own, set INFOLD_FULL=true, register `infold mcp` as an MCP server, or list "
+    "`infold.unfold_tool()` among your tools. `infold wrap` adds it to the coding agents that it knows. "
+    "That holds for new conversations: what has been sent stays as it is."
 )
 
 

@@ -33,7 +33,7 @@ def of_service(service: Service) -> Iterator[str]:
         yield "A proxy that you start yourself, with `infold service`:"
     for listener in service.listeners:
         yield f"  listen on {listener.address}, for {host_of(listener.origin)}"
-    yield f"  with the present value of {', '.join(service.environment)}"
+    yield f"  and keep these variables for it, as infold sees them now: {', '.join(service.environment)}"
 
 
 def of_changes(news: Iterable[Made]) -> Iterator[str]:

@@ -63,6 +63,8 @@ def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
     if checkpoints:
         made = counted(checkpoints, "checkpoint")
         lines.append(f"  That includes {made}. Each puts a record in place of old history, and drops its thinking.")
+    else:
+        lines.append("  No checkpoint would have been made. They save most, but only in long conversations.")
     return lines
 
 

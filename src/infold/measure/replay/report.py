@@ -15,7 +15,9 @@ from infold.measure.tables import table
 from infold.phrasing import counted, plain
 
 _UNITS = {"dollars": "In dollars", "weighted": "In weighted tokens"}
-_HEADS = "Without", "With infold", "Saved", "Worst case", "Fetches", "Keep-warm", "Checkpoints"
+_HEADS = "Without", "With infold", "Saved", "Least saved", "Fetches", "Refreshes", "Checkpoints"
+_BOUND_NOTE = "The bound rows are not options. They replay on {model}, which has other prices and allows no ageing."
+_LEGEND = "`infold wrap` uses checkpoint. Least saved is for one conversation. Refreshes are calls by keep-warm."
 
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -64,9 +66,9 @@ def show(run: Run, console: Console) -> None:
         lines = (_line(name, figures) for name, figures in summaries.items() if _unit(figures) == unit)
         table(console, (title, *_HEADS), lines)
     models = {scenario.model for name, scenario in run.scenarios.items() if name.startswith("bound")}
-    notes = [f"The bound scenarios run on {model}, whose thinking forbids ageing." for model in models]
+    notes = [_BOUND_NOTE.format(model=model) for model in models]
     notes += unpriced_note(run.outcomes)
-    notes.append("Estimates, from a model of the provider's cache.")
+    notes += [_LEGEND, "Estimates, from a model of the provider's cache."]
     console.print("", *map(plain, notes), sep="\n")
 
 

@@ -16,7 +16,7 @@ _CAUSES = {
     "infold": "infold shortened history",
     "unknown": "unknown",
 }
-_TOTALS_HEADS = "Requests", "Cost", "Weighted", "Saved (est.)", "Weighted (est.)", "Share"
+_TOTALS_HEADS = "Requests", "Cost", "Weighted", "Saved (est.)", "Weighted (est.)", "Share saved"
 
 
 def brief(report: Report) -> list[str]:
