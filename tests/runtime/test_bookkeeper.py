@@ -1,5 +1,6 @@
 import json
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from support.dialects import MESSAGES
 from infold import settings
 from infold.engine import Engine
 from infold.runtime.bookkeeper import Bookkeeper
+from infold.runtime.flight import Flight
 from infold.store import open_store
 from infold.wire import formats
 from infold.wire.model import Answer, Usage
@@ -101,3 +103,25 @@ def test_a_refusal_that_is_taken_in_late_does_not_make_its_retry_forgotten(books
     engine.answered(refused, Answer(529))
     following = engine.prepare(formats.MESSAGES, json.dumps(MESSAGES.request("ok", "next")).encode())
     assert following.plan.previous is retry.plan.turn
+
+
+def test_a_quick_next_request_starts_from_the_usage_of_an_answer_that_is_still_being_read(books, engine, monkeypatch):
+    monkeypatch.setattr("infold.engine.turns._LONGEST_WAIT", 60)
+
+    def prepared(*results):
+        return engine.prepare(formats.MESSAGES, json.dumps(MESSAGES.request(*results)).encode())
+
+    def read_slowly():
+        time.sleep(0.1)
+        return Answer(200, usage=Usage(input=50_000))
+
+    Flight(engine, prepared(), books).land(read_slowly)
+    turn = prepared("ok").plan.turn
+    assert turn.unseen_head > 49_000
+    assert turn.spent == 50_000
+
+
+def test_a_request_does_not_wait_for_good_for_an_answer_that_never_comes(books, engine):
+    first, second = (json.dumps(MESSAGES.request(*results)).encode() for results in ([], ["ok"]))
+    Flight(engine, engine.prepare(formats.MESSAGES, first), books)
+    assert engine.prepare(formats.MESSAGES, second).plan.turn.calls == 2

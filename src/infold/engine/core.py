@@ -108,6 +108,11 @@ class Engine:
         self.faults.warn_once(warnings.withdrawn(plan, answer))
         return self._prepare(exchange.request, plan.snapshot.options, exchange.expansion)
 
+    def expect_answer(self, exchange: Exchange) -> None:
+        """For a caller who will report the answer from another thread. The conversation's next request waits for it."""
+        if exchange.plan:
+            self._turns.expect_answer(exchange.plan.turn)
+
     def sent(self, exchange: Exchange) -> None:
         self._emit("sent", exchange)
 
@@ -131,6 +136,7 @@ class Engine:
                         late.append(title)
                     if answer is None:
                         late += lone.pins_of(plan)
+                self._turns.stop_expecting(plan.turn)
             closed.append(replace(exchange, answer=answer, row=row))
         with self.faults.contained("store"):
             self.store.record(turns, [exchange.row for exchange in closed if exchange.row], late)

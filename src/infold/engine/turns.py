@@ -1,5 +1,6 @@
 """Links a request to the one before it, by its content, and remembers when the provider last saw each prefix."""
 
+import threading
 from collections.abc import Mapping, Sequence
 
 from msgspec import structs
@@ -24,6 +25,7 @@ _CANDIDATES = 3  # So many of the last replies may have answered the previous re
 _MOST_INTERLEAVED = 40
 _SURELY_WARM = 60  # Seconds.
 _LATEST_RETRY = 1800
+_LONGEST_WAIT = 0.25  # Seconds. The ledger may be stuck behind a slow store, and a request must not be.
 _OVERHEAD = 1000  # Bytes.
 
 
@@ -56,6 +58,7 @@ class Turns:
         self._store = store
         self._by_key: Memo[tuple[str, str], Turn] = Memo(2 << 20)
         self._by_tip: Memo[str, tuple[Turn, ...]] = Memo(2 << 20)
+        self._unheard: Memo[tuple[str, str], threading.Event] = Memo(1 << 20)  # Sent, with no answer taken in yet.
         self._opened_by: Memo[str, Turn] = Memo(1 << 20)  # First requests, by the first call in their answers.
         self._held: Memo[str, Held] = Memo(4 << 20)  # By the id of a response, or of a conversation on the server.
         self._measured: Memo[str, Mapping[str, Measured]] = Memo(1 << 20)  # By conversation.
@@ -83,7 +86,26 @@ class Turns:
         if opening:
             related = [opening if _is_rival(turn, opening) else turn for turn in related]
         current = [turn for turn in related if not _is_of_an_earlier_run(turn, related, history)]
-        return max(current, key=lambda turn: (turn.calls, turn.head == head, turn.time, turn.used), default=None)
+        latest = max(current, key=lambda turn: (turn.calls, turn.head == head, turn.time, turn.used), default=None)
+        if latest and latest.items <= last_reply(history):
+            self._wait_for_answer(latest)
+        return latest
+
+    def _wait_for_answer(self, turn: Turn) -> None:
+        """A quick client sends its next request before the last answer's usage has been read, on another thread.
+
+        Each turn starts from the sizes and costs of the one before, so what it misses then is missing for good.
+        """
+        if heard := self._unheard.get((turn.key, turn.head)):
+            heard.wait(_LONGEST_WAIT)
+
+    def expect_answer(self, turn: Turn) -> None:
+        self._unheard.put((turn.key, turn.head), threading.Event(), _OVERHEAD)
+
+    def stop_expecting(self, turn: Turn) -> None:
+        if heard := self._unheard.get(key := (turn.key, turn.head)):
+            self._unheard.drop(key)
+            heard.set()
 
     def ending_in(self, tip: str, may_read: bool) -> Sequence[Turn]:
         """The requests whose last result has this lineage. Those in flight are known only to their own process."""

@@ -87,6 +87,7 @@ class Flight:
         self.exchange = exchange
         self._books = books
         self._landed = False
+        engine.expect_answer(exchange)
         books.sent(engine, exchange)
 
     def land(self, read: Callable[[], Answer | None]) -> None:
