@@ -161,6 +161,19 @@ def test_a_reference_to_dropped_text_is_written_out_and_a_later_read_comes_whole
     assert work.views[-1] == source(1)
 
 
+def test_a_recent_read_that_was_a_reference_is_quoted_as_it_came():
+    work = Work(**SMALL)
+    numbered = "".join(f"{n:6}\t{line}\n" for n, line in enumerate(source(99).splitlines(), 1))
+    work.call("Read", {"file_path": "/src/often.py"}, numbered)
+    for n in range(30):
+        work.call("Read", {"file_path": "/src/often.py"}, numbered)
+        work.read(n)
+        if work.row.checkpoint:
+            break
+    record = work.sent["messages"][0]
+    assert numbered.strip() in record["content"][0]["text"]
+
+
 def test_a_fork_shares_it_and_a_rewind_goes_out_as_it_did_before():
     work = at_turn_end()
     early, early_views = work.chat.messages[:9], work.views[:4]

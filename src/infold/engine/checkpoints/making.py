@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from infold import tokens
+from infold.calls import reads
 from infold.engine import seals
 from infold.engine.beginning import media_tokens
 from infold.engine.checkpoints import cutting, finding
@@ -171,7 +172,7 @@ def _make(situation: Situation, cut: Cut, fullness: float, judge: Callable[[Size
 
 def _shown(situation: Situation, cut: Cut) -> dict[Result, str]:
     """The views that the record may quote. None may refer to another result, since that one may be gone."""
-    setting, shown = situation.setting, {}
+    shown = {}
     for slot in situation.settled.slots:
         is_quoted = cut.quotes_recent and slot.index >= cut.recent_from
         if slot.pin.view is None or (is_quoted and slot.new and cut.quotes_unseen_whole):
@@ -179,8 +180,16 @@ def _shown(situation: Situation, cut: Cut) -> dict[Result, str]:
         if not slot.pin.refers and not slot.pin.aged:
             shown[slot.result] = slot.view
         elif is_quoted:
-            shown[slot.result] = setting.folding.fold(slot.result.text, setting.context(slot)).text
+            shown[slot.result] = _written_out(situation, slot)
     return shown
+
+
+def _written_out(situation: Situation, slot: Slot) -> str:
+    """A recent result without its references. A read keeps every line number, as it did beside those references."""
+    setting, original = situation.setting, slot.result.text
+    folded = setting.folding.fold(original, setting.context(slot))
+    is_exact_read = reads.numbers_its_lines(slot.call) and not folded.omits
+    return original if is_exact_read else folded.text
 
 
 def _tokens_dropped(request: Request, cut: int, thinking_from: int) -> int:
