@@ -123,7 +123,9 @@ class Gemini(Client):
     def set_up(self, machine, provider):
         machine.env |= {"GEMINI_API_KEY": KEY, "INFOLD_GEMINI_UPSTREAM": provider.url}
         quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
-        machine.configure(".gemini/settings.json", "// Mine.\n" + json.dumps(quiet))
+        # Its tool for skills can differ between two runs, which would make the cache cold on resuming.
+        steady = {"skills": {"enabled": False}}
+        machine.configure(".gemini/settings.json", "// Mine.\n" + json.dumps(quiet | steady))
 
     def add_tool(self, machine):
         advice = re.search(r"To add it: (.*)", machine.wrap(self.name, "--", "--version").stderr)[1]
