@@ -123,7 +123,7 @@ class Gemini(Client):
     def set_up(self, machine, provider):
         machine.env |= {"GEMINI_API_KEY": KEY, "INFOLD_GEMINI_UPSTREAM": provider.url}
         quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
-        # Its tool for skills can differ between two runs, which would make the cache cold on resuming.
+        # One tool's definition lists the skills, and can differ between two runs. The cache would then be cold.
         steady = {"skills": {"enabled": False}}
         machine.configure(".gemini/settings.json", "// Mine.\n" + json.dumps(quiet | steady))
 
