@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from infold import tokens
-from infold.calls import reads
 from infold.engine import seals
 from infold.engine.beginning import media_tokens
 from infold.engine.checkpoints import cutting, finding
@@ -19,6 +18,7 @@ from infold.engine.checkpoints.cutting import Cut
 from infold.engine.lineage import Slot
 from infold.engine.situation import Situation
 from infold.engine.snapshot import Snapshot
+from infold.folders.repeats import numbers
 from infold.policy import checkpoints, models
 from infold.policy.checkpoints import Limits, Sizes, Verdict
 from infold.store.records import Checkpoint
@@ -185,11 +185,11 @@ def _shown(situation: Situation, cut: Cut) -> dict[Result, str]:
 
 
 def _written_out(situation: Situation, slot: Slot) -> str:
-    """A recent result without its references. A read keeps every line number, as it did beside those references."""
+    """A recent result without its references. A read keeps all its line numbers if the model has seen it so."""
     setting, original = situation.setting, slot.result.text
     folded = setting.folding.fold(original, setting.context(slot))
-    is_exact_read = reads.numbers_its_lines(slot.call) and not folded.omits
-    return original if is_exact_read else folded.text
+    is_newly_thinned = numbers.NAME in folded.folders and numbers.NAME not in slot.pin.folders
+    return original if is_newly_thinned and not folded.omits else folded.text
 
 
 def _tokens_dropped(request: Request, cut: int, thinking_from: int) -> int:
