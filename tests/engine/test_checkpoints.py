@@ -161,7 +161,7 @@ def test_a_reference_to_dropped_text_is_written_out_and_a_later_read_comes_whole
     assert work.views[-1] == source(1)
 
 
-def test_a_recent_read_that_was_a_reference_is_quoted_as_it_came():
+def test_a_recent_read_that_was_a_reference_is_quoted_with_all_its_numbers():
     work = Work(**SMALL)
     numbered = "".join(f"{n:6}\t{line}\n" for n, line in enumerate(source(99).splitlines(), 1))
     work.call("Read", {"file_path": "/src/often.py"}, numbered)

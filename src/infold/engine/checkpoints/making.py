@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from infold import tokens
+from infold.calls import gutters
 from infold.engine import seals
 from infold.engine.beginning import media_tokens
 from infold.engine.checkpoints import cutting, finding
@@ -189,7 +190,9 @@ def _written_out(situation: Situation, slot: Slot) -> str:
     setting, original = situation.setting, slot.result.text
     folded = setting.folding.fold(original, setting.context(slot))
     is_newly_thinned = numbers.NAME in folded.folders and numbers.NAME not in slot.pin.folders
-    return original if is_newly_thinned and not folded.omits else folded.text
+    if is_newly_thinned and (gutter := gutters.gutter_of(slot.call, original)):
+        return numbers.in_full(folded.text, gutter)
+    return folded.text
 
 
 def _tokens_dropped(request: Request, cut: int, thinking_from: int) -> int:

@@ -62,6 +62,12 @@ def is_thinned(view: str) -> bool:
     return f": {SAYS}]\n" in view
 
 
+def in_full(view: str, gutter: Gutter) -> str:
+    """A thinned view with every line's number again. Its marker stays, since it may be the one with the id."""
+    lines = restored(view.split("\n"), gutter)
+    return "\n".join(lines).replace(f": {SAYS}]", ": exact text]", 1)
+
+
 def restored(lines: Sequence[str], gutter: Gutter = ARROW) -> list[str]:
     """Numbers the lines between two numbered ones, wherever there are just as many as the numbers leave room for."""
     whole = list(lines)
