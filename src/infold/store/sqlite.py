@@ -142,7 +142,9 @@ class SQLite:
         if self._connection is None:
             files.create(self._file)
             self._identity, self._patience = files.identity(self._file), patience
-            self._connection = sqlite3.connect(self._file, patience, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                self._file, timeout=patience, isolation_level=None, check_same_thread=False
+            )
             try:
                 self._set_up(self._connection)
             except BaseException as error:
