@@ -151,7 +151,7 @@ JOBS = json.dumps(nested(records(1)))
         ("with x as (select 1) delete from rows", "not authorized"),
         ("select 1 from rows; drop table rows", "one statement"),
         ("select * from sqlite_master", "prohibited"),
-        ("select * from pragma_database_list", "not authorized"),
+        ("select * from pragma_database_list", "not authorized|prohibited"),  # Its wording varies with the version.
         ("select load_extension('absent') from rows", "not authorized"),
     ],
 )
