@@ -13,6 +13,7 @@ from infold.engine.lineage import Slot
 from infold.engine.notes import Note
 from infold.engine.plan import Plan
 from infold.folders.protocol import Folded
+from infold.folders.repeats import headers, numbers, repeats
 from infold.policy import checkpoints, feedback
 from infold.policy.feedback import Advice, Evidence, Hints
 from infold.store import Store
@@ -21,7 +22,7 @@ from infold.wire.model import Call
 Event = Callable[[Evidence], None]
 
 _NOTE = "feedback"
-_NEVER_OMIT = ("repeats", "numbers", "wrappers")
+_NEVER_OMIT = (repeats.NAME, numbers.NAME, headers.NAME)
 _SAME_SIZE = 0.1  # A call that gives another amount of text is polling for news, not asking again.
 _RIGHT_AFTER = 120  # Seconds, where the conversation cannot be seen.
 

@@ -14,7 +14,6 @@ from infold.measure.trials.intervals import Interval, success_bounds
 
 Finding = Literal["no worse", "too few", "worse"]
 
-DEFAULT_MARGIN = 0.1
 _MOST_PAIRS = 1_000_000
 _GRAVITY: tuple[Finding, ...] = ("no worse", "too few", "worse")
 
