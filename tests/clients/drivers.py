@@ -119,13 +119,14 @@ class CodexWithOwnProvider(Codex):
 class Gemini(Client):
     name = "gemini"
     flags = ("--skip-trust", "--yolo", "--model", "gemini-3.1-pro-preview")
+    # One tool's definition lists the skills, and can differ between two runs. The cache would then be cold.
+    skills = False
 
     def set_up(self, machine, provider):
         machine.env |= {"GEMINI_API_KEY": KEY, "INFOLD_GEMINI_UPSTREAM": provider.url}
         quiet = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
-        # One tool's definition lists the skills, and can differ between two runs. The cache would then be cold.
-        steady = {"skills": {"enabled": False}}
-        machine.configure(".gemini/settings.json", "// Mine.\n" + json.dumps(quiet | steady))
+        skills = {"skills": {"enabled": self.skills}}
+        machine.configure(".gemini/settings.json", "// Mine.\n" + json.dumps(quiet | skills))
 
     def add_tool(self, machine):
         advice = re.search(r"To add it: (.*)", machine.wrap(self.name, "--", "--version").stderr)[1]
@@ -146,6 +147,10 @@ class Gemini(Client):
 
     def edit(self, path, old, new):
         return Use("replace", {"file_path": str(path), "instruction": "Mend it.", "old_string": old, "new_string": new})
+
+
+class GeminiWithSkills(Gemini):
+    skills = True
 
 
 class OpenCode(Client):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.timeout(900)
     [
         (drivers.Claude, "claude-code", "CLAUDE.md", "tool:Bash"),
         (drivers.CodexByWebSocket, "codex", "AGENTS.md", "tool:exec_command"),
-        (drivers.Gemini, "gemini", "GEMINI.md", "tool:run_shell_command"),
+        (drivers.GeminiWithSkills, "gemini", "GEMINI.md", "tool:run_shell_command"),
         (drivers.OpenCode, "opencode", "AGENTS.md", "tool:bash"),
     ],
     ids=["claude", "codex", "gemini", "opencode"],
