@@ -1,7 +1,7 @@
 """Runs the engine off the proxy's event loop, so that folding and store writes never stall a stream.
 
-Requests take turns on one thread: threads that share Python's lock only slow each other down, and the token counter
-keeps 17 MB for each. Spare threads take over while one job is slow, or where jobs mostly wait for a database server.
+Requests take turns on one thread: threads that share Python's lock only slow each other down. Spare threads take over
+while one job is slow, or where jobs mostly wait for a database server.
 """
 
 import asyncio
