@@ -1,6 +1,6 @@
 """Turns a request and its answer into a row of the ledger."""
 
-from collections import Counter
+from collections import defaultdict
 
 from infold.engine import contents, seals
 from infold.engine.lineage import Slot
@@ -71,7 +71,7 @@ def _add_makeup(row: Row, plan: Plan) -> None:
 
 
 def _removed(slots: list[Slot]) -> dict[str, int]:
-    removed: Counter[str] = Counter()
+    removed: defaultdict[str, int] = defaultdict(int)
     for slot in slots:
         if slot.dropped:
             removed[slot.call.name] += 0 if slot.result.is_fetch else slot.result.tokens

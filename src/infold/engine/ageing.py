@@ -76,8 +76,6 @@ class Ageing:
         if not decision.edits:
             rest_until = situation.turn.calls + _REST if decision.is_far else 0
             return Verdict(decision.reason, rest_until=rest_until, measured=measured)
-        if _is_shared(situation):
-            return Verdict("kept: a warm request shares this history", measured=measured)
 
         views = self._views(situation, choice, decision)
         for at, view in views.items():
@@ -144,12 +142,13 @@ def _reason_to_keep(situation: Situation) -> Verdict | None:
     # A client may hide the thinking from a fallback model, and show it again afterwards.
     if last_sent.bound or (turn.signed and not situation.model.binds_thinking):
         return Verdict("kept: thinking is bound to this history")
-    if previous is None or situation.terms.alive < 1:
-        return None
-    if previous.key == turn.key:
-        return Verdict("kept: a retry goes out as before")
-    if previous.calls < turn.calls <= previous.rest_until and not _room_needed(situation):
-        return Verdict(previous.gate, rest_until=previous.rest_until)
+    if previous and situation.terms.alive >= 1:
+        if previous.key == turn.key:
+            return Verdict("kept: a retry goes out as before")
+        if previous.calls < turn.calls <= previous.rest_until and not _room_needed(situation):
+            return Verdict(previous.gate, rest_until=previous.rest_until)
+    if _is_shared(situation):
+        return Verdict("kept: a warm request shares this history")
     return None
 
 
@@ -277,10 +276,8 @@ def _losses(situation: Situation) -> Callable[[int], int]:
     """For each item: the cached tokens, as they were sent, that cannot be read once it changes."""
     request, cache = situation.snapshot.request, situation.cache
     thinking_before = [0, *accumulate(situation.thinking)]
-    before = [
-        counted + round(thinking / situation.scale)
-        for counted, thinking in zip(situation.tokens_before, thinking_before, strict=True)
-    ]
+    pairs, scale = zip(situation.tokens_before, thinking_before, strict=True), situation.scale
+    before = [counted + round(thinking / scale) for counted, thinking in pairs]
     first_new = next((slot.index for slot in situation.settled.slots if slot.new), cache.cached)
     end = before[min(cache.cached, first_new)]
     if cache.rule.any_prefix:

@@ -5,7 +5,7 @@ The *prefix* is what a client sends before the first reply, apart from the user'
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -21,6 +21,7 @@ _LONGEST_PROMPT = 400_000  # Characters. A longer text is a document that the us
 OTHER_TOOLS = "tool:(others)"
 NOTHING = Item("system", ())
 
+_KINDS = {"call": "calls", "result": "results", "thinking": "thinking", "media": "media"}  # By the block's own kind.
 _MCP_SERVER = re.compile(r"mcp__(.+?)(?:__|$)|mcp_([^_]+)_")
 _SKILL_TOOLS = ("Skill", "skill", "activate_skill")
 _SKILL_LIST = re.compile(
@@ -95,22 +96,17 @@ def prefix(tools: Item, system: Item, items: Sequence[Item], client: str = "") -
 
 def history(items: Sequence[Item], prefix: Prefix) -> Counter[str]:
     """By kind, as the client sent it. Images and hidden thinking are left to the caller, who knows their sizes."""
-    kinds = Counter({"messages": -prefix.in_messages})
+    kinds = defaultdict(int, messages=-prefix.in_messages)  # Much quicker to add to than a Counter.
     replied = False
     for item in items:
-        replied = replied or item.role == "assistant"
-        if replied or item.role != "system":
-            for block in item.blocks:
-                kinds[kind_of(block, item)] += block.tokens
-    return kinds
-
-
-def kind_of(block: Block, item: Item) -> str:
-    if block.kind in ("call", "result"):
-        return f"{block.kind}s"
-    if block.kind in ("thinking", "media"):
-        return block.kind
-    return "replies" if item.role == "assistant" else "messages"
+        said = "messages"
+        if item.role == "assistant":
+            replied, said = True, "replies"
+        elif item.role == "system" and not replied:
+            continue
+        for block in item.blocks:
+            kinds[_KINDS.get(block.kind, said)] += block.tokens
+    return Counter(kinds)
 
 
 def _tools_in(block: Block, client: str) -> Iterator[tuple[str, str, int]]:

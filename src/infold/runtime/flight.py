@@ -43,7 +43,7 @@ class Incoming:
     @property
     def rests_on_answers(self) -> bool:
         """Whether it may name an earlier response in place of the history, so that the engine must have read that."""
-        return self.wire.holds_history or b'"thread"' in self.body
+        return self.wire.holds_history or b"previous_message_id" in self.body
 
 
 @dataclass(frozen=True)

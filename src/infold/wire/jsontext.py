@@ -25,6 +25,8 @@ _BEFORE_ELEMENT = re.compile(rb"\s*[\[,]\s*(?=[^\s\]])")
 _EMPTY = re.compile(rb"\s*[\[{]\s*[\]}]")
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+_WRITER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SORTING_WRITER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 _REFUSED = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 
 
@@ -38,14 +40,14 @@ def loads(data: bytes) -> Any:
 
 
 def dumps(value: Any, sort_keys: bool = False) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
+    text = (_SORTING_WRITER if sort_keys else _WRITER).encode(value)
     return text.encode(errors="backslashreplace")  # Which spells a lone surrogate as JSON does.
 
 
 def spelled(value: Any) -> str:
     """A value as the text that a model reads. Empty if it is nested too deeply to write."""
     try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return _WRITER.encode(value)
     except RecursionError:
         return ""
 

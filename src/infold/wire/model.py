@@ -154,13 +154,17 @@ class Item:
         return tuple(media for block in self.blocks for media in block.media)
 
     @lazy
-    def _result_spans(self) -> dict[Path, Span]:
+    def _spans(self) -> dict[Path, Span]:
+        """Those of its results, found in one scan, and any other that has been asked for."""
         paths = [result.path for block in self.blocks for result in block.results]
         return dict(zip(paths, jsontext.locate(self.raw, paths), strict=True))
 
     def locate(self, path: Path) -> Span:
         """Where the value at `path` lies in `raw`."""
-        return self._result_spans.get(path) or jsontext.locate(self.raw, [path])[0]
+        span = self._spans.get(path)
+        if span is None:
+            span = self._spans[path] = jsontext.locate(self.raw, [path])[0]
+        return span
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,6 @@ body that starts like a recent one is scanned only from there on.
 import threading
 from dataclasses import replace
 
-from infold.memo import Memo
 from infold.wire.base import Wire
 from infold.wire.jsontext import Span
 from infold.wire.request import ITEM_OVERHEAD, Fields, KnownItems, Request, read
@@ -22,7 +21,7 @@ _ALWAYS_RECENT = 2  # Kept whatever their size, since the largest requests gain 
 
 class Reader:
     def __init__(self) -> None:
-        self._items: KnownItems = Memo(_ITEM_BYTES)
+        self._items = KnownItems(_ITEM_BYTES)
         self._recent: tuple[Request, ...] = ()  # The latest first.
         self._lock = threading.Lock()
 

@@ -14,11 +14,30 @@ from infold.wire.model import Item, Traits
 
 ITEM_OVERHEAD = 1000  # Bytes of memory that an item takes beyond its text.
 
-# Items that have been read, by their kind and their bytes.
-KnownItems = Memo[tuple[str, bytes], Item]
-
+_MARKED_BYTES = 1 << 19
 _BOM = b"\xef\xbb\xbf"
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)|/model/(.+)/(?:invoke|converse|count-tokens)")
+
+
+class KnownItems:
+    """Items that have been read, by their kind and their bytes.
+
+    A breakpoint moves on with each request, so an item that has one is seldom seen again. Few of those are kept.
+    """
+
+    def __init__(self, budget: int = 0) -> None:
+        self._plain: Memo[tuple[str, bytes], Item] = Memo(budget)
+        self._marked: Memo[tuple[str, bytes], Item] = Memo(min(budget, _MARKED_BYTES))
+
+    def expect(self, size: int) -> None:
+        self._plain.expect(size)
+
+    def get(self, kind: str, raw: bytes) -> Item | None:
+        return self._plain.get((kind, raw)) or self._marked.get((kind, raw))
+
+    def put(self, kind: str, item: Item, is_passing: bool) -> Item:
+        memo = self._marked if is_passing else self._plain
+        return memo.put((kind, item.raw), item, len(item.raw) + ITEM_OVERHEAD)
 
 
 class Fields(Mapping[str, Any]):
@@ -96,17 +115,18 @@ class Request:
 def read(wire: Wire, body: bytes, path: str = "", known: KnownItems | None = None) -> Request | None:
     """None for a body that is not JSON or not in the wire's shape. `known` spares reading an item twice."""
     try:
-        return _read(wire, body, path, Memo(0) if known is None else known)
+        return _read(wire, body, path, known or KnownItems())
     except ValueError:
         return None
 
 
 def _read(wire: Wire, body: bytes, path: str, known: KnownItems) -> Request | None:
     def item_of(kind: str, raw: bytes, reader: Callable[[Any], Item]) -> Item:
-        key = f"{wire.name} {kind}", raw
-        if item := known.get(key):
+        kind_on_wire = f"{wire.name} {kind}"
+        if item := known.get(kind_on_wire, raw):
             return item
-        return known.put(key, replace(reader(jsontext.loads(raw)), raw=raw), len(raw) + ITEM_OVERHEAD)
+        item = replace(reader(jsontext.loads(raw)), raw=raw)
+        return known.put(kind_on_wire, item, is_passing=kind == "item" and item.ttl is not None)
 
     def field(name: str) -> bytes:
         return fields.raw(name) if name in fields.spans else b"null"
