@@ -9,9 +9,10 @@ from collections import Counter
 from functools import cache
 
 from infold.measure.trials import intervals
-from infold.measure.trials.verdict import DEFAULT_MARGIN, judge
+from infold.measure.trials.verdict import judge
 
 TASKS = 15
+MARGIN = 0.1  # The default of `infold eval`.
 COST_RATIO = 0.8
 
 
@@ -19,7 +20,7 @@ COST_RATIO = 0.8
 def judged(gained, lost, pairs):
     arm = [True] * gained + [False] * lost + [True] * (pairs - gained - lost)
     baseline = [False] * gained + [True] * (pairs - gained)
-    return judge(arm, baseline, DEFAULT_MARGIN)
+    return judge(arm, baseline, MARGIN)
 
 
 def holds(interval, truth):
@@ -53,7 +54,7 @@ def main(trials=2000):
     suites = {"easy": [0.99] * TASKS, "mixed": [0.35 + 0.6 * task / (TASKS - 1) for task in range(TASKS)]}
     for name, chances in suites.items():
         for repeats in (1, 3, 10):
-            for loss in (0, DEFAULT_MARGIN, 0.3):
+            for loss in (0, MARGIN, 0.3):
                 counts = Counter()
                 for _ in range(trials):
                     counts.update(simulate(rng, repeats, chances, loss))
