@@ -28,7 +28,7 @@ import infold
 from infold import cli, markers, settings
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # These install, test or benchmark the project, or need Docker or a real client. The scripts in .ci are their place.
 # The examples of `infold eval` are run by its own tests.
 NOT_RUN = re.compile(
@@ -47,7 +47,7 @@ def shell_lines(page):
 
 
 def name(page):
-    return page.name
+    return page.relative_to(ROOT).as_posix()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console", "python")], ids=name)
@@ -135,7 +135,7 @@ def test_commands_in_prose_exist_with_their_flags(page):
         assert set(re.findall(r"--[\w-]+", rest.partition(" -- ")[0])) <= flags | {"--help"}, (command, rest)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/integrations.md", ROOT / "docs/full.md"], ids=name)
+@pytest.mark.parametrize("page", [ROOT / "docs/own-agent.md"], ids=name)
 async def test_the_attached_client_folds(page, provider, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
@@ -150,7 +150,7 @@ async def test_the_attached_client_folds(page, provider, monkeypatch):
 
 
 async def test_the_example_plug_ins_work_once_registered(provider, tmp_path):
-    page = ROOT / "docs/extending.md"
+    page = ROOT / "docs/internals/extending.md"
     (tmp_path / "my_package.py").write_text("\n".join(text for _, text in blocks(page, "python")))
     groups = tomllib.loads(blocks(page, "toml")[0][1])["project"]["entry-points"]
     (info := tmp_path / "my_package-1.dist-info").mkdir()
