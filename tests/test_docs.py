@@ -30,9 +30,9 @@ from infold import cli, markers, settings
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # These install, test or benchmark the project, or need Docker or a real client. The scripts in .ci are their place.
-# The examples of `infold eval` are run by its own tests.
+# `infold demo` and the examples of `infold eval` are run by their own tests.
 NOT_RUN = re.compile(
-    r"\b((un)?install|eval|pip|pytest|ruff|mypy|lint-imports|docker)\b|\.ci/|benchmarks/|infold\.example"
+    r"\b((un)?install|demo|eval|pip|pytest|ruff|mypy|lint-imports|docker)\b|\.ci/|benchmarks/|infold\.example"
 )
 
 
