@@ -1,9 +1,17 @@
+import compileall
+import gc
 import os
+import sys
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support.dialects import DIALECTS
 from support.loopback import providing, proxying
+
+import infold
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -19,6 +27,31 @@ def pytest_xdist_auto_num_workers(config):
     if config.args_source is pytest.Config.ArgsSource.ARGS:
         return 0
     return min(os.cpu_count() or 1, MOST_WORKERS)
+
+
+def pytest_configure(config):
+    """Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile infold again."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(Path(infold.__file__).parent, quiet=2)
+    # The collector's usual pace takes a tenth of the time, in a process that holds every SDK and every test.
+    gc.set_threshold(20_000, 10, 10)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def entry_points_read_once():
+    """Each new engine looks through every installed package for plug-ins. Only another `sys.path` finds others."""
+
+    @cache
+    def read(group, search_path):
+        return entry_points(group=group)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("infold.engine.extensions.entry_points", lambda group: read(group, tuple(sys.path)))
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ from aiohttp import web
 
 from infold import settings
 from infold.serve.proxy import running
+from support import commands
 from support.dialects import dialect_of, results_in
 
 
@@ -107,5 +108,4 @@ def proxy_process(upstream, *flags, env=None):
 
 def infold(*arguments, stdin=b"", env=None):
     """Runs the CLI to its end."""
-    command = [sys.executable, "-m", "infold", *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, env=os.environ | (env or {}), check=False)
+    return commands.run(arguments, stdin, os.environ | (env or {}))

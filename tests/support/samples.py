@@ -3,8 +3,10 @@
 import json
 import random
 import re
+from functools import lru_cache
 
 
+@lru_cache(maxsize=32)
 def rows(count=400, seed=0):
     """A JSON array with one failure in it: smaller as a lossless table, and much smaller as a selection."""
     pick = random.Random(seed)
@@ -26,6 +28,7 @@ def omits(view):
     return len(set(re.findall(r"\b[0-9a-f]{12}\b", view))) < 300
 
 
+@lru_cache(maxsize=32)
 def source(functions=40, seed=0):
     pick = random.Random(seed)
     return "".join(

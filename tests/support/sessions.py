@@ -1,10 +1,11 @@
 """Writes transcripts as Claude Code does."""
 
 import json
-import subprocess
-import sys
+import os
 import uuid
 from datetime import UTC, datetime
+
+from support import commands
 
 
 def write_lines(path, records):
@@ -58,6 +59,9 @@ def hits(last, first=1):
     return "\n".join(f"logs/job.log:{n}:TimeoutError in worker {n * 7} after retry" for n in range(first, last + 1))
 
 
-def infold(*arguments, **options):
-    command = [sys.executable, "-m", "infold", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", **options)
+def infold(*arguments, cwd=None, env=None):
+    """Runs the CLI to its end, and gives its output as text."""
+    done = commands.run(arguments, b"", env or os.environ, cwd)
+    done.stdout = done.stdout.decode(errors="replace").replace(os.linesep, "\n")
+    done.stderr = done.stderr.decode(errors="replace").replace(os.linesep, "\n")
+    return done
