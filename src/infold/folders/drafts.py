@@ -70,10 +70,10 @@ class Drafter:
         elif self._care == "mixed":
             yield from self._of_pieces(list(sections.around_hits(part.text, reads.search_patterns(call))), part)
         elif reads.may_print(call, part.text):
-            self._note(part, "kept exact, since it may be a file that the command was given")
+            self._note(_span_of(part), "kept exact, since it may be a file that the command was given")
             yield Drafts(Draft((part,)))
         elif prose.is_fetched_document(part.text, call):
-            self._note(part, "kept whole, since it is a document that was fetched")
+            self._note(_span_of(part), "kept whole, since it is a document that was fetched")
             yield Drafts(Draft((part,)))
         elif reads.numbers_its_lines(call) and (bare := prefixes.without_numbers(part.text)):
             yield self._of_numbered(part, bare)
@@ -143,7 +143,7 @@ class Drafter:
             except Declined:
                 continue
             if view is not None and view.text.strip():  # Providers refuse an empty result.
-                self._note(part, f"cleaned by {folder.name}")
+                self._note(_span_of(part), f"cleaned by {folder.name}")
                 return view.text, (folder.name,)
         return part.text, ()
 
@@ -151,8 +151,9 @@ class Drafter:
         part = plain.parts[0]
         if not self._is_nested and (envelope := wrappers.opened(part.text)):
             return self._of_envelope(plain, *envelope)
+        where = _span_of(part)
         if source.looks_like_source(part.text):
-            self._note(part, "kept exact, since it looks like source code")
+            self._note(where, "kept exact, since it looks like source code")
             return Drafts(plain)
 
         allowance = self._context.allowance
@@ -164,12 +165,12 @@ class Drafter:
             try:
                 offer = self._offer(folder, section)
             except Declined as why:
-                self._note(part, f"{folder.name} declined: {why}")
+                self._note(where, f"{folder.name} declined: {why}")
                 continue
             if offer.lossless or offer.omitting:
-                self._note(part, f"taken by {folder.name}")
+                self._note(where, f"taken by {folder.name}")
                 return _drafts_of(offer, plain, folder.name)
-            self._note(part, f"{folder.name} has no smaller view")
+            self._note(where, f"{folder.name} has no smaller view")
             if hint.detail > 1:
                 may_omit = False  # The model has wanted more of this kind, so a later folder must not show less.
         return Drafts(plain)
@@ -192,9 +193,13 @@ class Drafter:
                 omitting = _ending_like(view, section)
         return _worthwhile(lossless, omitting, section)
 
-    def _note(self, part: Part, says: str) -> None:
-        last_line = part.first_line + part.text.count("\n", 0, len(part.text) - 1)
-        self.notes.append(f"{markers.span(part.first_line, last_line)}: {says}")
+    def _note(self, where: str, says: str) -> None:
+        self.notes.append(f"{where}: {says}")
+
+
+def _span_of(part: Part) -> str:
+    last_line = part.first_line + part.text.count("\n", 0, len(part.text) - 1)
+    return markers.span(part.first_line, last_line)
 
 
 def _worthwhile(lossless: View | None, omitting: View | None, section: Section) -> _Offer:

@@ -74,9 +74,9 @@ def fold(original: str, context: Context, shown: Sequence[Shown], folders: Seque
     if care == "exempt":
         return reports.without_repeat(original, context, shown) or Folded(original, reason=f"exempt: {why}")
 
-    folded = _of_output(original, context, shown, folders)
-    unwrapped = None if folded.omits else headers.unwrapped(original, context.call)
-    if unwrapped is None:
+    unwrapped = headers.unwrapped(original, context.call)
+    folded = _of_output(original, context, shown, folders, must_omit=unwrapped is not None)
+    if unwrapped is None or folded.omits:
         return _with_wrappers(headers.shortened(folded.text, original, context.call), folded)
     # Its lines are not the original's, which a marker would have to count, so this view omits nothing.
     folded = _of_output(unwrapped, replace(context, allowance=None), shown, folders)
@@ -95,12 +95,19 @@ def _reason(omits: bool, names: Sequence[str]) -> str:
     return f"{'omitted' if omits else 'lossless'}: {', '.join(names)}"
 
 
-def _of_output(original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder]) -> Folded:
+def _of_output(
+    original: str, context: Context, shown: Sequence[Shown], folders: Sequence[Folder], must_omit: bool = False
+) -> Folded:
+    """With `must_omit` the caller has no use for a lossless view, so work stops once no other can come of it."""
     if len(original) < MIN_SIZE:
         return Folded(original, reason="too small")
+    if must_omit and context.allowance is None:
+        return Folded(original)
     care, why = reads.care_of(context.call, len(original))
     drafter = Drafter(context, folders, care)
     whole, brief = drafter.drafts(wrappers.split(original))
+    if must_omit and brief is None:
+        return Folded(original)
     notes = (f"kept exact: {why}", *drafter.notes) if why else tuple(drafter.notes)
     referred = repeats.refer(whole.parts, original, context, shown)
     text = referred.text

@@ -8,7 +8,7 @@ from typing import NamedTuple
 _HIT = r"(?:[^\s:]{1,300}:\d{1,9}:|[^\s:]{1,300}?-\d{1,9}-)"
 _HITS = rf"(?P<hits>(?=[^\s:]{{0,300}}[./][A-Za-z])(?:{_HIT}.*+\n?(?:--\n)?){{4,}}+)"
 _BLOCK = re.compile(
-    r"""(?<![^\n-])(?:  # One quick test rules out nearly every place.
+    r"""[\n-](?:  # The character before a block. Starting with it lets a search skip ahead, many times faster.
     (?P<diff>^(?:diff[ ]-|commit[ ][0-9a-f]{40}|---[ ].*+\n\+\+\+[ ]|@@[ ]-\d).*+\n?
         (?:(?:[-+ \\\r\n]|@@|diff[ ]|index[ ]|commit[ ]|(?:new|old|deleted)[ ](?:file|mode)|similarity|rename[ ]|copy[ ]
         |Binary[ ]files|Author|Commit|Date:|Merge:)(?:(?<=\n)|.*+\n?))*+)
@@ -35,9 +35,7 @@ class _Block(NamedTuple):
 
 
 def split(text: str, command: str) -> list[str]:
-    blocks = [
-        _Block(found.lastgroup, *found.span(found.lastgroup)) for found in _BLOCK.finditer(text) if found.lastgroup
-    ]
+    blocks = list(_blocks(text))
     if sum(block.kind == "record" for block in blocks) >= _MANY_RECORDS:
         blocks = [block for block in blocks if block.kind != "record"]
     blocks = [block for block in blocks if not _is_compilers(block, text)]
@@ -47,6 +45,14 @@ def split(text: str, command: str) -> list[str]:
         blocks = [block for block in blocks if block.kind == "diff"]
     cuts = [position for block in blocks for position in (block.start, block.stop)]
     return _cut(text, [*cuts, *_titles(text, command)])
+
+
+def _blocks(text: str) -> Iterator[_Block]:
+    padded = "\n" + text  # The first line needs a character before it too.
+    position = 0
+    while found := _BLOCK.search(padded, position):
+        position = found.end() - 1  # That is the block's end in `text`, and its last character in `padded`.
+        yield _Block(found.lastgroup or "", found.start(), position)
 
 
 def _is_compilers(block: _Block, text: str) -> bool:

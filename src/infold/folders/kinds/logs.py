@@ -15,9 +15,11 @@ from infold.folders.protocol import Declined, Section
 from infold.wire.model import Call
 
 _STAMPED = re.compile(
-    r"\d:\d\d:\d\d|\d{4}[-/.年]\d\d?[-/.月]\d\d|^\[ {0,8}\d+\.\d+s?\]|^\W?1\d{9}|\blevel=\w|^[VDIWE]/\w"
-    r"|\b(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|SEVERE)[ \]:|]|^(?:npm|yarn|pnpm) [a-zA-Z]+!? "
+    r"^(?:\[ {0,8}\d+\.\d+s?\]|\W?1\d{9}|[VDIWE]/\w|(?:npm|yarn|pnpm) [a-zA-Z]+!? )"
+    r"|\d(?::\d\d:\d\d|\d{3}[-/.年]\d\d?[-/.月]\d\d)"
+    r"|\b(?:level=\w|(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|SEVERE)[ \]:|])"
 )
+_OPENS_VALUE = re.compile(r"[\"'(]")
 _NUMBERED = re.compile(r" {0,8}\d+(?:\t|→|[:-](?!\d)| ?\| )")
 _OPENING = re.compile(r"(?m)^(?:=+ test session starts|TAP version|bun test v| ?RUN +v\d|-+\n T E S T S)")
 _RUNNER = re.compile(
@@ -133,10 +135,10 @@ def _is_stamped(line: str, body: str) -> bool:
     """Whether a time, level or tag starts the line. One inside quotes or brackets may be a value in source code."""
     if len(body) < len(line.rstrip()) and not line.startswith(" "):
         return True
-    found = _STAMPED.search(line, 0, 80)
-    if found is None or line.startswith((" ", "\t", "{")):
+    if line.startswith((" ", "\t", "{")):
         return False
-    return not re.search(r"[\"'(]", line[: found.start()])
+    found = _STAMPED.search(line, 0, 80)
+    return found is not None and not _OPENS_VALUE.search(line, 0, found.start())
 
 
 def _is_repetitive(sample: tuple[str, ...]) -> bool:

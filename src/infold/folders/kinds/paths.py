@@ -1,14 +1,13 @@
 """Lists of paths (find, glob, git ls-files, du), grouped by folder. No name is split."""
 
 import heapq
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from infold.folders.layouts import Entry, Group, Layout, Regrouping, Rewriting, whole_line
-from infold.folders.lines import signals
+from infold.folders.lines import signals, starts
 from infold.folders.lines.splitting import join, lines_of, split
 from infold.folders.protocol import Declined, Section
 
@@ -61,10 +60,15 @@ def size_of_names(listed: Sequence[Listed]) -> int:
     return sum(len(item.name) + 1 for item in listed)
 
 
+def folder_of_all(paths: Sequence[str]) -> str:
+    """The deepest folder that holds all the paths, with its closing slash. They may be another system's."""
+    start = starts.common_start(paths)
+    return start[: max(start.rfind("/"), start.rfind("\\")) + 1]
+
+
 def common_folder(paths: Sequence[str]) -> str:
     """The folder that holds all the paths, if stating it once is a saving."""
-    start = os.path.commonprefix(paths)  # noqa: RUF071
-    folder = start[: max(start.rfind("/"), start.rfind("\\")) + 1]
+    folder = folder_of_all(paths)
     is_saving = len(folder) > 3 and len(folder) * (len(paths) - 1) > 20
     return folder if is_saving else ""
 

@@ -78,13 +78,15 @@ def _last_screen_start(lines: list[str]) -> int | None:
     top = next(line for line, count in counts.items() if count == screens and line)
     starts = [index for index, line in enumerate(lines) if line == top]
     before, start = starts[-2:]
-    if start - before < _MIN_SCREEN or _are_records(lines, starts):
+    if start - before < _MIN_SCREEN:
         return None
     if len(lines) - start < (start - before) / 2 and screens > 2:  # The last one is cut short.
         start = before
     last, earlier = set(lines[start:]), lines[:start]
     repeated = sum(len(line) for line in earlier if line in last)
-    return start if repeated >= _REPEATED * sum(map(len, earlier)) else None
+    if repeated < _REPEATED * sum(map(len, earlier)) or _are_records(lines, starts):
+        return None
+    return start
 
 
 def _are_records(lines: list[str], starts: Sequence[int]) -> bool:

@@ -5,10 +5,10 @@
 … step 2
 """
 
-import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import compress, count, takewhile
+from operator import ne
 
 from infold.folders.layouts import Rewriting
 from infold.folders.lines import signals
@@ -20,6 +20,7 @@ _STATES = f"{_DITTO}="
 LEGEND = f"a leading {_DITTO} stands for the text after the last {_STATES}"
 
 _SHORTEST_START = 16  # Characters.
+_LONGEST_START = 300
 _IN_SIGHT = 8  # Lines. A start that has not been used for longer is stated again.
 _LOOK_AHEAD = 12  # Lines.
 _UP_TO_LAST_BREAK = re.compile(r".*[\s:/\\]", re.DOTALL)
@@ -99,17 +100,23 @@ def _best_start(lines: Sequence[str], known: int, shortest: int) -> str:
     if len(alike) < 3:
         return ""
     best, most = "", 0
-    for count in {3, 6, len(alike)}:
-        start = _shared_start(alike[:count])
-        saving = min(count, len(alike)) * (len(start) - max(known, 4)) - len(start) - 24
+    for taken in {3, 6, len(alike)}:
+        start = _shared_start(alike[:taken])
+        saving = min(taken, len(alike)) * (len(start) - max(known, 4)) - len(start) - 24
         if saving > most and len(start.strip()) >= shortest - 2:
             best, most = start, saving
     return best
 
 
+def common_start(texts: Sequence[str], longest: int | None = None) -> str:
+    """What all the texts start with. The first and the last in sorted order are the two that differ soonest."""
+    low, high = min(texts, default="")[:longest], max(texts, default="")
+    differences = compress(count(), map(ne, low, high))
+    return low[: next(differences, len(low))]
+
+
 def _shared_start(lines: Sequence[str]) -> str:
-    shared = os.path.commonprefix([line[:300] for line in lines])  # noqa: RUF071
-    found = _UP_TO_LAST_BREAK.match(shared)
+    found = _UP_TO_LAST_BREAK.match(common_start(lines, _LONGEST_START))
     if not found:
         return ""
     return found[0].removesuffix(" ")  # A space costs no token at the start of the next word.

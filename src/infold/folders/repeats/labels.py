@@ -29,7 +29,7 @@ class Label:
 def label_of(source: Shown, call: Call, shown: Sequence[Shown]) -> Label:
     """`call` is the one whose result is being folded."""
     name = _name(source.call)
-    peers = (one for one in shown if one.call.name == source.call.name and one.is_argument == source.is_argument)
+    peers = [one for one in shown if one.is_argument == source.is_argument and one.call.name == source.call.name]
     alike = [one for one in peers if _name(one.call) == name and not _is_own_header(one, call)]
 
     if source.is_argument and _is_same(source.call, call):

@@ -7,7 +7,7 @@ import sys
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -95,12 +95,15 @@ def _indexed(lines: Lines, barriers: set[int], barrier_hash: int) -> tuple[_Inde
 
 
 def _anchors(hashes: list[int], sizes: list[int]) -> list[Anchor]:
-    anchors = [(hashes[at], at) for at, size in enumerate(sizes) if size >= _LONG_LINE]
-    for at, triple in enumerate(zip(hashes, hashes[1:], hashes[2:], strict=False)):
-        is_large = sizes[at] + sizes[at + 1] + sizes[at + 2] >= _ANCHOR_SIZE
-        if is_large or (sizes[at] > 1 and triple[0] == triple[1] == triple[2]):
-            anchors.append((hash(triple), at))
-    return sorted(anchors, key=itemgetter(1))
+    long_lines = [(hashes[at], at) for at, size in enumerate(sizes) if size >= _LONG_LINE]
+    triples = zip(hashes, hashes[1:], hashes[2:], strict=False)
+    totals = map(add, map(add, sizes, sizes[1:]), sizes[2:])
+    telling_triples = [
+        (hash(triple), at)
+        for at, triple, total in zip(range(len(hashes)), triples, totals, strict=False)
+        if total >= _ANCHOR_SIZE or (sizes[at] > 1 and triple[0] == triple[1] == triple[2])
+    ]
+    return sorted(long_lines + telling_triples, key=itemgetter(1))
 
 
 def _sources(index: _Index, shown: Sequence[Shown]) -> list[Shown]:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from infold import markers
 from infold.folders.repeats.prefixes import Lines
-from infold.memo import lazy
 
 _SHORTEST_QUOTE = 6  # Characters. A shorter line, such as "}" or "end", is no landmark.
 _QUOTE_LENGTHS = (12, 24, 40, 64, 100)  # Each is tried in turn, and extended to the end of a word.
@@ -59,7 +58,7 @@ class Finder:
     def by_quotes(self, start: int, stop: int) -> Place | None:
         """The place may be a few lines smaller than what was asked for, at either end."""
         for first in range(start, min(start + _MAX_TRIMMED, stop)):
-            if len(self._text(first)) < _SHORTEST_QUOTE:
+            if len(self.lines.texts[first]) < _SHORTEST_QUOTE:
                 continue
             end, closing = self._closing(first, stop)
             opening = self.opening(first, end)
@@ -73,21 +72,21 @@ class Finder:
     def opening(self, start: int, stop: int) -> str | None:
         """The shortest quote of the first line that leads to this passage and to no other."""
         passage = self.lines.bodies[start:stop]
-        for quote in _quotes(self._text(start)):
+        for quote in _quotes(self.lines.texts[start]):
             found = self._starting_with(quote)
             if found is None or any(self.lines.bodies[at : at + len(passage)] != passage for at in found):
                 continue
             if not self._misleads_in_rivals(quote, start, stop):
-                return _quoted(quote, self._text(start))
+                return _quoted(quote, self.lines.texts[start])
         return None
 
     def _closing(self, start: int, stop: int) -> tuple[int, str | None]:
         """Where the passage can end: after a line whose start no earlier line of the passage shares."""
         for last in range(stop - 1, max(start, stop - 1 - _MAX_TRIMMED), -1):
-            earlier = [self._text(at) for at in range(start, last)]
-            for quote in _quotes(self._text(last)):
-                if not any(text.startswith(quote) for text in earlier):
-                    return last + 1, _quoted(quote, self._text(last))
+            earlier = "\n" + "\n".join(self.lines.texts[start:last])
+            for quote in _quotes(self.lines.texts[last]):
+                if f"\n{quote}" not in earlier:
+                    return last + 1, _quoted(quote, self.lines.texts[last])
         return start + 1, None
 
     def _misleads_in_rivals(self, quote: str, start: int, stop: int) -> bool:
@@ -100,26 +99,20 @@ class Finder:
 
     def _starting_with(self, quote: str) -> list[int] | None:
         """The lines in view that start so, or None if there are too many."""
+        texts = self.lines.texts
         while self._in_view:
             for at in self._in_view.pop():
-                self._positions.setdefault(self._text(at), []).append(at)
+                self._positions.setdefault(texts[at], []).append(at)
 
         found: list[int] = []
-        index = bisect_left(self._sorted_texts, quote)
-        for count, text in enumerate(self._sorted_texts[index : index + _MAX_ALIKE + 1]):
+        index = bisect_left(self.lines.sorted_texts, quote)
+        for count, text in enumerate(self.lines.sorted_texts[index : index + _MAX_ALIKE + 1]):
             if not text.startswith(quote):
                 break
             found += self._positions.get(text, [])[: _MAX_ALIKE + 1]
             if count == _MAX_ALIKE or len(found) > _MAX_ALIKE:
                 return None
         return found
-
-    def _text(self, at: int) -> str:
-        return self.lines.bodies[at].strip()
-
-    @lazy
-    def _sorted_texts(self) -> list[str]:
-        return sorted({body.strip() for body in self.lines.bodies})
 
 
 def _quotes(text: str) -> Iterator[str]:

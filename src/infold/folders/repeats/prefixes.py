@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from infold.folders.repeats import numbers
-from infold.memo import lazy
+from infold.memo import Memo, lazy
 
 _PREFIX = re.compile(
     r"""\n(?:
@@ -22,6 +22,7 @@ _HIT = re.compile(r"(?:L| +Line )?\d{1,9}[:-]|:|--\r?$")
 _HUNK_STARTS = ("@@", "*** Add File", "*** Update File")
 _DITTO = "…"
 _DITTO_HEADING = "…="
+_REMEMBERED = 1 << 17  # Characters of text whose lines are kept. An agent quotes a few recent results again and again.
 
 
 class Lines:
@@ -37,13 +38,21 @@ class Lines:
             found.append(len(self.raws) - 1)
         return found
 
+    @lazy
+    def texts(self) -> list[str]:
+        """Each body without the white space around it, as it would be quoted."""
+        return list(map(str.strip, self.bodies))
+
+    @lazy
+    def sorted_texts(self) -> list[str]:
+        return sorted(set(self.texts))
+
     def size(self, start: int, stop: int) -> int:
         """In characters, with the line feeds."""
         return self._offsets[stop] - self._offsets[start] + stop - start
 
     def prefix(self, at: int) -> str:
-        raw = self.raws[at]
-        return raw[: len(raw) - len(self.bodies[at])]
+        return self.raws[at].removesuffix(self.bodies[at])
 
     def number(self, at: int) -> int | None:
         found = _NUMBER.search(self.prefix(at))
@@ -75,11 +84,21 @@ class Lines:
         return [0, *accumulate(map(len, self.raws))]
 
     @lazy
-    def _number_counts(self) -> Counter[int | None]:
-        return Counter(self.number(at) for at in range(len(self.raws)))
+    def _number_counts(self) -> Counter[int]:
+        prefixes = map(str.removesuffix, self.raws, self.bodies)
+        return Counter([int(found[1]) for found in map(_NUMBER.search, prefixes) if found])
+
+
+_RECENT: Memo[str, Lines] = Memo(_REMEMBERED)
 
 
 def split(text: str) -> Lines:
+    if len(text) > _REMEMBERED:
+        return _split(text)
+    return _RECENT.get(text) or _RECENT.put(text, _split(text), len(text))
+
+
+def _split(text: str) -> Lines:
     """Lines whose numbers were thinned get them back, since a model reads them as numbered."""
     raws = text.split("\n")
     if numbers.is_thinned(text):
@@ -88,7 +107,7 @@ def split(text: str) -> Lines:
     bodies = _PREFIX.split(f"\n{text}")[1:]
     if "<content>\n" in text[:2000]:
         _take_space_after_colon(raws, bodies)
-    if "@@" in text or "*** " in text:
+    if len(raws) > 1 and ("@@" in text or "*** " in text):
         _take_diff_signs(raws, bodies)
     return Lines(raws, bodies)
 

@@ -76,12 +76,14 @@ def _examples(columns: Sequence[Column], shown: set[int], room: int) -> set[int]
         missing = column.examples()
         if not missing:
             continue
-        in_view = shown | added
-        missing -= {value for row, value in zip(column.rows, column.values, strict=True) if row in in_view}
+        missing -= column.values_in(shown | added)
         for row, value in column.rows_with(missing):
-            if len(added) < room:
-                added.add(row)
-                missing.discard(value)
+            if len(added) >= room:
+                return added
+            added.add(row)
+            missing.discard(value)
+            if not missing:
+                break
     return added
 
 
@@ -89,12 +91,14 @@ def _asked(column: Column, terms: list[str], most: int) -> Ranks:
     """Values that hold a term. A term that more than `most` rows hold singles out nothing."""
     if not terms:
         return {}
-    lowered: dict[Any, str] = {value: value.lower() for value in column.counts if type(value) is str}
-    if column.numbers:
-        lowered |= {value: value.decode() for value in column.counts if type(value) is bytes}
-    everything = "\n".join(lowered.values())
+    numbers = [value for value in column.counts if type(value) is bytes] if column.numbers else []
+    everything = "\n".join(column.strings).lower() + "\n" + b"\n".join(numbers).decode()
     present = [term for term in terms if 0 < everything.count(term) <= 4 * most]
+    if not present:
+        return {}
 
+    lowered: dict[Any, str] = {value: value.lower() for value in column.strings}
+    lowered |= {value: value.decode() for value in numbers}
     ranks: Ranks = {}
     for term in present[:_MAX_TERMS]:
         word = _at_start_of_word(term)

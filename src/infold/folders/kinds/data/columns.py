@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress, count
 from math import isfinite
+from operator import itemgetter, ne
 from typing import Any
 
 from infold.folders.kinds.data import quantities
@@ -54,12 +56,21 @@ class Column:
 
     @lazy
     def ordered(self) -> list[float]:
-        return sorted(number for number in map(self.numbers.get, self.values) if number is not None)
+        numbers = self.numbers
+        return sorted(map(numbers.__getitem__, filter(numbers.__contains__, self.values)))
+
+    @lazy
+    def strings(self) -> list[str]:
+        """Each distinct value that is a string."""
+        return [value for value in self.counts if type(value) is str]
 
     @lazy
     def texts(self) -> list[str]:
+        """The strings that do not read as numbers."""
         numbers = self.numbers
-        return [value for value in self.counts if type(value) is str and value not in numbers]
+        if not numbers:
+            return self.strings
+        return [value for value in self.strings if value not in numbers]
 
     @lazy
     def outlines(self) -> list[list[bytes]]:
@@ -69,7 +80,7 @@ class Column:
             joined = "\0".join(text.replace("\0", " ") for text in self.texts)
         encoded = joined.encode(errors="replace")
         dropped = (_DIGITS, _HEX_DIGITS, _DIGITS + _LETTERS)
-        return [encoded.translate(None, characters).split(b"\0") for characters in dropped]
+        return [_parted(encoded.translate(None, characters), len(self.texts)) for characters in dropped]
 
     @lazy
     def errors(self) -> set[Any]:
@@ -79,11 +90,24 @@ class Column:
         if not self.texts:
             return set()
         # A text with no letters but hex digits is an id or a time. Of the rest, one of each kind is judged.
-        outlined = zip(self.texts, *self.outlines, strict=True)
-        worded = [(kind, text) for text, kind, no_hex, no_letters in outlined if no_hex != no_letters]
+        kinds, without_hex, without_letters = self.outlines
+        is_worded = map(ne, without_hex, without_letters)
+        examples = dict(compress(zip(kinds, self.texts, strict=True), is_worded))
         lines = 1 if _PROSE_KEY.search(key) else None  # A description that mentions errors further down is no failure.
-        failing = {kind for kind, text in dict(worded).items() if any(map(signals.is_error, text.split("\n")[:lines]))}
-        return {text for kind, text in worded if kind in failing}
+        failing = {kind for kind, text in examples.items() if any(map(signals.is_error, text.split("\n")[:lines]))}
+        if not failing:
+            return set()
+        return set(compress(self.texts, map(failing.__contains__, kinds)))
+
+    @property
+    def row_count(self) -> int:
+        """How many rows have a value here."""
+        return len(self.rows) if isinstance(self.rows, range) else len(set(self.rows))
+
+    def values_in(self, rows: Collection[int]) -> set[Any]:
+        if isinstance(self.rows, range):
+            return {self.values[self.rows.index(row)] for row in rows if row in self.rows}
+        return set(compress(self.values, map(rows.__contains__, self.rows)))
 
     def rows_with(self, wanted: Collection[Any]) -> Iterator[tuple[int, Any]]:
         """Lazily, so a caller may take values out of `wanted` as it goes."""
@@ -123,12 +147,11 @@ class Column:
             ways.append((distinct, list(map(type, distinct))))
         if len(self.texts) > 3:
             ways += [(self.texts, outline) for outline in self.outlines]
-            first_words = [text.partition(b" ")[0] for text in self.outlines[1]]
-            ways.append((self.texts, first_words))
+            ways.append((self.texts, _first_words(self.outlines[1])))
         return ways
 
     def _rare_kinds(self, distinct: Sequence[Any], kinds: Sequence[Any]) -> dict[Any, float]:
-        if len(self.values) < _FEWEST_TO_JUDGE or not 1 < len(set(kinds)) <= max(len(self.values) // 4, 2):
+        if len(self.values) < _FEWEST_TO_JUDGE or not _has_some_kinds(kinds, max(len(self.values) // 4, 2)):
             return {}
         sizes: dict[Any, int] = {}
         for value, kind in zip(distinct, kinds, strict=True):
@@ -175,10 +198,9 @@ def _by_key(
     items: Sequence[Any], rows: Sequence[int], kinds: set[type]
 ) -> list[tuple[str | None, Sequence[Any], Sequence[int]]]:
     """Each key with its values and their rows. Scalars among the items are under None."""
-    have_one_shape = kinds == {dict} and len(set(map(tuple, items))) == 1
-    if have_one_shape:  # The usual case, which a transposition does far faster.
-        transposed = zip(*map(dict.values, items), strict=True)
-        return [(key, cells, rows) for key, cells in zip(items[0], transposed, strict=True)]
+    if kinds == {dict} and len(set(map(len, items))) == 1:
+        with suppress(KeyError):  # Usually all have the first one's keys, and then this is far faster.
+            return [(key, list(map(itemgetter(key), items)), rows) for key in items[0]]
 
     groups: dict[str | None, tuple[list[Any], list[int]]] = {}
     pending = list(zip(reversed(rows), reversed(items), strict=True))
@@ -204,6 +226,30 @@ def _as_numbers(values: Collection[Any]) -> dict[Any, float]:
         if number is not None:
             found[text] = number
     return {value: number for value, number in found.items() if isfinite(number)}
+
+
+def _parted(joined: bytes, total: int) -> list[bytes]:
+    """The `total` outlines that NULs divide. Those of times, ids and paths are often all one, and need no splitting."""
+    first = joined[: len(joined) // total]
+    if joined + b"\0" == (first + b"\0") * total:
+        return [first] * total
+    return joined.split(b"\0")
+
+
+def _first_words(outlines: list[bytes]) -> list[bytes]:
+    if b" " not in b"".join(outlines):
+        return outlines
+    return [outline.partition(b" ")[0] for outline in outlines]
+
+
+def _has_some_kinds(kinds: Sequence[Any], most: int) -> bool:
+    """Whether from two to `most` of them are distinct. In a column of ids, the start is enough to tell."""
+    start = most + most // 4 + 1
+    seen = set(kinds[:start])
+    if len(seen) > most:
+        return False
+    seen.update(kinds[start:])
+    return 1 < len(seen) <= most
 
 
 def _first_of_each(kinds: Sequence[Any], values: Sequence[Any]) -> dict[Any, Any]:

@@ -77,6 +77,8 @@ def decode(view: str, asides: Asides | None = None) -> str:
 
 
 def _without_rows(text: str, asides: Asides) -> str:
+    if ", shown " not in text:  # Far cheaper than a search for headings.
+        return text
     parts = []
     position = 0
     while heading := _HEADING.search(text, position):

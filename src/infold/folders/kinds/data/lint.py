@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from infold.folders.kinds import paths
 from infold.folders.layouts import Rewriting
 from infold.folders.lines import signals
 from infold.folders.protocol import Section
@@ -34,7 +34,7 @@ def layout(root: Element, section: Section) -> Rewriting | None:
         return None
 
     files = list(dict.fromkeys(finding.file for finding in findings))
-    folder = _shared_folder(files)
+    folder = paths.folder_of_all(files)
     findings = [finding._replace(file=finding.file.removeprefix(folder)) for finding in findings]
     asked = {files[at].removeprefix(folder) for at in signals.matching(files, signals.asked(section.context), 3)}
     most = int(min(_PLACES * section.hint.detail, len(findings)))
@@ -50,11 +50,6 @@ def layout(root: Element, section: Section) -> Rewriting | None:
         heading += f" under {folder}"
     heading += ". Unfold with a query for the rest"
     return Rewriting(heading, "\n".join(rows), "rendering", lambda view: _reads_back(view, findings))
-
-
-def _shared_folder(files: list[str]) -> str:
-    shared = commonprefix(files)  # noqa: RUF071 (The paths may be another system's.)
-    return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
 
 
 def _grouped(findings: list[_Finding]) -> dict[str, dict[str, list[_Finding]]]:

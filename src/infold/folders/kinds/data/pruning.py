@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from operator import countOf
 from typing import Any
 
 from infold import markers
@@ -262,7 +263,7 @@ class Pruner:
             says = f"unfold {markers.span(first, last)}"
         elif listed.keys and names_keys:
             says += f", under the keys {','.join(map(quote, listed.keys[start:stop]))}"
-        hides = sum(1 for item in listed.items[start:stop] if type(item) is not Stray)
+        hides = stop - start - countOf(map(type, listed.items[start:stop]), Stray)
         return self._note(says, is_short=is_short, hides=hides)
 
 

@@ -40,7 +40,7 @@ def of_all(columns: Sequence[Column], total: int, most: int | None = None) -> st
 
 def _scope(column: Column, total: int) -> str:
     """What the counts are of, where that is not simply the rows."""
-    rows_with_it = len(set(column.rows))
+    rows_with_it = column.row_count
     if len(column.values) > rows_with_it:
         return f" ({len(column.values)} values)"
     return f" (in {rows_with_it} of them)" if rows_with_it < total else ""
