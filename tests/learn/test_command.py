@@ -11,6 +11,7 @@ import pytest
 from support.sessions import Session, hits, infold
 
 from infold.learn import wording, worth
+from infold.learn.finding import Rule
 from infold.learn.lessons import IDLE
 from infold.learn.report import as_json
 from infold.learn.run import learn
@@ -28,9 +29,14 @@ def save(session, project, name):
     return session.done().write(project.parent / "config" / "projects" / "x" / f"{name}.jsonl")
 
 
+def without_python(session):
+    """The agent goes wrong once, and needs the remedy three times."""
+    session.bash("python job.py", "bash: python: command not found", error=True)
+    return session.bash("python3 job.py", "timed out").bash("python3 list.py", "a b").bash("python3 check.py", "fine")
+
+
 def wasteful(project, start=1_700_000_000, command="grep -rn TimeoutError logs"):
-    session = Session(project, start).bash("python job.py", "bash: python: command not found", error=True)
-    session.bash("python3 job.py", "timed out")
+    session = without_python(Session(project, start))
     for count in (50, 100, 150, 200):
         session.bash(f"{command} | head -{count}", hits(count))
     session.call("Read", {"file_path": "job.toml"}, "File does not exist.", error=True)
@@ -39,6 +45,12 @@ def wasteful(project, start=1_700_000_000, command="grep -rn TimeoutError logs")
 
 def run(project, **options):
     return as_json(learn([], project, Path(options.pop("target", "CLAUDE.local.md")), cap=800, **options))
+
+
+def verdicts(project, target="CLAUDE.local.md"):
+    """The rules that are proposed, and the reasons for leaving out the rest."""
+    report = as_json(learn([project.parent], project, Path(target), cap=800))
+    return [lesson["rule"] for lesson in report["lessons"]], [lesson["reason"] for lesson in report["weak_lessons"]]
 
 
 def test_a_loop_gets_a_guardrail_and_later_runs_tell_whether_it_held(project):
@@ -150,30 +162,79 @@ def test_a_rule_about_one_clients_tools_goes_only_to_its_file(project):
     assert "`BashOutput`" in lesson("CLAUDE.local.md")["rule"]
 
 
-def test_one_rule_gives_the_same_advice_for_several_commands(project):
-    for command in ("make test", "cargo build", "git push"):
+def test_one_rule_gives_the_advice_for_all_slow_commands(project):
+    for command in ("make test", "cargo build"):
         (project / f"{command}.json").write_text(polled("exec_command", "cmd", "write_stdin", command))
     for _ in range(2):
         report = as_json(learn([project], project, Path("AGENTS.md"), cap=800, apply=True))
-        assert {lesson["reason"] for lesson in report["weak_lessons"]} == {worth.COVERED, worth.GENERAL}
+        assert [lesson["reason"] for lesson in report["weak_lessons"]] == [worth.COVERED]
     (rule,) = [line for line in (project / "AGENTS.md").read_text().splitlines() if line.startswith("- ")]
-    assert "`make test`" in rule
-    assert "`cargo build`" in rule
+    assert "start such commands with `yield_time_ms: 30000`" in rule
 
 
-def test_looking_for_a_program_is_not_its_fix(project):
-    session = Session(project).bash("bats test/a.bats", "zsh:1: command not found: bats", error=True)
-    session.bash("mise which bats", "/opt/bats").bash("mise exec -- bats test/a.bats", "ok 1")
+@pytest.mark.parametrize(
+    ("command", "reasons"),
+    [
+        ("git add . && git commit -m x", []),
+        ("make build && make test", [worth.UNSURE]),
+        ("mise exec -- cargo test", [worth.UNSURE]),
+        ("git push", [worth.GENERAL]),
+    ],
+)
+def test_a_wait_is_put_down_only_to_a_command_that_is_known_to_be_slow(project, command, reasons):
+    (project / "a.json").write_text(polled("exec_command", "cmd", "write_stdin", command))
+    assert verdicts(project)[1] == reasons
+
+
+def test_nobody_is_told_to_wait_for_a_server(project):
+    session = Session(project)
+    for id in "ab":
+        session.bash("npm start", f"Command running in background with ID: {id}")
+        for _ in range(3):
+            session.edit().call("BashOutput", {"bash_id": id}, "<status>running</status>")
     save(session, project, "s")
-    assert [lesson["rule"] for lesson in run(project)["lessons"]] == ["`bats` fails here: use `mise exec -- bats`."]
+    assert verdicts(project) == ([], [worth.UNSURE])
 
 
-def test_a_fix_that_drops_a_prefix_says_so(project):
-    session = Session(project).bash("rtk git status -s", "bash: rtk: command not found", error=True)
-    save(session.bash("git status -s", " M a.py"), project, "s")
-    assert [lesson["rule"] for lesson in run(project)["lessons"]] == [
-        "`rtk` fails here: run commands without that prefix."
-    ]
+def test_a_missing_program_gets_one_rule_for_all_its_subcommands(project):
+    for job in ("test ./...", "vet ./..."):
+        session = Session(project).bash(f"go {job}", "zsh:1: command not found: go", error=True)
+        save(session.bash("mise which go", "/opt/go").bash(f"mise exec -- go {job}", "ok"), project, job[:3])
+    assert verdicts(project) == (["`go` fails here: use `mise exec -- go`."], [])
+
+    narrower = Rule("command", "go test", "").id
+    line = f"- `go test` fails here: use `mise exec -- go test`. <!-- {narrower} 1 -->"
+    (project / "CLAUDE.local.md").write_text(f"<!-- infold:begin -->\n{line}\n<!-- infold:end {narrower} -->\n")
+    assert [rule["recurrences"] for rule in run(project)["applied_rules"]] == [1]
+
+
+@pytest.mark.parametrize(
+    ("then", "reasons"),
+    [
+        (["python3 job.py"] * 2, [worth.ONE_OFF]),
+        (["python3 list.py", "python3 check.py"], []),
+        (["python3 list.py", "python3 check.py", "python job.py"], [worth.UNSURE]),
+    ],
+)
+def test_one_failure_makes_a_rule_only_if_its_remedy_stays_in_use(project, then, reasons):
+    session = Session(project).bash("python job.py", "bash: python: command not found", error=True)
+    for command in ["python3 job.py", *then]:
+        session.bash(command, "")
+    save(session, project, "s")
+    assert verdicts(project)[1] == reasons
+
+
+def test_a_compaction_does_not_make_one_task_two(project):
+    def guessing(session):
+        session.call("Read", {"file_path": "job.toml"}, "File does not exist.", error=True)
+        return session.call("Read", {"file_path": "etc/job.toml"}, "limit = 5")
+
+    session = guessing(Session(project)).done().add("system", subtype="compact_boundary").say("Go on.")
+    save(guessing(session), project, "long")
+    assert run(project)["conversations"] == 2
+    assert verdicts(project) == ([], [worth.ONE_OFF])
+    save(guessing(Session(project)), project, "other")
+    assert verdicts(project) == (["`job.toml` does not exist: use `etc/job.toml`."], [])
 
 
 def test_what_any_agent_knows_is_no_rule_however_often_it_is_seen(project):
@@ -186,18 +247,20 @@ def test_what_any_agent_knows_is_no_rule_however_often_it_is_seen(project):
 
 
 def test_a_rule_must_save_more_than_it_costs_to_carry(project):
-    session = Session(project).bash("python job.py", "bash: python: command not found", error=True)
-    save(session.bash("python3 job.py", "done"), project, "once")
+    save(without_python(Session(project)), project, "once")
     assert len(run(project)["lessons"]) == 1
     busy = Session(project)
-    for number in range(1500):
+    for number in range(500):
         busy.bash(f"make part{number}", "done")
     save(busy, project, "busy")
     assert [lesson["reason"] for lesson in run(project)["weak_lessons"]] == [worth.TOO_DEAR]
 
 
 def test_a_model_changes_wording_and_nothing_else(project):
-    save(wasteful(project).bash("tsx run.ts", "bash: tsx: command not found", error=True), project, "first")
+    session = wasteful(project)
+    for script in ("run.ts", "check.ts"):
+        session.bash(f"tsx {script}", "bash: tsx: command not found", error=True)
+    save(session, project, "first")
     plain = run(project)["lessons"]
     ids, prompts = [lesson["id"] for lesson in plain], []
 

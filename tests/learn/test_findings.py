@@ -162,6 +162,21 @@ def test_polls_are_put_down_to_the_command_that_was_given_no_time(study):
     assert loops(study(session(30_000))) == []
 
 
+@pytest.mark.parametrize(("wait", "found"), [(30_000, 1), (300_000, 0)])
+def test_checks_that_wait_as_long_as_they_can_are_no_waste(study, wait, found):
+    running = "Process running with session ID 1\nOutput:\n"
+    session = Session().call("exec_command", {"cmd": "make all", "yield_time_ms": 30_000}, running)
+    for at in range(3):
+        session.call("write_stdin", {"session_id": 1, "yield_time_ms": wait}, f"{running}part {at}")
+    assert len(loops(study(session))) == found
+
+
+def test_a_fix_that_fails_in_a_later_check_is_none(study):
+    session = Session().bash("make test", "1 failed", error=True)
+    session.bash("CI=1 make test", "Process running with session ID 1\nOutput:\n")
+    assert rules(study(session.call("write_stdin", {"session_id": 1}, "Process exited with code 2\nOutput:\n"))) == []
+
+
 def test_repeated_unfolds(study):
     id = markers.id_of("log")
     session = Session().bash("cargo test", markers.gap(id, 1, 900))
@@ -183,6 +198,7 @@ def test_repeated_unfolds(study):
         ("git gc --dry-run", "error: unknown option `dry-run'", "git status", "`git gc` does not accept `--dry-run`"),
         ("tree src", "zsh: command not found: tree", "ls src", "`tree` is not on the PATH"),
         ("ls *.x", "zsh: no matches found: *.x", "ls", "quote patterns"),
+        ("rtk git status", "bash: rtk: command not found", "git status", "run commands without that prefix"),
         ("pytest a.py", "1 failed", "pytest b.py", None),
         ("cp a /etc/a", "Permission denied", "sudo cp a /etc/a", None),
         ("git push", "usage: run git push --force", "git push --force", None),
@@ -208,6 +224,9 @@ def test_a_failure_and_what_followed(study, failed, said, worked, rule):
         ("spawn_agent", {}, "collab spawn failed: agent thread limit reached", ["agent-limit"]),
         ("run_shell_command", {"command": "cd web"}, "", ["lone-cd"]),
         ("Bash", {"command": "cd web"}, "", []),
+        ("Bash", {"command": "pwd; ls ~/*.x; pwd"}, "/a\nzsh:1: no matches found: /home/a/*.x\n/a", ["glob"]),
+        ("Bash", {"command": "pwd; tree; pwd"}, "/a\nzsh:1: command not found: tree\n/a", ["command"]),
+        ("Bash", {"command": "tail job.log"}, "begun\nzsh:1: no matches found: *.x", []),
         ("Bash", {"command": "cat job.log"}, "Error: file has not been read yet\nbash: x: command not found", []),
     ],
 )

@@ -21,6 +21,8 @@ from pathlib import Path
 from infold import charsets, tokens
 from infold.errors import InfoldError
 
+COMMENT_TOKENS = 22  # What a rule's id and time add to it, in its own line and the last.
+
 _BEGIN = "<!-- infold:begin -->"
 _HEADING = "## Lessons from past sessions"
 _END = re.compile(r"<!-- infold:end((?: [0-9a-f]{8})*) -->")

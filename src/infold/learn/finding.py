@@ -1,29 +1,47 @@
 """One piece of waste in one conversation, and the rule that would have prevented it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import IntEnum
+from hashlib import sha256
 
+from infold.learn.quoting import clean
 from infold.learn.steps import Step
 
-# How far a rule reaches beyond the calls that it was learned from, which decides how much evidence it needs:
-#   fact     true of this machine or project, and met whenever the subject comes up: once is enough
-#   habit    may have been a slip: it must be seen on two occasions
-#   task     about the files or the work of the moment: it must be seen in two conversations
-#   general  true everywhere, so the agent knows it already
-Reach = Literal["fact", "habit", "task", "general"]
+SEVERAL = 3  # Fewer calls are neither a loop nor a habit.
+MOSTLY = 0.6  # The share of a result that the agent must have had already, for the call to count as a repeat.
+
+
+class Reach(IntEnum):
+    """How much use a rule is beyond the calls that it was learned from, which decides the evidence that it needs."""
+
+    UNSURE = 0  # The transcript does not show that the advice fits.
+    GENERAL = 1  # True everywhere, so the agent knows it already.
+    TASK = 2  # About the files or the work of the moment.
+    PROJECT = 3  # About this machine, project or client.
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """`topic` and `subject` give a rule its id, so changing either for an old case makes applied rules look new."""
-
     topic: str
     subject: str
     text: str
     proven: bool = False  # The transcript shows the prescribed way working.
     one_client: bool = False  # It is about a client's own tools, so it is no use to another.
-    reach: Reach = "habit"
-    family: str = ""  # Rules of one family give the same advice for different subjects.
+    reach: Reach = Reach.PROJECT
+    family: str = ""  # Rules of one family give the same advice, each with another example.
+    remedy: str = ""  # What to type instead. Its later uses show how often the subject comes up.
+    former_subject: str = ""  # A narrower subject, under which an earlier release may have written the rule.
+
+    @property
+    def id(self) -> str:
+        """Instruction files hold it. A new topic or subject for an old case makes an applied rule look new."""
+        return self._id_for(self.subject)
+
+    def is_known_as(self, id: str) -> bool:
+        return id in (self.id, self._id_for(self.former_subject or self.subject))
+
+    def _id_for(self, subject: str) -> str:
+        return sha256(f"{self.topic} {clean(subject, 1000)}".encode()).hexdigest()[:8]
 
 
 @dataclass(slots=True)
@@ -34,5 +52,10 @@ class Finding:
     wasted: dict[Step, float] = field(default_factory=dict)
     loop: str = ""  # The kind of loop, if it is one.
     signature: str = ""
-    occasions: int = 1  # How many separate times it happened.
     needed_calls: bool = False  # The calls had to be made; only their output was too much.
+    starts: list[Step] = field(default_factory=list)  # For checks on processes, the calls that started them.
+
+    @property
+    def occasions(self) -> set[int]:
+        """The replies in which the agent went wrong. Parallel calls are one decision, so they count once."""
+        return {step.at for step in self.starts or self.wasted}

@@ -1,13 +1,13 @@
 """Findings merged into lessons, one conversation at a time and in bounded memory, and the record of applied rules."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from hashlib import sha256
 
 from infold.learn import audience
 from infold.learn.block import Applied
-from infold.learn.finding import Finding, Reach, Rule
+from infold.learn.finding import SEVERAL, Finding, Rule
 from infold.learn.loops import find_loops
 from infold.learn.mistakes import find_mistakes
 from infold.learn.quoting import clean, spans
@@ -44,26 +44,44 @@ class Loop:
 @dataclass(slots=True)
 class Lesson:
     id: str
-    kind: str
-    rule: str
-    proven: bool = False
+    source: Rule  # The best-founded of the rules that its findings gave.
+    rule: str  # The sentence to write, which a model may have reworded.
     is_loop: bool = False
-    reach: Reach = "habit"
-    subject: str = ""
-    family: str = ""
-    # A rule about a client's own tools is worded for each client that showed it. Empty if it suits any.
-    by_client: dict[str, str] = field(default_factory=dict)
-    occasions: int = 0
+    # A rule about a client's own tools is kept for each client that showed it. Empty if it suits any.
+    by_client: dict[str, Rule] = field(default_factory=dict)
+    occasions: int = 0  # How many separate times the agent went wrong.
+    remedy_is_routine: bool = False  # Whether some conversation needed the remedy time after time.
+    sessions: int = 0  # Conversations, where the stretches between the compactions of one count once.
+    last_session: str = ""
     occurrences: int = 0
     conversations: int = 0
     waste: Waste = field(default_factory=Waste)
     evidence: list[Evidence] = field(default_factory=list)
 
     @property
+    def kind(self) -> str:
+        return self.source.topic
+
+    @property
+    def proven(self) -> bool:
+        return self.source.proven
+
+    @property
     def confidence(self) -> float:
         """Not a probability: 1/3 for a single call, and nearer 1 with more calls, more conversations and a seen fix."""
-        weight = self.occurrences / 2 + 2 * (self.conversations - 1) + self.proven
+        weight = self.occurrences / 2 + 2 * (self.conversations - 1)
+        if self.proven:
+            weight += 1
         return min(round(weight / (weight + 1), 2), 0.99)
+
+    def adopt(self, rule: Rule) -> None:
+        self.source = rule
+        self.rule = rule.text
+
+    def consider(self, rule: Rule, client: str) -> None:
+        self.adopt(_best([self.source, rule]))
+        if rule.one_client:
+            self.by_client[client] = _best([self.by_client.get(client, rule), rule])
 
 
 @dataclass(slots=True)
@@ -78,11 +96,22 @@ class Outcome:
 
     @property
     def status(self) -> str:
-        return "recurred" if self.recurrences else "held" if self.conversations else "untested"
+        if self.recurrences:
+            return "recurred"
+        return "held" if self.conversations else "untested"
 
     @property
     def retire(self) -> bool:
         return self.conversations >= IDLE and not self.occasions
+
+    def add(self, steps: list[Step], wastes: list[Waste]) -> None:
+        """One more conversation, with what the rule's own findings wasted in it."""
+        self.conversations += 1
+        if wastes or _comes_up(self.applied.text, steps):
+            self.occasions += 1
+        if wastes:
+            self.recurrences += 1
+            self.waste = sum(wastes, self.waste)
 
 
 class Study:
@@ -104,59 +133,82 @@ class Study:
         self.conversations += 1
         self.model_calls += sum(message["role"] == "assistant" for message in conversation.messages)
         steps = steps_of(conversation)
-        findings = find_loops(steps)
-        findings += find_mistakes(steps, {step for loop in findings for step in loop.steps})
-        findings = [finding for finding in findings if self._is_new(finding)]
-        by_id: dict[str, list[tuple[Finding, Waste]]] = defaultdict(list)
+        findings = self._find(steps)
         meter = Meter(conversation, steps, findings)
-        for finding in findings:
-            by_id[_id_of(finding.rule)].append((finding, meter.measure(finding)))
-        for id, measured in by_id.items():
-            self._learn(id, measured, conversation)
-        for outcome in (outcome for outcome in self.outcomes if began >= outcome.applied.since):
-            again = by_id.get(outcome.applied.id, [])
-            outcome.conversations += 1
-            outcome.occasions += bool(again) or _comes_up(outcome.applied.text, steps)
-            outcome.recurrences += bool(again)
-            outcome.waste = sum((waste for _, waste in again), outcome.waste)
+        measured = [(finding, meter.measure(finding)) for finding in findings]
+
+        by_id: dict[str, list[tuple[Finding, Waste]]] = defaultdict(list)
+        for finding, waste in measured:
+            by_id[finding.rule.id].append((finding, waste))
+        for alike in by_id.values():
+            self._learn(alike, conversation, steps)
+
+        for outcome in self.outcomes:
+            if began >= outcome.applied.since:
+                wastes = [waste for finding, waste in measured if finding.rule.is_known_as(outcome.applied.id)]
+                outcome.add(steps, wastes)
+
         if max(len(self._loops), len(self._lessons)) > 2 * KEPT:
-            self._loops, self._lessons = self.loops(), {lesson.id: lesson for lesson in self.lessons()}
+            self._loops = self.loops()
+            self._lessons = {lesson.id: lesson for lesson in self.lessons()}
 
-    def _is_new(self, finding: Finding) -> bool:
-        """A fork or a resumed session repeats its parent's calls, which were paid for once."""
-        for step in list(finding.wasted):
-            if len(set(step.call.id)) >= 16:  # A random id, not a counter such as `call_5`.
-                key = hash((step.call.id, step.signature))
-                if self._charged.get(key):
-                    del finding.wasted[step]
-                self._charged.put(key, True, 1)
-        return bool(finding.wasted)
+    def _find(self, steps: list[Step]) -> list[Finding]:
+        loops = find_loops(steps)
+        findings = loops + find_mistakes(steps, loops)
+        for finding in findings:
+            finding.wasted = {step: share for step, share in finding.wasted.items() if self._charge(step)}
+        return [finding for finding in findings if finding.wasted]
 
-    def _learn(self, id: str, measured: list[tuple[Finding, Waste]], conversation: Conversation) -> None:
-        rule = max((finding.rule for finding, _ in measured), key=lambda rule: rule.proven)
-        first = Lesson(id, rule.topic, rule.text, reach=rule.reach, subject=rule.subject, family=rule.family)
-        lesson = self._lessons.setdefault(id, first)
-        if rule.proven and not lesson.proven:
-            lesson.rule, lesson.proven, lesson.reach = rule.text, True, rule.reach
-        if rule.one_client:
-            lesson.by_client.setdefault(audience.client_of(conversation), rule.text)
-        lesson.occasions += sum(finding.occasions for finding, _ in measured)
-        steps = [step for finding, _ in measured for step in finding.steps]
-        total = sum((waste for _, waste in measured), Waste())
-        lesson.occurrences += len(steps)
+    def _charge(self, step: Step) -> bool:
+        """False for a call that was charged before. A fork or a resumed session repeats its parent's calls."""
+        if len(set(step.call.id)) < 16:  # A counter such as `call_5` does not identify a call, as a random id does.
+            return True
+        key = hash((step.call.id, step.signature))
+        is_new = not self._charged.get(key)
+        self._charged.put(key, True, 1)
+        return is_new
+
+    def _learn(self, alike: list[tuple[Finding, Waste]], conversation: Conversation, steps: list[Step]) -> None:
+        """Adds one conversation's findings for one rule to its lesson."""
+        findings = [finding for finding, _ in alike]
+        rule = _best([finding.rule for finding in findings])
+        lesson = self._lessons.setdefault(rule.id, Lesson(rule.id, rule, rule.text))
+        lesson.consider(rule, audience.client_of(conversation))
+
+        lesson.occasions += len({at for finding in findings for at in finding.occasions})
+        lesson.remedy_is_routine |= _is_routine(rule.remedy, steps)
+        session = f"{conversation.path} {conversation.id.partition('#')[0]}"
+        if session != lesson.last_session:
+            lesson.sessions += 1
+            lesson.last_session = session
+
+        calls = [step for finding in findings for step in finding.steps]
+        total = sum((waste for _, waste in alike), Waste())
+        lesson.occurrences += len(calls)
         lesson.conversations += 1
         lesson.waste += total
-        lesson.evidence.append(_evidence(conversation, steps, total))
+        lesson.evidence.append(_evidence(conversation, calls, total))
         lesson.evidence = sorted(lesson.evidence, key=lambda evidence: -evidence.wasted_tokens)[:_EVIDENCE]
-        for finding, waste in measured:
+
+        for finding, waste in alike:
             if finding.loop:
                 lesson.is_loop = True
                 evidence = _evidence(conversation, finding.steps, waste)
-                self._loops.append(Loop(finding.loop, clean(finding.signature), id, evidence, waste))
+                self._loops.append(Loop(finding.loop, clean(finding.signature), rule.id, evidence, waste))
 
 
-def _id_of(rule: Rule) -> str:
-    return sha256(f"{rule.topic} {clean(rule.subject, 1000)}".encode()).hexdigest()[:8]
+def _best(rules: list[Rule]) -> Rule:
+    """Of rules with one id, the first with the best grounds."""
+    return max(rules, key=lambda rule: (rule.proven, rule.reach))
+
+
+def _is_routine(remedy: str, steps: list[Step]) -> bool:
+    """Whether it was used for several jobs, or in several phases of the work. Tries in a row show no routine."""
+    if not remedy:
+        return False
+    use = re.compile(rf"(?<![\w-]){re.escape(remedy)}(?![\w-]) ?([\w./-]*)")
+    uses = {(step.phase, next_word) for step in steps if step.ran for next_word in use.findall(step.command or "")}
+    return len(uses) >= SEVERAL
 
 
 def _evidence(conversation: Conversation, steps: list[Step], waste: Waste) -> Evidence:
@@ -167,8 +219,14 @@ def _evidence(conversation: Conversation, steps: list[Step], waste: Waste) -> Ev
 
 def _comes_up(rule: str, steps: list[Step]) -> bool:
     """Whether any call used what the rule names, or the way that it prescribes. A general rule always comes up."""
-    if "`" not in rule.partition(": ")[0]:
+    fault = rule.partition(": ")[0]
+    if "`" not in fault:
         return True
-    subjects = [span.removesuffix("...").removeprefix("~").split()[:2] for span in spans(rule)[:2] if span[0] != "-"]
-    calls = (f"{step.call.name} {step.command or step.signature.text}" for step in steps)
-    return any(all(word in call for word in words) for call in calls for words in subjects)
+    calls = [f"{step.call.name} {step.command or step.signature.text}" for step in steps]
+    for span in spans(rule)[:2]:
+        if span.startswith("-"):  # An option says nothing without its program.
+            continue
+        words = span.removesuffix("...").removeprefix("~").split()[:2]
+        if any(all(word in call for word in words) for call in calls):
+            return True
+    return False

@@ -9,6 +9,7 @@ from infold import transcripts
 from infold.errors import InfoldError
 from infold.learn import audience, worth
 from infold.learn.block import Instructions
+from infold.learn.finding import Rule
 from infold.learn.lessons import Lesson, Study
 from infold.learn.wording import Ask, WordingError, reword
 from infold.transcripts import Tally
@@ -46,7 +47,7 @@ def learn(
     result = Result(_read(paths, project, study, track), study, [], instructions.path)
     found = study.lessons()
     for lesson in found:
-        lesson.rule = _worded_for(lesson, target) or lesson.rule
+        lesson.adopt(_rule_for(lesson, target) or lesson.source)
     objections = worth.sift(found, study, instructions.written_ids())
     result.lessons = [lesson for lesson in found if lesson.id not in objections]
     result.weak = [(lesson, objections[lesson.id]) for lesson in found if lesson.id in objections]
@@ -56,7 +57,7 @@ def learn(
         except WordingError as error:
             result.wording_error = str(error)
 
-    suited = [lesson for lesson in result.lessons if _worded_for(lesson, target)]
+    suited = [lesson for lesson in result.lessons if _rule_for(lesson, target)]
     retired = [outcome.applied.id for outcome in study.outcomes if retire and outcome.retire]
     text, added = instructions.merged([(lesson.id, lesson.rule) for lesson in suited], time.time(), cap, retired)
     result.states = (
@@ -86,8 +87,8 @@ def _read(paths: Sequence[Path], project: Path, study: Study, track: Callable[[l
     return tally
 
 
-def _worded_for(lesson: Lesson, target: Path) -> str | None:
+def _rule_for(lesson: Lesson, target: Path) -> Rule | None:
     """None if it is only about the tools of agents that do not read the file."""
     if not lesson.by_client:
-        return lesson.rule
-    return next((text for client, text in lesson.by_client.items() if audience.reads(client, target)), None)
+        return lesson.source
+    return next((rule for client, rule in lesson.by_client.items() if audience.reads(client, target)), None)

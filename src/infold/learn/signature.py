@@ -11,6 +11,8 @@ from typing import Any
 from infold.calls import shell
 from infold.learn.quoting import joined
 
+Words = tuple[str, ...]  # One command, without its quotes.
+
 LOOKS = frozenset({"which", "ls", "cat", "pwd", "grep", "rg", "head", "find", "git status", "git log", "git diff"})
 PRINTERS = ("cat", "sed", "head", "tail", "nl")
 
@@ -63,7 +65,7 @@ def of_tool(name: str, arguments: Mapping[str, Any]) -> Signature:
     return Signature(joined([name, *kept]))
 
 
-def commands(script: str) -> list[tuple[str, ...]]:
+def commands(script: str) -> list[Words]:
     """The words of each command that does the work: the first of its pipeline, and not a `cd` or an `echo`."""
     firsts = (pipeline[0] for pipeline in shell.pipelines(script))
     return [command.words for command in firsts if command.words and command.program not in _SCENERY]

@@ -9,7 +9,7 @@ from infold import tokens
 from infold.calls import exits, reads
 from infold.folders.lines import signals
 from infold.learn import signature
-from infold.learn.signature import Signature
+from infold.learn.signature import Signature, Words
 from infold.transcripts import Conversation, text_of
 from infold.wire.model import Call
 
@@ -38,7 +38,7 @@ _CHANGES_STATE = re.compile(
       |apply|tidy|upgrade|update)(?:[ ]|$) | [ ]--(?:fix|write)\b"""
 )
 _EDITORS = ("apply_patch", "edit", "insert", "Task", "Agent", "task")  # They change files without naming them.
-_CHORES = signature.LOOKS | {"tail", "sed", "wc", "rm", "mkdir", "cp", "mv", "jq"}
+_CHORES = signature.LOOKS | {"tail", "sed", "wc", "rm", "mkdir", "cp", "mv", "jq", "git add"}
 _SCRIPT_WRITES = re.compile(r"""write_text\(|writeFile|open\([^()]{0,200}["'][wa]b?["']""")
 _JAVASCRIPT = re.compile(r"\s*(?:const |await |text\()")  # A Codex script that runs no shell command.
 _NOTICE = re.compile(r"\s*<(?!command-)")  # The client's words in the user's name. A slash command is the user's.
@@ -48,7 +48,8 @@ _MOST_COMPARED = 20_000  # Characters of a command. What follows is data, such a
 @dataclass(eq=False)
 class Step:
     at: int  # The index of the message that made the call.
-    request: int  # How many times the user has spoken before it.
+    # A new phase begins when the user speaks or something is changed. Within one, a call should give one answer.
+    phase: int
     call: Call  # With paths relative to the working directory.
     result: str
     flagged: bool
@@ -59,14 +60,28 @@ class Step:
         return command[:_MOST_COMPARED] if command and not _JAVASCRIPT.match(command) else None
 
     @cached_property
-    def commands(self) -> list[tuple[str, ...]]:
+    def commands(self) -> list[Words]:
         return signature.commands(self.command or "")
 
     @cached_property
-    def name(self) -> str:
-        """What a rule calls it: `go test`, `Read`."""
+    def jobs(self) -> list[str]:
+        """What it runs, such as `go test` or `Read`, without the chores around that."""
         names = [signature.head(words) for words in self.commands] or [self.call.name]
-        return next((name for name in reversed(names) if name not in _CHORES), names[-1])
+        jobs = [name for name in names if name not in _CHORES] or names[-1:]
+        return list(dict.fromkeys(jobs))
+
+    @property
+    def name(self) -> str:
+        """What a rule calls it."""
+        return self.jobs[-1]
+
+    @property
+    def as_sent(self) -> str:
+        return self.command or str(self.call.arguments)
+
+    @cached_property
+    def window(self) -> range | None:
+        return signature.window(self.command, self.call.arguments)
 
     @cached_property
     def signature(self) -> Signature:
@@ -147,24 +162,31 @@ class Step:
 
 
 def steps_of(conversation: Conversation) -> list[Step]:
-    steps, calls, request = [], {}, 0
-    cwd = conversation.cwd.rstrip("/\\")
-    here = re.compile(rf"(?<![\w./-]){re.escape(cwd)}(?:[/\\](?=[\w.*])|([/\\]?)(?![\w.-]))") if len(cwd) > 2 else None
+    steps = []
+    uses = {}
+    phase = 0
     for at, message in enumerate(conversation.messages):
         for block in message["content"]:
             if block["type"] == "tool_use":
-                calls[block["id"]] = block
+                uses[block["id"]] = block
             elif block["type"] == "tool_result":
-                use = calls.pop(block["tool_use_id"])
-                call = Call(use["id"], use["name"], {k: _relative(v, here) for k, v in use["input"].items()})
-                steps.append(Step(at - 1, request, call, text_of(block["content"]), "is_error" in block))
+                use = uses.pop(block["tool_use_id"])
+                arguments = {key: _relative(value, conversation.cwd) for key, value in use["input"].items()}
+                call = Call(use["id"], use["name"], arguments)
+                step = Step(at - 1, phase, call, text_of(block["content"]), flagged="is_error" in block)
+                steps.append(step)
+                if step.changes_state:
+                    phase += 1
             elif message["role"] == "user" and not _NOTICE.match(block.get("text", "")):
-                request += 1
+                phase += 1
     return steps
 
 
-def _relative(value: Any, here: re.Pattern[str] | None) -> Any:
+def _relative(value: Any, cwd: str) -> Any:
     """The same call in another checkout of the project should compare equal."""
-    if here and isinstance(value, str):
-        return here.sub(lambda found: "" if found[1] is None else ".", value)
-    return value
+    cwd = cwd.rstrip("/\\")
+    if not isinstance(value, str) or len(cwd) <= 2:  # A root, such as `/` or `C:`, is no project.
+        return value
+    folder = rf"(?<![\w./-]){re.escape(cwd)}"
+    value = re.sub(rf"{folder}[/\\](?=[\w.*])", "", value)  # A path inside it.
+    return re.sub(rf"{folder}[/\\]?(?![\w.-])", ".", value)
