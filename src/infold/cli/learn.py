@@ -37,6 +37,11 @@ def command(
 
     if model and agent:
         raise InfoldError("give --model or --agent, not both")
+    ask = None
+    if model:
+        ask = wording.api(model)
+    elif agent:
+        ask = wording.agent(agent)
     with progress() as bar:
         result = learn(
             paths or [],
@@ -45,7 +50,7 @@ def command(
             cap=max_tokens,
             apply=apply,
             retire=retire,
-            ask=wording.api(model) if model else wording.agent(agent) if agent else None,
+            ask=ask,
             track=lambda files: bar.track(files, description="Reading"),
         )
     if as_json:

@@ -27,6 +27,7 @@ _BEGIN = "<!-- infold:begin -->"
 _HEADING = "## Lessons from past sessions"
 _END = re.compile(r"<!-- infold:end((?: [0-9a-f]{8})*) -->")
 _RULE = re.compile(r"<!-- ([0-9a-f]{8}) (\d{1,15}) -->")
+_LINE_ENDS = ("\n", "\r\n", "\r")
 _FENCE = re.compile(r"[ \t]*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
@@ -53,33 +54,33 @@ class Instructions:
         self._span = self._find_block()
 
     def applied(self) -> list[Applied]:
-        lines = self._lines[slice(*self._span)] if self._span else []
-        return [
-            Applied(found[1], _RULE.sub("", line).strip().removeprefix("- "), int(found[2]) / 1000)
-            for line in lines
-            if (found := _RULE.search(line))
-        ]
+        if not self._span:
+            return []
+        start, stop = self._span
+        return [rule for rule in map(_rule_in, self._lines[start:stop]) if rule]
 
     def written_ids(self) -> list[str]:
-        end = _END.search(self._lines[self._span[1]]) if self._span else None
-        return list(dict.fromkeys([*(end[1].split() if end else ()), *(rule.id for rule in self.applied())]))
+        """Of every rule that was ever written, whether it is still there or not."""
+        if not self._span:
+            return []
+        last_line = self._lines[self._span[1]]
+        listed = _END.findall(last_line)[0].split()
+        present = [rule.id for rule in self.applied()]
+        return list(dict.fromkeys(listed + present))
 
     def merged(
         self, rules: Iterable[tuple[str, str]], now: float, cap: int, retired: Collection[str] = ()
     ) -> tuple[str, list[str]]:
         """The text with as many new rules, given as (id, text) and best first, as fit the cap; and their ids."""
-        ending = max(("\n", "\r\n", "\r"), key=[line[len(line.rstrip("\r\n")) :] for line in self._lines].count)
-        if self._span:
-            start, stop = self._span
-            before, old, after = self._lines[:start], self._lines[start:stop], self._lines[stop:]
-            close = after.pop(0)
-        else:
-            before, old, after, close = [*self._lines], [_BEGIN + ending, _HEADING + ending], [], ending
-            if self.text.strip("\ufeff"):
-                before.append(ending * (1 if self.text.endswith(("\n", "\r")) else 2))
-        body = [line for line in old if not ((found := _RULE.search(line)) and found[1] in retired)]
-        ids, added = self.written_ids(), []
-        for id, text in (rule for rule in rules if rule[0] not in ids):
+        ending = self._usual_ending()
+        lines, start, stop = self._with_block(ending)
+        old = lines[start:stop]
+        body = [line for line in old if not _is_retired(line, retired)]
+        ids = self.written_ids()
+        added = []
+        for id, text in rules:
+            if id in ids:
+                continue
             line = f"- {text} <!-- {id} {int(now * 1000)} -->{ending}"
             if tokens.count("".join([*body, line, _end([*ids, id])])) > cap:
                 break
@@ -88,11 +89,30 @@ class Instructions:
             added.append(id)
         if body == old:
             return self.text, []
-        return "".join([*before, *body, _end(ids) + close[len(close.rstrip("\r\n")) :], *after]), added
+        lines[start : stop + 1] = [*body, _end(ids) + _ending_of(lines[stop])]
+        return "".join(lines), added
+
+    def _usual_ending(self) -> str:
+        endings = [_ending_of(line) for line in self._lines]
+        return max(_LINE_ENDS, key=endings.count)
+
+    def _with_block(self, ending: str) -> tuple[list[str], int, int]:
+        """The lines, with an empty block after them if they have none, and the indexes of its two marker lines."""
+        lines = list(self._lines)
+        if self._span:
+            return lines, *self._span
+        if self.text.strip("\ufeff"):
+            if not self.text.endswith(_LINE_ENDS):
+                lines.append(ending)
+            lines.append(ending)  # A blank line sets the block apart.
+        start = len(lines)
+        lines += [_BEGIN + ending, _HEADING + ending, _end([]) + ending]
+        return lines, start, len(lines) - 1
 
     def diff(self, text: str) -> str:
-        old, new = ([line.rstrip("\r\n") for line in _LINE.findall(version)] for version in (self.text, text))
-        lines = difflib.unified_diff(old, new, str(self.path), str(self.path), n=1, lineterm="")
+        lines = difflib.unified_diff(
+            _bare_lines(self.text), _bare_lines(text), str(self.path), str(self.path), n=1, lineterm=""
+        )
         return "\n".join(lines).encode(errors="replace").decode()
 
     def write(self, text: str) -> None:
@@ -136,6 +156,27 @@ class Instructions:
                 f"{self.path} should have one infold:begin line and then one infold:end: see line {where}"
             )
         return marks[0], marks[1]
+
+
+def _rule_in(line: str) -> Applied | None:
+    comment = _RULE.search(line)
+    if not comment:
+        return None
+    text = _RULE.sub("", line).strip().removeprefix("- ")
+    return Applied(comment[1], text, since=int(comment[2]) / 1000)
+
+
+def _is_retired(line: str, retired: Collection[str]) -> bool:
+    rule = _rule_in(line)
+    return rule is not None and rule.id in retired
+
+
+def _bare_lines(text: str) -> list[str]:
+    return [line.rstrip("\r\n") for line in _LINE.findall(text)]
+
+
+def _ending_of(line: str) -> str:
+    return line.removeprefix(line.rstrip("\r\n"))
 
 
 def _end(ids: list[str]) -> str:

@@ -8,13 +8,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from infold.learn.lessons import Lesson, Outcome
+from infold.learn.lessons import Lesson, Loop, Outcome
 from infold.learn.quoting import clean
 from infold.learn.run import Result
 from infold.learn.waste import Waste
-from infold.phrasing import counted
+from infold.phrasing import counted, plain
 
 _SHOWN = 15
+_DIFF_STYLES = {"+": "green", "-": "red"}
 _LEFT_OUT = {
     "over-cap": "over the block's cap (--max-tokens)",
     "other-client": "about another client's tools (--target AGENTS.md or GEMINI.md)",
@@ -27,24 +28,38 @@ def as_json(result: Result) -> dict[str, Any]:
         **result.tally.as_json(),
         "unknown_records": result.tally.unknown.total(),
         "conversations": result.study.conversations,
-        "loops": [
-            {"kind": loop.kind, "signature": loop.signature, "occurrences": loop.evidence.count}
-            | _waste(loop.waste)
-            | {"conversation": loop.evidence.conversation, "path": loop.evidence.path, "lesson": loop.lesson}
-            for loop in result.study.loops()
-        ],
+        "loops": [_loop(loop) for loop in result.study.loops()],
         "lessons": [_lesson(lesson) | {"state": result.states[lesson.id]} for lesson in result.lessons],
         "weak_lessons": [_lesson(lesson) | {"reason": reason} for lesson, reason in result.weak],
-        "applied_rules": [
-            {"id": outcome.applied.id, "rule": outcome.applied.text, "status": outcome.status}
-            | {"conversations_since": outcome.conversations, "recurrences": outcome.recurrences}
-            | {"wasted_tokens": outcome.waste.tokens, "retire": outcome.retire}
-            for outcome in result.study.outcomes
-        ],
+        "applied_rules": [_outcome(outcome) for outcome in result.study.outcomes],
         "target": str(result.target),
         "diff": result.diff,
         "written": result.written,
         "wording_error": result.wording_error or None,
+    }
+
+
+def _loop(loop: Loop) -> dict[str, Any]:
+    return {
+        "kind": loop.kind,
+        "signature": loop.signature,
+        "occurrences": loop.evidence.count,
+        **_waste(loop.waste),
+        "conversation": loop.evidence.conversation,
+        "path": loop.evidence.path,
+        "lesson": loop.lesson,
+    }
+
+
+def _outcome(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "id": outcome.applied.id,
+        "rule": outcome.applied.text,
+        "status": outcome.status,
+        "conversations_since": outcome.conversations,
+        "recurrences": outcome.recurrences,
+        "wasted_tokens": outcome.waste.tokens,
+        "retire": outcome.retire,
     }
 
 
@@ -90,21 +105,27 @@ def show(result: Result, console: Console) -> None:
     if study.outcomes:
         console.print("\nRules applied earlier", style="bold")
     for outcome in study.outcomes:
-        rule = " ".join("".join(filter(str.isprintable, outcome.applied.text)).split())
-        console.print(f"- {rule}\n  {_verdict(outcome)}", soft_wrap=True)
+        console.print(f"- {plain(outcome.applied.text)}\n  {_verdict(outcome)}", soft_wrap=True)
     console.print()
-    for line in result.diff.split("\n") if result.diff else ():
-        console.print(line, style={"+": "green", "-": "red"}.get(line[:1]), soft_wrap=True)
+    if result.diff:
+        for line in result.diff.split("\n"):
+            console.print(line, style=_DIFF_STYLES.get(line[:1]), soft_wrap=True)
+    _show_left_out(result, console)
+    if result.written:
+        console.print(f"Wrote {result.target}.", soft_wrap=True)
+    elif result.diff:
+        console.print("Nothing was written. Add --apply to make this change.")
+    else:
+        console.print("Nothing to write.")
+
+
+def _show_left_out(result: Result, console: Console) -> None:
     states = Counter(result.states[lesson.id] for lesson in result.lessons)
     for state, why in _LEFT_OUT.items():
         if states[state]:
             console.print(f"Left out: {counted(states[state], 'lesson')} {why}.")
     for reason, count in Counter(reason for _, reason in result.weak).items():
         console.print(f"Not worth a rule, since {reason}: {counted(count, 'finding')}, which --json lists.")
-    if result.written:
-        console.print(f"Wrote {result.target}.", soft_wrap=True)
-    else:
-        console.print("Nothing was written. Add --apply to make this change." if result.diff else "Nothing to write.")
 
 
 def _lessons(result: Result) -> Table:
@@ -113,12 +134,25 @@ def _lessons(result: Result) -> Table:
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Lesson", overflow="fold")
     for lesson in result.lessons[:_SHOWN]:
-        dollars, evidence = lesson.waste.dollars, lesson.evidence[0]
-        cost = "unknown" if dollars is None else f"${dollars:,.2f}" if dollars >= 0.005 else "<$0.01"
-        others = f" and {lesson.conversations - 1} more" if lesson.conversations > 1 else ""
-        text = Text.assemble(lesson.rule, (f"\n{lesson.kind}, in {clean(evidence.conversation)}{others}", "dim"))
+        text = Text.assemble(lesson.rule, "\n", (_origin(lesson, result.states[lesson.id]), "dim"))
+        cost = _cost(lesson.waste.dollars)
         table.add_row(f"{lesson.waste.tokens:,}", cost, str(lesson.occurrences), f"{lesson.confidence:.2f}", text)
     return table
+
+
+def _origin(lesson: Lesson, state: str) -> str:
+    text = f"{lesson.kind}, in {clean(lesson.evidence[0].conversation)}"
+    if lesson.conversations > 1:
+        text += f" and {lesson.conversations - 1} more"
+    if state == "other-client":
+        text += f"; only for {', '.join(lesson.by_client)}"
+    return text
+
+
+def _cost(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:,.2f}" if dollars >= 0.005 else "<$0.01"
 
 
 def _verdict(outcome: Outcome) -> str:

@@ -44,13 +44,9 @@ def learn(
         raise InfoldError(f"the project {project} is not a folder")
     instructions = Instructions(project / target.expanduser())
     study = Study(instructions.applied())
-    result = Result(_read(paths, project, study, track), study, [], instructions.path)
-    found = study.lessons()
-    for lesson in found:
-        lesson.adopt(_rule_for(lesson, target) or lesson.source)
-    objections = worth.sift(found, study, instructions.written_ids())
-    result.lessons = [lesson for lesson in found if lesson.id not in objections]
-    result.weak = [(lesson, objections[lesson.id]) for lesson in found if lesson.id in objections]
+    tally = _read(paths, project, study, track)
+    lessons, weak = _sifted(study, instructions, target)
+    result = Result(tally, study, lessons, instructions.path, weak)
     if ask:
         try:
             reword(result.lessons, ask)
@@ -58,8 +54,10 @@ def learn(
             result.wording_error = str(error)
 
     suited = [lesson for lesson in result.lessons if _rule_for(lesson, target)]
+    rules = [(lesson.id, lesson.rule) for lesson in suited]
     retired = [outcome.applied.id for outcome in study.outcomes if retire and outcome.retire]
-    text, added = instructions.merged([(lesson.id, lesson.rule) for lesson in suited], time.time(), cap, retired)
+    text, added = instructions.merged(rules, time.time(), cap, retired)
+    # Each line overrides those above it.
     result.states = (
         {lesson.id: "other-client" for lesson in result.lessons}
         | {lesson.id: "over-cap" for lesson in suited}
@@ -74,12 +72,23 @@ def learn(
     return result
 
 
+def _sifted(study: Study, instructions: Instructions, target: Path) -> tuple[list[Lesson], list[tuple[Lesson, str]]]:
+    """The lessons that are worth a rule, and the others with the reason."""
+    found = study.lessons()
+    for lesson in found:
+        lesson.adopt(_rule_for(lesson, target) or lesson.source)
+    objections = worth.sift(found, study, instructions.written_ids())
+    strong = [lesson for lesson in found if lesson.id not in objections]
+    weak = [(lesson, objections[lesson.id]) for lesson in found if lesson.id in objections]
+    return strong, weak
+
+
 def _read(paths: Sequence[Path], project: Path, study: Study, track: Callable[[list[Path]], Iterable[Path]]) -> Tally:
     found = transcripts.Found(list(paths), list(paths)) if paths else transcripts.find(project)
     tally = Tally()
     for path in track(transcripts.files_under(found.paths)):
         for conversation in transcripts.read([path], tally, None if paths else project):
-            study.add(conversation, conversation.times[0] if conversation.times else path.stat().st_mtime)
+            study.add(conversation, conversation.began or path.stat().st_mtime)
     if not study.conversations:
         whose = "" if paths else f" of the project {project}"
         places = "".join(f"\n  {place}" for place in found.searched)

@@ -18,6 +18,7 @@ PRINTERS = ("cat", "sed", "head", "tail", "nl")
 
 _LAUNCHERS = frozenset({"env", "time", "timeout", "nice", "nohup"})
 _PAGERS = frozenset({"head", "tail", "less", "more"})
+_CUTTERS = _PAGERS | {"sed", "awk", "cat", "select-object"}
 _SEARCHERS = frozenset({"grep", "egrep", "rg", "ag", "ack"})
 _SCENERY = frozenset(
     "cd echo print printf sleep start-sleep set true for done fi [[ [ test break continue exit read }".split()  # noqa: SIM905
@@ -34,7 +35,11 @@ _PAGING_KEY = re.compile(
 _AMOUNT = re.compile(r"\d*|\d{1,9}[-:,]\d{1,9}")
 _CURSOR_KEY = re.compile(r"(?i)cursor|page_?token")
 _INCIDENTAL_KEY = re.compile(r"description|explanation|justification|thought|.*timeout.*|yield_time_ms|max_.*tokens")
-_LINES = re.compile(r"(\d+)(?:,(\d+|\$))?p;?")
+_SED_LINES = re.compile(r"\d+(?:,(?:\d+|\$))?p;?")
+_AWK_LINES = re.compile(r"(?:NR|[\d<>=&, ])+")
+_ASSIGNMENT = re.compile(r"(?<!\S)[A-Za-z_]\w*=\S*")
+_LAUNCHER_ARGUMENT = re.compile(r"[-\d]|\w+=")
+_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|(?:ba)?sh")
 _NUMBER = re.compile(r"[+-]?\d+[kKM]?")
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]{1,20}")
 # How many words after these programs still say what is being run.
@@ -52,17 +57,22 @@ class Signature:
 
 def of_command(script: str) -> Signature:
     pipelines = [" | ".join(_unpaged(pipeline)) for pipeline in shell.pipelines(script) if not _is_aside(pipeline)]
-    hidden = script if "<<" in script else " ".join(re.findall(r"(?<!\S)[A-Za-z_]\w*=\S*", script))
-    return Signature("; ".join(pipelines) or script.strip(), hidden)
+    text = "; ".join(pipelines) or script.strip()
+    if "<<" in script:
+        return Signature(text, hidden=script)
+    return Signature(text, hidden=" ".join(_ASSIGNMENT.findall(script)))
 
 
 def of_tool(name: str, arguments: Mapping[str, Any]) -> Signature:
-    kept = [
-        _IN_TEXT.sub("", value) if isinstance(value, str) else f"{key}={json.dumps(value, sort_keys=True)}"
-        for key, value in sorted(arguments.items())
-        if value is not None and not _is_paging(key, value) and not _INCIDENTAL_KEY.fullmatch(key)
-    ]
-    return Signature(joined([name, *kept]))
+    words = [name]
+    for key, value in sorted(arguments.items()):
+        if value is None or _is_paging(key, value) or _INCIDENTAL_KEY.fullmatch(key):
+            continue
+        if isinstance(value, str):
+            words.append(_IN_TEXT.sub("", value))
+        else:
+            words.append(f"{key}={json.dumps(value, sort_keys=True)}")
+    return Signature(joined(words))
 
 
 def commands(script: str) -> list[Words]:
@@ -74,11 +84,15 @@ def commands(script: str) -> list[Words]:
 def head(words: Sequence[str]) -> str:
     """A command's program and subcommands: `go test`, `gh run view`."""
     while len(words) > 1 and shell.program_of(words[0]) in _LAUNCHERS:
-        words = list(dropwhile(lambda word: re.match(r"[-\d]|\w+=", word), words[1:])) or words[:1]
-    program, rest = shell.program_of(words[0]), words[3:] if words[1:2] == ("-C",) else words[1:]
-    if rest and rest[0] == "-m" and program.startswith("python"):
+        launched = list(dropwhile(_LAUNCHER_ARGUMENT.match, words[1:]))
+        words = launched or words[:1]
+    program = shell.program_of(words[0])
+    rest = list(words[1:])
+    if rest[:1] == ["-C"]:  # The folder to run in.
+        rest = rest[2:]
+    if rest[:1] == ["-m"] and program.startswith("python"):
         return " ".join([program, *rest[:2]])
-    if rest and re.fullmatch(r"python[\d.]*|node|ruby|(?:ba)?sh", program) and re.search(r"\.\w+$", rest[0]):
+    if rest and _INTERPRETER.fullmatch(program) and re.search(r"\.\w+$", rest[0]):
         return f"{program} {shell.program_of(rest[0])}"
     names = [program]
     for word in rest[: _DEPTH.get(program, 0)]:
@@ -90,8 +104,9 @@ def head(words: Sequence[str]) -> str:
 
 def window(script: str | None, arguments: Mapping[str, Any]) -> range | None:
     """The lines or the page that a call asks for, where it names them."""
-    if script and (found := re.search(r"\bsed -n ['\"]?(\d{1,9}),(\d{1,9})p", script)):
-        return range(int(found[1]), int(found[2]) + 1)
+    sed = re.search(r"\bsed -n ['\"]?(\d{1,9}),(\d{1,9})p", script or "")
+    if sed:
+        return range(int(sed[1]), int(sed[2]) + 1)
     match arguments.get("view_range"):
         case [int(first), int(last)]:
             return range(first, last + 1 if last > 0 else sys.maxsize)
@@ -101,12 +116,17 @@ def window(script: str | None, arguments: Mapping[str, Any]) -> range | None:
     if "page" in numbers:
         return range(numbers["page"], numbers["page"] + 1)
     if "limit" in numbers:
-        return range(numbers.get("offset", 0), numbers.get("offset", 0) + numbers["limit"])
-    return range(numbers.get("start_line", 0), numbers["end_line"] + 1) if "end_line" in numbers else None
+        offset = numbers.get("offset", 0)
+        return range(offset, offset + numbers["limit"])
+    if "end_line" in numbers:
+        return range(numbers.get("start_line", 0), numbers["end_line"] + 1)
+    return None
 
 
 def apart(one: range | None, other: range | None) -> bool:
-    return one is not None and other is not None and (one.stop <= other.start or other.stop <= one.start)
+    if one is None or other is None:
+        return False
+    return one.stop <= other.start or other.stop <= one.start
 
 
 def _is_paging(key: str, value: Any) -> bool:
@@ -124,24 +144,44 @@ def _is_aside(pipeline: list[shell.Command]) -> bool:
 def _unpaged(pipeline: list[shell.Command]) -> Iterator[str]:
     for at, command in enumerate(pipeline):
         words = list(_without_limits(command))
-        only_cuts = command.program in (*_PAGERS, "sed", "awk", "cat", "select-object") and len(words) == 1
-        if not (at and only_cuts):
-            yield joined(words) + "".join(f" > {path}" for path in command.outputs if path not in ("2", "/dev/null"))
+        only_cuts = at > 0 and command.program in _CUTTERS and len(words) == 1
+        if only_cuts:
+            continue
+        files = [path for path in command.outputs if path not in ("2", "/dev/null")]
+        yield " > ".join([joined(words), *files])
 
 
 def _without_limits(command: shell.Command) -> Iterator[str]:
-    program, words = command.program, list(command.words)
-    short = "mABC" if program in _SEARCHERS else "nc" if program in _PAGERS else "L" if program == "gh" else "n"
-    counts_bare = program in _PAGERS or "log" in words or "reflog" in words
+    letters = _limit_letters(command.program)
+    words = list(command.words)
     while words:
         word = words.pop(0)
         name, _, value = word.partition("=")
-        if _OPTION.fullmatch(name) or (len(word) == 2 and word[0] == "-" and word[1] in short):
-            if _NUMBER.fullmatch(value) or (not value and words and _NUMBER.fullmatch(words[0]) and words.pop(0)):
-                continue
-        elif re.fullmatch(rf"-[{short}]{'?' * counts_bare}\+?\d+", word):
+        takes_amount = _OPTION.fullmatch(name) or re.fullmatch(rf"-[{letters}]", word)
+        if takes_amount and _NUMBER.fullmatch(value):
             continue
-        if program == "sed" and (word == "-n" or _LINES.fullmatch(word)):
-            continue
-        if not (program == "awk" and re.fullmatch(r"(?:NR|[\d<>=&, ])+", word)):
+        if takes_amount and not value and words and _NUMBER.fullmatch(words[0]):
+            words.pop(0)
+        elif not _is_limit(word, command):
             yield _IN_TEXT.sub("", word)
+
+
+def _limit_letters(program: str) -> str:
+    """The short options by which it is told how much to print."""
+    if program in _SEARCHERS:
+        return "mABC"
+    if program in _PAGERS:
+        return "nc"
+    return "L" if program == "gh" else "n"
+
+
+def _is_limit(word: str, command: shell.Command) -> bool:
+    """Whether one word says how much to print, as `-n5`, `-5` and `1,5p` do."""
+    program = command.program
+    if re.fullmatch(rf"-[{_limit_letters(program)}]\+?\d+", word):
+        return True
+    if re.fullmatch(r"-\+?\d+", word):
+        return program in _PAGERS or "log" in command.words or "reflog" in command.words
+    if program == "sed":
+        return word == "-n" or bool(_SED_LINES.fullmatch(word))
+    return program == "awk" and bool(_AWK_LINES.fullmatch(word))

@@ -56,8 +56,12 @@ class Step:
 
     @cached_property
     def command(self) -> str | None:
-        command = None if "write_stdin" in self.call.name else reads.command_of(self.call)
-        return command[:_MOST_COMPARED] if command and not _JAVASCRIPT.match(command) else None
+        if "write_stdin" in self.call.name:
+            return None
+        command = reads.command_of(self.call)
+        if not command or _JAVASCRIPT.match(command):
+            return None
+        return command[:_MOST_COMPARED]
 
     @cached_property
     def commands(self) -> list[Words]:
@@ -86,7 +90,8 @@ class Step:
     @cached_property
     def signature(self) -> Signature:
         if self.command:
-            plain, folder = signature.of_command(self.command), self.call.arguments.get("workdir") or "."
+            plain = signature.of_command(self.command)
+            folder = self.call.arguments.get("workdir") or "."
             return Signature(plain.text, f"{plain.hidden} {folder}")
         if self.changed:
             return signature.of_tool(self.call.name, {"path": " ".join(self.changed)})
@@ -105,9 +110,9 @@ class Step:
         """Whether the same call might give another answer after this one."""
         if not self.worked:
             return False
-        if self.changed or _SCRIPT_WRITES.search(self.command or ""):
+        if self.changed or self.name in _EDITORS or _SCRIPT_WRITES.search(self.command or ""):
             return True
-        return any(_CHANGES_STATE.search(" ".join(words[:12])) for words in self.commands) or self.name in _EDITORS
+        return any(_CHANGES_STATE.search(" ".join(words[:12])) for words in self.commands)
 
     @cached_property
     def _ending(self) -> exits.Ending:
@@ -135,13 +140,15 @@ class Step:
     def failed(self) -> bool:
         if not self.ran:
             return False
-        if self._ending.code == 1 and self.body in ("", "(empty)") and re.search(r"grep|\brg ", self.command or ""):
+        is_silent = self._ending.code == 1 and self.body in ("", "(empty)")
+        if is_silent and re.search(r"grep|\brg ", self.command or ""):
             return False  # A search that found nothing has answered its question.
-        if self.flagged or self._ending.failed:
-            return True
+        return self.flagged or self._ending.failed or self._reads_as_failure()
+
+    def _reads_as_failure(self) -> bool:
         first = self.body[:300].partition("\n")[0]
-        shows_text = self.command and (self.read or reads.search_patterns(self.call))
-        if shows_text or self.read:  # A log's lines may be errors, but they do not start as a shell's or a tool's do.
+        is_search = self.command and reads.search_patterns(self.call)
+        if self.read or is_search:  # A log's lines may be errors, but they do not start as a shell's or a tool's do.
             return bool(re.match(r"(?:\(eval\)|zsh|bash):|Error: ", first)) and "\n" not in self.body
         if _PLAIN_FAILURE.match(self.body):
             return True

@@ -6,6 +6,7 @@ A model call is shared among the tool calls of its reply. No token is charged to
 import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
@@ -30,12 +31,15 @@ class Waste:
         return self.output + self.resent + self.carried
 
     def __add__(self, other: "Waste") -> "Waste":
+        dollars = None
+        if self.dollars is not None and other.dollars is not None:
+            dollars = self.dollars + other.dollars
         return Waste(
             self.output + other.output,
             self.resent + other.resent,
             self.carried + other.carried,
             self.model_calls + other.model_calls,
-            None if self.dollars is None or other.dollars is None else self.dollars + other.dollars,
+            dollars,
             self.weighted + other.weighted,
         )
 
@@ -45,27 +49,23 @@ class Meter:
         self._conversation = conversation
         self._prices = prices.dollars(conversation.model) if conversation.model else None
         self._calls_in = Counter(step.at for step in steps)
-        spare = Counter(step.at for finding in findings if not finding.needed_calls for step in finding.wasted)
-        needed = [
-            (message["role"] == "assistant") * (1 - spare[at] / max(self._calls_in[at], 1))
-            for at, message in enumerate(conversation.messages)
-        ]
-        self._needed_from = list(accumulate(reversed([*needed, 0.0])))[::-1]
+        self._spare_in = Counter(step.at for finding in findings if not finding.needed_calls for step in finding.wasted)
         reported = [usage for usage in conversation.usage if usage]
         self._is_cached = not reported or any(usage.read or usage.write for usage in reported)
-        self._sizes: list[int] = []
 
     def measure(self, finding: Finding) -> Waste:
         return sum((self._of_step(step, share, finding) for step, share in finding.wasted.items()), Waste())
 
     def _of_step(self, step: Step, share: float, finding: Finding) -> Waste:
-        part = 0 if finding.needed_calls else 1 / self._calls_in[step.at]
+        part = 0 if finding.needed_calls else 1 / self._calls_in[step.at]  # Of the model call that made it.
         usage = self._conversation.usage[step.at]
         reply = _size(self._conversation.messages[step.at]) * part
-        written = max(reply, usage.output * part if usage else 0)  # Reported output also counts thinking.
+        written = max(reply, usage.output * part) if usage else reply  # Reported output also counts thinking.
         result = step.tokens * share
-        resent = part * (usage.prompt if usage else self._context(step.at)) if part else 0
-        carried = (reply + result) * max(self._needed_from[step.at + 1] - 1, 0)
+        resent = part * self._context(step.at) if part else 0
+        # The first later call writes the output to the cache, and the others read it there.
+        later_reads = max(self._needed_from[step.at + 1] - 1, 0)
+        carried = (reply + result) * later_reads
 
         def cost(price: prices.Prices) -> float:
             first, again = (price.write, price.read) if self._is_cached else (price.input, price.input)
@@ -76,19 +76,32 @@ class Meter:
         return Waste(round(written + result), round(resent), round(carried), part, dollars, weighted)
 
     def _context(self, at: int) -> int:
-        """For transcripts without usage: the tokens that they show before a reply."""
-        if not self._sizes:
-            opening = tokens.count(self._conversation.system + json.dumps(self._conversation.tools))
-            self._sizes = list(accumulate(map(_size, self._conversation.messages), initial=opening))
-        return self._sizes[at]
+        usage = self._conversation.usage[at]
+        return usage.prompt if usage else self._shown_before[at]
+
+    @cached_property
+    def _needed_from(self) -> list[float]:
+        """For each message, the model calls from it on, less the spare ones, which are charged as resent context."""
+        messages = self._conversation.messages
+        needed = [0.0] * (len(messages) + 1)
+        for at in reversed(range(len(messages))):
+            needed[at] = needed[at + 1]
+            if messages[at]["role"] == "assistant":
+                needed[at] += 1 - self._spare_in[at] / max(self._calls_in[at], 1)
+        return needed
+
+    @cached_property
+    def _shown_before(self) -> list[int]:
+        """For transcripts without usage: the tokens that they show before each message."""
+        opening = tokens.count(self._conversation.system + json.dumps(self._conversation.tools))
+        return list(accumulate(map(_size, self._conversation.messages), initial=opening))
 
 
 def _size(message: dict[str, Any]) -> int:
-    return sum(
-        tokens.count(
-            json.dumps(block["input"], ensure_ascii=False)
-            if "input" in block
-            else text_of(block.get("content", [block]))
-        )
-        for block in message["content"]
-    )
+    return sum(tokens.count(_text(block)) for block in message["content"])
+
+
+def _text(block: dict[str, Any]) -> str:
+    if "input" in block:
+        return json.dumps(block["input"], ensure_ascii=False)
+    return text_of(block.get("content", [block]))

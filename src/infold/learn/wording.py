@@ -18,7 +18,9 @@ from infold.phrasing import words_of
 Ask = Callable[[str], str]
 
 _MOST_LESSONS = 30
-_TIMEOUT = 300
+_MOST_ADDED = 80  # Characters.
+_PLAIN_WORDS = re.compile(r"""[\w ,.:;()'"-]{8,}""")
+_TIMEOUT = 300  # Seconds.
 _AGENTS = {
     "claude": "claude -p",
     "codex": "codex exec --skip-git-repo-check --sandbox read-only -",
@@ -58,13 +60,15 @@ def reword(lessons: list[Lesson], ask: Ask) -> None:
 
 
 def _is_faithful(sentence: Any, draft: str) -> bool:
-    if not isinstance(sentence, str) or len(sentence) > len(draft) + 80 or set(spans(sentence)) != set(spans(draft)):
+    if not isinstance(sentence, str) or not sentence.isprintable():
+        return False
+    if len(sentence) > len(draft) + _MOST_ADDED or set(spans(sentence)) != set(spans(draft)):
         return False
     prose = re.sub(r"`[^`]+`", "", sentence)
-    is_plain = (
-        sentence.isprintable() and re.fullmatch(r"""[\w ,.:;()'"-]{8,}""", prose) and not re.search(r"\w\.\w", prose)
-    )
-    return bool(is_plain) and set(re.findall(r"\d+", prose)) <= set(re.findall(r"\d+", draft))
+    names_a_host = re.search(r"\w\.\w", prose)
+    if names_a_host or not _PLAIN_WORDS.fullmatch(prose):
+        return False
+    return set(re.findall(r"\d+", prose)) <= set(re.findall(r"\d+", draft))
 
 
 def agent(command: str) -> Ask:
@@ -73,7 +77,8 @@ def agent(command: str) -> Ask:
     def ask(prompt: str) -> str:
         try:
             words = words_of(_AGENTS.get(command, command))
-            if not words or not (program := shutil.which(words[0])):
+            program = shutil.which(words[0]) if words else None
+            if not program:
                 raise WordingError(f"there is no command {command!r}")
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
                 done = subprocess.run(
