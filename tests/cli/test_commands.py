@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from support.billed import Desk, listing
@@ -12,6 +13,7 @@ from support.sessions import Session
 
 from infold import markers, settings
 from infold.errors import SettingError
+from infold.measure.trials.journal import Journal
 
 
 def test_fold_then_unfold_gives_the_same_bytes_whatever_they_are():
@@ -30,6 +32,23 @@ def test_purge_warns_and_deletes_only_when_told():
     assert b"Deleted 1 original and 0 pins." in infold("purge", "--yes").stdout
     gone = infold("unfold", id)
     assert (gone.returncode, gone.stdout) == (2, b"") and f"{id} is not in the store".encode() in gone.stderr
+
+
+def test_purge_deletes_the_results_of_trials_but_not_of_one_that_is_under_way(home):
+    old, recent, running = (home / "trials" / name for name in ("old", "recent", "running"))
+    for folder in (old, recent):
+        Journal(folder).close()
+        (folder / "runs").mkdir()
+        (folder / "runs" / "seen.json").write_text("a secret")
+    for path in (old, *old.iterdir()):
+        os.utime(path, (0, 0))
+    assert b"the results of 2 trials" in infold("purge").stderr
+    assert infold("purge", "--yes", "--tenant", "ann").returncode == 0 and old.exists()
+    assert b"Deleted the results of 1 trial." in infold("purge", "--yes", "--older-than", "7").stdout
+    assert (old.exists(), recent.exists()) == (False, True)
+    with closing(Journal(running)):
+        assert b"`infold eval` is at work" in infold("purge", "--yes").stderr
+    assert list((home / "trials").iterdir()) == [running]
 
 
 def test_a_bad_start_is_one_line_that_names_the_setting():

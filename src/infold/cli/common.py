@@ -14,17 +14,21 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
-def read_text(file: Path | None) -> str:
-    """A file, or standard input. Bytes that are not UTF-8 come back unchanged from `write_text`."""
+def read_bytes(file: Path | None) -> bytes:
+    """A file, or standard input."""
     if file and str(file) != "-":
         try:
-            data = file.read_bytes()
+            return file.read_bytes()
         except OSError as error:
             raise InfoldError(f"cannot read {file}: {error.strerror}") from None
-    elif sys.stdin is None or (file is None and sys.stdin.isatty()):
+    if sys.stdin is None or (file is None and sys.stdin.isatty()):
         raise InfoldError("name a file, or pipe one in")
-    else:
-        data = sys.stdin.buffer.read()
+    return sys.stdin.buffer.read()
+
+
+def read_text(file: Path | None) -> str:
+    """Bytes that are not UTF-8 come back unchanged from `write_text`."""
+    data = read_bytes(file)
     # UTF-8 keeps its mark, and so does binary output that only starts like UTF-16: both must unfold byte for byte.
     if charsets.of(data) != "utf-8":
         with suppress(UnicodeDecodeError):
@@ -40,6 +44,20 @@ def write_text(text: str) -> None:
         data = text.encode(errors="surrogatepass")
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def require_consent(question: str, *, to: str, otherwise: str) -> None:
+    """For a command that was not given `--yes`. Raises `InfoldError` unless the user agrees."""
+    import typer
+
+    if not can_ask():
+        raise InfoldError(f"{otherwise}. Pass --yes to {to} without being asked")
+    if not typer.confirm(question, err=True):
+        raise InfoldError(otherwise)
 
 
 def console() -> "Console":
@@ -61,6 +79,16 @@ def progress() -> "Progress":
 
     errors = Console(stderr=True)
     return Progress(console=errors, transient=True, disable=not errors.is_terminal)
+
+
+def own_transcripts() -> list[Path]:
+    """For a command that was given no path."""
+    from infold import transcripts
+
+    found = transcripts.find()
+    if not found.paths:
+        raise InfoldError(f"found no transcripts in {', '.join(map(str, found.searched))}. Name some to replay")
+    return found.paths
 
 
 def log_to_stderr() -> None:

@@ -19,12 +19,12 @@ def command(
     """Shrink a conversation to a budget, with no model. The user's words stay, and the rest can be unfolded."""
     import json
 
-    from infold.cli.common import read_text, write_text
+    from infold.cli.common import read_bytes, write_text
     from infold.library.compacting import stored
 
     source = "standard input" if file is None or str(file) == "-" else file
     try:
-        given = json.loads(read_text(file).encode(errors="surrogateescape"))  # From bytes, it detects the encoding.
+        given = json.loads(read_bytes(file))
     except (ValueError, RecursionError) as error:
         raise InfoldError(f"{source} is not JSON: {error}") from None
     if not isinstance(given, list) and not (isinstance(given, dict) and "messages" in given):

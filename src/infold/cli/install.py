@@ -2,14 +2,13 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from infold.cli import options
-from infold.cli.options import count, option, switch
+from infold.cli.options import Yes, count, option, switch
 from infold.errors import InfoldError
 
 if TYPE_CHECKING:
@@ -23,7 +22,6 @@ Agents = Annotated[
         autocompletion=lambda: ["claude", "codex", "gemini", "opencode"],
     ),
 ]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
 def command(
@@ -71,21 +69,16 @@ def command(
 
 
 def confirm(lines: Iterable[str], yes: bool) -> None:
+    from infold.cli.common import require_consent
+
     print(*lines, sep="\n", flush=True)
-    if yes:
-        return
-    if not _can_ask():
-        raise InfoldError("nothing was changed. Pass --yes to go ahead without being asked")
-    if not typer.confirm("Go ahead?"):
-        raise InfoldError("nothing was changed")
-
-
-def _can_ask() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
+    if not yes:
+        require_consent("Go ahead?", to="go ahead", otherwise="nothing was changed")
 
 
 def _remote(url: str | None) -> "Remote | None":
     from infold.agents.install.addresses import Remote
+    from infold.cli.common import can_ask
 
     if url is None:
         return None
@@ -93,7 +86,7 @@ def _remote(url: str | None) -> "Remote | None":
         raise InfoldError("--remote: expected a URL such as https://infold.example")
     url, _, token = url.strip().rstrip("/").partition("/t/")
     token = token or os.environ.get("INFOLD_TOKEN", "").strip()
-    if not token and _can_ask():
+    if not token and can_ask():
         token = typer.prompt("Access token", hide_input=True).strip()
     if not re.fullmatch(r"[A-Za-z0-9_.~-]{16,}", token):
         raise InfoldError("--remote needs an access token of 16 or more characters. Set INFOLD_TOKEN to it")

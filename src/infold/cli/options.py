@@ -41,6 +41,7 @@ def switch(name: str, help: str) -> Any:
 
 
 Json = Annotated[bool, switch("--json", "Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Mode = Annotated[
     str | None,
     choice(

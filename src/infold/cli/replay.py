@@ -45,7 +45,7 @@ def command(
     from dataclasses import replace
 
     from infold import settings, transcripts
-    from infold.cli.common import console, log_to_stderr, print_json, progress
+    from infold.cli.common import console, log_to_stderr, own_transcripts, print_json, progress
     from infold.measure.replay import SCENARIOS, advice
     from infold.measure.replay import report as replay_report
     from infold.measure.replay import run as replay_run
@@ -56,7 +56,7 @@ def command(
     asked = advice.SCENARIOS if in_words else {name: SCENARIOS[name] for name in scenario or SCENARIOS}
     scenarios = {name: replace(each, model=each.model or model or "") for name, each in asked.items()}
     chosen = settings.load()
-    files = transcripts.files_under(paths) if paths else _own()
+    files = transcripts.files_under(paths) if paths else own_transcripts()
     if files and (days or not paths):
         files = _recent(files, days or _DAYS)
     log_to_stderr()
@@ -83,15 +83,6 @@ def command(
         replay_report.show(run, console())
     if not run.outcomes:
         raise InfoldError(f"found no conversation to replay in {counted(len(files), 'file')}")
-
-
-def _own() -> list[Path]:
-    from infold import transcripts
-
-    found = transcripts.find()
-    if not found.paths:
-        raise InfoldError(f"found no transcripts in {', '.join(map(str, found.searched))}. Name some to replay")
-    return found.paths
 
 
 def _recent(files: list[Path], days: int) -> list[Path]:

@@ -1,6 +1,7 @@
 """`infold uninstall`."""
 
-from infold.cli.install import Agents, Yes, confirm
+from infold.cli.install import Agents, confirm
+from infold.cli.options import Yes
 from infold.errors import InfoldError
 
 

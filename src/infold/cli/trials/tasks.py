@@ -10,6 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from infold import charsets
 from infold.agents.trials.headless import AgentCommand
 from infold.agents.trials.launcher import AgentLauncher
 from infold.cli import common
@@ -87,11 +88,10 @@ def _log_each_warning_once() -> None:
 def _load(path: Path) -> Suite:
     if str(path) == starter.NAME and not path.is_file():
         return starter.suite()
-    text = common.read_text(path)
     try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        line = text.count("\n", 0, error.start) + 1
+        text = charsets.decode(common.read_bytes(path))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InfoldError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8") from None
     return suite.parse(text, path)
 

@@ -11,9 +11,10 @@ import typer.main
 
 from infold import cli, settings
 from infold.agents.trials.launcher import Wrapping
-from infold.cli import usage, wrap
+from infold.cli import common, usage, wrap
 from infold.errors import InfoldError
 from infold.measure.money import money
+from infold.measure.trials import results
 from infold.measure.trials.arms import Arm
 from infold.measure.trials.budget import Budget
 from infold.measure.trials.halting import INTERRUPTION, Halt
@@ -39,7 +40,7 @@ class Terms:
         """The same command finds the same folder, and so goes on where it stopped."""
         if self.out:
             return self.out.absolute()
-        return settings.load().home / "trials" / digest(*naming)[:12]
+        return results.folder_in(settings.load().home) / digest(*naming)[:12]
 
     def budget(self, journal: Journal) -> Budget:
         return Budget(journal, self.cap, prices.chosen(settings.load().prices))
@@ -50,12 +51,8 @@ class Terms:
         spent = f" {money(budget.spent)} is spent so far." if budget.spent else ""
         limit = "There is no cap; --max-cost sets one." if self.cap is None else f"It stops at ${self.cap:g}."
         say(f"Your provider bills every call. {limit}{spent}")
-        if self.yes:
-            return
-        if sys.stdin is None or not sys.stdin.isatty():
-            raise InfoldError("nothing was run. Pass --yes to spend without being asked")
-        if not typer.confirm("Go on?", err=True):
-            raise InfoldError("nothing was run")
+        if not self.yes:
+            common.require_consent("Go on?", to="spend", otherwise="nothing was run")
 
 
 def wrapping_of(arm: Arm) -> Wrapping:

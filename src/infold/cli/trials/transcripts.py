@@ -38,7 +38,7 @@ def on_transcripts(paths: Sequence[Path], model: str | None, count: int, paralle
     with ExitStack() as ending:
         scratch = ending.enter_context(TemporaryDirectory(prefix="infold-eval-", ignore_cleanup_errors=True))
         playback = ending.enter_context(closing(Playback(replace(settings, home=Path(scratch)))))
-        sample = _sample(playback, paths or _own_transcripts(), count, model or "")
+        sample = _sample(playback, paths or common.own_transcripts(), count, model or "")
         folder = terms.folder("transcripts", *(str(path.absolute()) for path in paths))
         journal = ending.enter_context(closing(Journal(folder)))
         runner = Runner(journal, terms.budget(journal), partial(tool.answer, playback.engine))
@@ -66,13 +66,6 @@ def _settings(given: Sequence[str]) -> Settings:
     if [each.kind for each in (*others, arm)] != ["untouched", "infold"] or arm.agent_arguments or wrapping.by_hook:
         raise InfoldError("--transcripts takes one --arm, with options for infold's proxy only")
     return wrapping.settings
-
-
-def _own_transcripts() -> list[Path]:
-    found = transcripts.find()
-    if not found.paths:
-        raise InfoldError(f"found no transcripts in {', '.join(map(str, found.searched))}. Name some")
-    return found.paths
 
 
 def _sample(playback: Playback, paths: Sequence[Path], count: int, model: str) -> Sample:

@@ -5,6 +5,7 @@ runner, attempt           one run after another, each in a fresh copy. The calle
 workspace, processes      a task's files and commands
 meter, tagging, seen      what passes between a run and its provider
 journal, budget           what has been run and spent, so that a trial can be resumed
+results                   where results are kept, and how they are purged
 halting                   what stops a trial
 intervals, verdict        the statistics
 report, terminal, pages   the figures, and how they are shown

@@ -33,6 +33,10 @@ class Run(Struct, kw_only=True, frozen=True):
     folder: str = ""  # Of its logs, within the trial's folder.
 
 
+class _InUse(InfoldError):
+    pass
+
+
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -51,7 +55,7 @@ class Journal:
             )
         except (OSError, sqlite3.Error) as error:
             if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
-                raise InfoldError(f"another `infold eval` is at work in {folder}") from None
+                raise _InUse(f"another `infold eval` is at work in {folder}") from None
             raise InfoldError(f"cannot keep the trial's results in {folder}: {error}") from None
 
     def get(self, key: str, kind: type[T]) -> T | None:
@@ -70,3 +74,11 @@ class Journal:
 
     def close(self) -> None:
         self._database.close()
+
+
+def is_in_use(folder: Path) -> bool:
+    try:
+        Journal(folder).close()
+    except InfoldError as error:
+        return isinstance(error, _InUse)
+    return False

@@ -52,7 +52,7 @@ class _BadField(Exception):
 def parse(text: str, file: Path) -> Suite:
     """Folders are relative to `file`."""
     try:
-        document = tomllib.loads(text.removeprefix("\ufeff"))
+        document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise SuiteError(f"{file} is not valid TOML: {error}") from None
     tasks: dict[str, Task] = {}
