@@ -9,6 +9,7 @@ from rich.console import Console
 from support import samples
 
 from infold import settings, tokens, transcripts
+from infold.agents.catalogue import AGENTS
 from infold.measure.replay import SCENARIOS, advice, replay, report
 from infold.measure.replay.run import Run
 from infold.policy.ledger import cost
@@ -168,3 +169,14 @@ def test_a_checkpoint_saves_what_it_drops_and_is_charged_a_fetch_for_what_is_nee
     assert plain.ledger_baseline.weighted == pytest.approx(plain.direct.weighted, rel=0.03)
     assert needy.cost.weighted > plain.cost.weighted
     assert not caplog.records
+
+
+@pytest.mark.parametrize(("client", "name"), [("pi", "pi"), ("qwen", "Qwen Code"), ("copilot", "Copilot CLI")])
+def test_the_advice_names_the_command_that_wraps_each_agent(client, name):
+    past = recorded([hit(0)])
+    past.client = client
+    console = Console(record=True, width=200)
+    advice.show(Run(advice.SCENARIOS, list(replay([past], advice.SCENARIOS)), Tally()), console)
+    shown = console.export_text()
+    assert shown.startswith(f"{name}: 1 conversation") and f"`infold wrap {client}` would have" in shown
+    assert client in AGENTS

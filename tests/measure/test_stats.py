@@ -8,6 +8,7 @@ from itertools import count
 
 import pytest
 from mcp import Client, StdioServerParameters
+from rich.console import Console
 from support.billed import Desk, listing, request, unfolding
 from support.loopback import infold
 
@@ -25,6 +26,17 @@ def row(**given):
     usual = {"id": str(next(IDS)), "time": NOON, "conversation": "c", "wire": "chat", "model": "claude-sonnet-4-5"}
     usual |= {"status": 200, "finished": True, "usage": Usage(1000, 10_000, 2000, 500, 100)}
     return Row(**usual | {"baseline": Usage(1000, 20_000, 2000, 500, 100)} | given)
+
+
+def test_each_column_says_what_it_holds_and_the_unit_is_explained():
+    console = Console(record=True, width=120)
+    stats_report.show(stats.summarize([row()]), console)
+    lines = console.export_text().splitlines()
+    heads = next(line for line in lines if line.startswith("Model"))
+    figures = next(line for line in lines if line.startswith("claude-sonnet-4-5"))
+    assert " ".join(heads.split()) == "Model Requests Cost Cost in tokens Saved (est.) Saved in tokens Share saved"
+    assert figures.split()[1:] == ["1", "$0.0180", "6,000", "$0.0030", "1,000", "14.3%"]
+    assert any("weighted by price" in line for line in lines)
 
 
 def test_each_tier_has_its_own_price_and_every_grouping_adds_up():

@@ -14,7 +14,15 @@ from infold.measure.money import Amount, percent, spelled
 from infold.phrasing import counted, plain
 
 SHOWN = 14
-CLIENT_NAMES = {"claude-code": "Claude Code", "codex": "Codex", "gemini": "Gemini CLI", "opencode": "OpenCode"}
+CLIENT_NAMES = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "copilot": "Copilot CLI",
+    "gemini": "Gemini CLI",
+    "opencode": "OpenCode",
+    "pi": "pi",
+    "qwen": "Qwen Code",
+}
 
 
 def table(

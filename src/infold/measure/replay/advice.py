@@ -12,7 +12,6 @@ from infold.measure.replay.scenarios import Outcome, Scenario
 from infold.measure.tables import CLIENT_NAMES, show_bill
 from infold.phrasing import counted, plain
 
-_WRAPPED = {"claude-code": "claude", "codex": "codex", "gemini": "gemini", "opencode": "opencode"}
 _WORTH_NAMING = 0.01  # Of the bill.
 
 
@@ -39,7 +38,7 @@ def show(run: Run, console: Console) -> None:
     for client in dearest_first:
         show_bill(console, bill_of(clients[client]), f"{_name(client)}: where the bill goes")
     closing = ["", "`infold replay --table` compares every mode and option."]
-    if any(not _lists_tools(outcomes) for client, outcomes in clients.items() if client in _WRAPPED):
+    if any(not _lists_tools(outcomes) for client, outcomes in clients.items() if client in CLIENT_NAMES):
         closing.append("Transcripts leave most of the prefix out. After a wrapped run, `infold stats` itemises it.")
     _say(console, closing)
 
@@ -49,7 +48,6 @@ def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
     cost = total(each.cost for each in outcomes)
     conversations = counted(len(outcomes), "conversation")
     calls = counted(sum(each.calls for each in outcomes), "call")
-    command = f"infold wrap {_WRAPPED[client]}" if client in _WRAPPED else "infold proxy --mode checkpoint"
     share = _share(direct - cost, direct)
     if share > 0:
         verdict = f"saved {spelled(direct - cost)}, or {percent(share)}"
@@ -57,7 +55,7 @@ def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
         verdict = f"saved nothing, and cost {spelled(cost - direct)} more"
     lines = [
         f"{_name(client)}: {conversations} of {calls} cost {spelled(direct)}.",
-        f"  `{command}` would have {verdict}.",
+        f"  `{_command(client)}` would have {verdict}.",
     ]
     checkpoints = sum(each.checkpoints for each in outcomes)
     if checkpoints:
@@ -66,6 +64,14 @@ def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
     else:
         lines.append("  No checkpoint would have been made. They save most, but only in long conversations.")
     return lines
+
+
+def _command(client: str) -> str:
+    if client == "claude-code":
+        return "infold wrap claude"
+    if client in CLIENT_NAMES:
+        return f"infold wrap {client}"
+    return "infold proxy --mode checkpoint"
 
 
 def _options(run: Run, client: str) -> list[str]:

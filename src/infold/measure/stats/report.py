@@ -16,7 +16,9 @@ _CAUSES = {
     "infold": "infold shortened history",
     "unknown": "unknown",
 }
-_TOTALS_HEADS = "Requests", "Cost", "Weighted", "Saved (est.)", "Weighted (est.)", "Share saved"
+_SAVED_HEADS = "Saved (est.)", "Saved in tokens"
+_TOTALS_HEADS = "Requests", "Cost", "Cost in tokens", *_SAVED_HEADS, "Share saved"
+_UNIT = "Tokens of cost and saving are weighted by price: one of plain input counts 1, and one from the cache far less."
 
 
 def brief(report: Report) -> list[str]:
@@ -44,6 +46,8 @@ def show(report: Report, console: Console) -> None:
     if report.period:
         console.print(Text(f"Period: {report.period}."))
     console.print(Text("\n".join(brief(report))))
+    if report.total.requests:
+        console.print(Text(_UNIT))
     show_bill(console, report.bill)
     _show_groups(report, console)
     _show_tools(report, console)
@@ -51,7 +55,7 @@ def show(report: Report, console: Console) -> None:
         (_CAUSES[cause], "; ".join(list(each.places)[:3]), f"{each.count:,}", *_apart(each.extra))
         for cause, each in report.misses.items()
     )
-    table(console, ("Cache misses", "Most often", "Count", "Extra cost", "Weighted"), misses, left=2)
+    table(console, ("Cache misses", "Most often", "Count", "Extra cost", "Extra in tokens"), misses, left=2)
     notes = _holdout(report.holdout) if report.holdout else []
     notes += (f"--{option} {_would(amount)}" for option, amount in report.would_save.items())
     if round(report.would_save.get("keep-warm", Amount()).weighted or 0) > 0:
@@ -79,7 +83,7 @@ def _show_tools(report: Report, console: Console) -> None:
         (name or "(unnamed)", f"{tool.folds:,}", f"{tool.aged:,}", f"{tool.fetches:,}", *_apart(tool.saved))
         for name, tool in report.by_tool.items()
     )
-    table(console, ("Tool", "Folds", "Aged", "Fetches", "Saved (est.)", "Weighted (est.)"), tools)
+    table(console, ("Tool", "Folds", "Aged", "Fetches", *_SAVED_HEADS), tools)
     hints = (
         (each.tool, each.kind, each.effect, each.reason, ", ".join(each.fields))
         for each in report.hints
