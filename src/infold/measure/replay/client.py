@@ -21,7 +21,7 @@ class Client:
         self._chosen_model = model
         self.model, self.lifetime = model or script.model, SHORT
         self._name = name
-        self._tools = [_unmarked(each) for each in script.conversation.tools]
+        self._tools = [unmarked(each) for each in script.conversation.tools]
         if can_unfold:
             self._tools.append(tool.unfold_tool())
         # The name keeps two conversations that open alike from being taken for one.
@@ -37,7 +37,7 @@ class Client:
 
     def add(self, role: str, blocks: list[Json], thought: int | None = None) -> None:
         """`thought` numbers the reply's thinking, if it had any. On a model that binds thinking, every reply has."""
-        self._last = [_unmarked(block) for block in blocks]
+        self._last = [unmarked(block) for block in blocks]
         if role == "assistant" and (thought is not None or models.of(self.model).binds_thinking):
             signature = f"{self._name}-{len(self._history)}"
             self._last.insert(0, {"type": "thinking", "thinking": label(thought), "signature": signature})
@@ -89,5 +89,6 @@ def _page(original: Result) -> str:
     return f"{markers.unfolded(original.id, 'all lines')}\n{original.text[:length]}"
 
 
-def _unmarked(block: Json) -> Json:
+def unmarked(block: Json) -> Json:
+    """Without its cache breakpoint."""
     return {key: value for key, value in block.items() if key != "cache_control"}

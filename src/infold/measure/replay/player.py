@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from infold.engine import Engine
 from infold.engine.events import Exchange
 from infold.measure.money import calls_of, priced
 from infold.measure.replay.cache import Prompt
@@ -15,15 +14,14 @@ from infold.measure.replay.client import Client, add_fetch, steps_of
 from infold.measure.replay.direct import Direct, bill_directly, charges_of
 from infold.measure.replay.provider import Provider
 from infold.measure.replay.scenarios import Outcome, Scenario
+from infold.measure.replay.scratch import ScratchEngine
 from infold.measure.replay.script import WIRE, Forks, Script, Step
 from infold.policy import pauses, prices
 from infold.settings import Settings
-from infold.store import open_store
 from infold.transcripts import Conversation
 from infold.wire.model import Answer, Result
 
 FETCH_OUTPUT = 60  # Tokens that the model spends on calling unfold.
-_BETWEEN = 25 * 3600  # Each conversation has a day to itself.
 _KEPT_SETTINGS = ("exclude_tools", "keep_warm_cap", "remaining_calls", "cache_alive", "context_budget", "prices")
 
 
@@ -101,30 +99,24 @@ class _Run:
     outcome: Outcome
 
 
-class _Player:
-    """One scenario's engine and clock."""
+class _Player(ScratchEngine):
+    """Plays one scenario."""
 
     def __init__(self, scenario: Scenario, settings: Settings, home: Path, witness: Witness | None) -> None:
         own = Settings(home=home, mode=scenario.mode, keep_warm=scenario.keep_warm, manage_cache=scenario.manage_cache)
         own = replace(own, **{name: getattr(settings, name) for name in _KEPT_SETTINGS})
+        super().__init__(own)
         self._price_of = prices.chosen(settings.prices)
         self._witness = witness
-        self._now = 0.0
-        self._engine = Engine(own, open_store(own), clock=lambda: self._now)
-        self._engine.observers.clear()  # A plug-in must not take a replay for traffic.
-        self._engine.faults.advises = False
-
-    def close(self) -> None:
-        self._engine.store.close()
 
     def play(self, run: _Run) -> None:
-        start, last = self._now + _BETWEEN, None
+        start, last = self.next_start(), None
         # A fork's copied calls are played for the state that they leave, but their cost is thrown away.
         unbilled = replace(run, outcome=Outcome("", "", "", "", 0, run.outcome.direct))
         for step in steps_of(run.script, run.client):
             if last:
                 self._keep_warm(run, last, until=start + step.time)
-            self._now = start + step.time
+            self.now = start + step.time
             if step.copied:
                 self._call(unbilled, step)
             else:
@@ -134,10 +126,10 @@ class _Player:
 
     def _call(self, run: _Run, step: Step, after_fetch: bool = False) -> Exchange:
         """Makes one recorded call. If the model cannot see what it needs for its reply, it fetches that first."""
-        exchange = self._engine.prepare(WIRE, run.client.request())
+        exchange = self.engine.prepare(WIRE, run.client.request())
         assert exchange
         prompt = run.provider.see(exchange.body)
-        usage = run.provider.charge(prompt, self._now, None if after_fetch else step)
+        usage = run.provider.charge(prompt, self.now, None if after_fetch else step)
         wanted = [] if after_fetch else run.script.needs.unmet(step.index, prompt.request.items)
         if self._witness:
             self._witness(Sent(run.script, run.client, step, exchange.body, prompt, wanted))
@@ -158,7 +150,7 @@ class _Player:
         assert answer.usage
         model, outcome = run.client.model, run.outcome
         calls = calls_of(answer.usage, model, answer.charges)
-        row = self._engine.answered(exchange, answer).row
+        row = self.engine.answered(exchange, answer).row
         estimated = calls_of(row.baseline, model, calls) if row and row.baseline else calls
         if row and row.checkpoint and row.checkpoint.is_new:
             outcome.checkpoints += 1
@@ -166,7 +158,7 @@ class _Player:
         outcome.ledger_baseline.include(priced(estimated, answer.rates, self._price_of))
 
     def _keep_warm(self, run: _Run, last: Exchange, until: float) -> None:
-        caching = self._engine.caching
+        caching = self.engine.caching
         if not last.plan or not caching.may_keep_warm(last.request, last.plan.turn):
             return
         turn = last.plan.turn
@@ -175,7 +167,7 @@ class _Player:
             row = caching.claim(turn, due) if due < until else None
             if row is None:
                 return
-            self._now = due
+            self.now = due
             usage = run.provider.charge(run.provider.see(last.body), due)
             run.outcome.cost.include(priced(calls_of(usage, last.request.model), (), self._price_of))
             run.outcome.keep_warm_calls += 1

@@ -7,21 +7,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from infold import transcripts
-from infold.engine import Engine
 from infold.library import tool
-from infold.measure.replay.client import Client, steps_of
+from infold.measure.replay.client import Client, steps_of, unmarked
 from infold.measure.replay.direct import bill_directly
 from infold.measure.replay.provider import Provider
+from infold.measure.replay.scratch import ScratchEngine
 from infold.measure.replay.script import WIRE, Script
 from infold.policy import prices
 from infold.settings import Settings
-from infold.store import open_store
 from infold.transcripts import Conversation
 from infold.wire.base import Json
 from infold.wire.model import Answer, digest
 
 _DRAWN_FOR_EACH = 4  # More are drawn than wanted, since at some infold changes nothing.
-_BETWEEN = 25 * 3600  # Each conversation has a day to itself.
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -44,17 +42,10 @@ class Sample:
     unchanged: int  # Points that were passed over, since both histories were the same.
 
 
-class Playback:
-    """An engine on a scratch store, with the clock of the conversation that it is playing."""
-
+class Playback(ScratchEngine):
     def __init__(self, settings: Settings) -> None:
-        self._now = 0.0
         self._settings = replace(settings, store=None, tenant="", holdout=0, keep_warm=False)
-        self.engine = Engine(self._settings, open_store(self._settings), clock=lambda: self._now)
-        self.engine.observers.clear()  # A plug-in must not take this for traffic.
-
-    def close(self) -> None:
-        self.engine.store.close()
+        super().__init__(self._settings)
 
     def sample(self, conversations: Iterable[Conversation], count: int, model: str) -> Sample:
         """An empty `model` stands for the recorded ones. A larger `count` gives the same points and more."""
@@ -85,15 +76,15 @@ class Playback:
         direct = bill_directly(script, Client(script, name, model, can_unfold=False), prices.dollars)
         provider = Provider(script, direct.recording)
         client = Client(script, name, model, can_unfold=self._settings.mode != "lossless")
-        start = self._now + _BETWEEN
+        start = self.next_start()
         for step in steps_of(script, client):
             if step.index > max(indexes):
                 return
-            self._now = start + step.time
+            self.now = start + step.time
             request = client.request()
             exchange = self.engine.prepare(WIRE, request)
             assert exchange, "a replayed request can always be read"
-            usage = provider.charge(provider.see(exchange.body), self._now, step)
+            usage = provider.charge(provider.see(exchange.body), self.now, step)
             awaits_tool = any(block.kind == "call" for block in script.items[step.index].blocks)
             self.engine.answered(exchange, Answer(200, replace(usage, output=step.output), True, awaits_tool))
             if step.index in indexes:
@@ -121,15 +112,11 @@ def _for_a_model(conversation: Conversation, body: bytes, own_tools: list[Json])
     for message in messages:
         if isinstance(message["content"], list):
             kept = [block for block in message["content"] if block.get("type") != "thinking"]
-            message["content"] = [_unmarked(block) for block in kept]
+            message["content"] = [unmarked(block) for block in kept]
     request = {"messages": messages, "tools": [*_tools_of(conversation), *own_tools]}
     if conversation.system:
         request["system"] = conversation.system
     return request
-
-
-def _unmarked(block: Json) -> Json:
-    return {name: value for name, value in block.items() if name != "cache_control"}
 
 
 def _tools_of(conversation: Conversation) -> list[Json]:
