@@ -18,6 +18,7 @@ import anthropic
 import httpx2
 import pytest
 import typer.main
+from support.commands import start
 from support.dialects import MESSAGES, results_in
 from support.loopback import infold as run
 from support.loopback import proxying
@@ -100,16 +101,24 @@ async def reader(home, provider, tmp_path, monkeypatch):
         }
 
 
+def start_line(line, exports, stdin):
+    """The examples of `wrap` and `proxy` are many, and other tests start those two in a new interpreter."""
+    if re.fullmatch(r'infold (wrap|proxy)[-\w .:/"]*', line) and not exports:
+        return start(shlex.split(line)[1:], os.environ, stdin, subprocess.STDOUT)
+    pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.Popen(f"{exports}exec {line}", shell=True, **pipes)
+
+
 def run_line(line, exports):
     """A server has worked once it says where it listens."""
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(f"{exports}exec {line}", shell=True, text=True, **pipes) as process:
+    with Path(os.devnull).open() as nothing, start_line(line, exports, nothing) as process:
         if re.match("infold (proxy|dashboard)", line):
-            said = process.stdout.readline()
+            said = process.stdout.readline().decode()
             process.kill()
             assert "http://127.0.0.1:" in said, (line, said)
         else:
-            said = process.communicate()[0]
+            said = process.stdout.read().decode()
+            process.wait()
             # The built-in compactors include two that are there to fail.
             assert process.returncode == (line == "infold conform") and "Traceback" not in said, (line, said)
 

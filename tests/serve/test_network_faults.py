@@ -59,7 +59,7 @@ async def test_an_upstream_that_stalls_resets_or_cuts_harms_only_its_own_request
         await heard.wait()
         await reset(request)
 
-    async with replica(provider) as proxy:
+    async with replica(provider, forked=True) as proxy:
         provider.handler = stall
         waiting = asyncio.create_task(proxy.views("ok"))
         await stalled.wait()
@@ -95,7 +95,7 @@ async def test_a_slow_client_holds_back_only_its_own_upstream_and_200_streams_ru
             await response.write(b": " + b"x" * (MB - 4) + b"\n\n")
             written += 1
 
-    async with replica(provider) as proxy:
+    async with replica(provider, forked=True) as proxy:
         _, sender = await asyncio.open_connection(*proxy.url.removeprefix("http://").split(":"))
         sender.write(b"POST /v1/messages HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999\r\n\r\n{")
         streaming(provider, flood)
@@ -140,7 +140,7 @@ async def test_sigterm_lets_streams_finish_and_waits_for_no_idle_connection(prov
     async def is_draining():
         return (await proxy.get("/readyz"))[0] == 503
 
-    async with replica(provider, drain_seconds=600) as proxy:
+    async with replica(provider, forked=True, drain_seconds=600) as proxy:
         provider.handler = idle
         async with proxy.client.ws_connect(proxy.url + "/v1/responses"):
             streaming(provider, finish)
@@ -160,7 +160,7 @@ async def test_sigterm_lets_streams_finish_and_waits_for_no_idle_connection(prov
 @pytest.mark.parametrize("seconds", [0.2, 600], ids=["at its deadline", "at a second signal"])
 async def test_a_drain_ends_and_the_stream_looks_cut(provider, seconds):
     streaming(provider, lambda *_: asyncio.sleep(120))
-    async with replica(provider, drain_seconds=seconds) as proxy, proxy.post(STREAM) as response:
+    async with replica(provider, forked=True, drain_seconds=seconds) as proxy, proxy.post(STREAM) as response:
         proxy.process.terminate()
         if seconds == 600:
             while (await proxy.health())["status"] != "draining":

@@ -61,7 +61,7 @@ async def test_after_kill_9_earlier_bytes_are_the_same_and_every_marker_unfolds(
 
 
 async def test_a_locked_store_is_waited_for_only_once(provider, home):
-    async with replica(provider) as proxy:
+    async with replica(provider, forked=True) as proxy:
         [view] = await proxy.views(A)
         await until(ledger)
         with closing(sqlite3.connect(home / "store.db", isolation_level=None, timeout=30)) as other:
@@ -79,7 +79,7 @@ async def test_a_locked_store_is_waited_for_only_once(provider, home):
 async def test_a_full_store_is_still_read(provider):
     import resource
 
-    async with replica(provider) as proxy:
+    async with replica(provider, forked=True) as proxy:
         [view] = await proxy.views(A)
         await until(ledger)
         await proxy.kill()  # So that the pin is in the store alone.
@@ -94,7 +94,7 @@ async def test_a_full_store_is_still_read(provider):
 @linux
 @pytest.mark.parametrize("ending", ["clean", "killed", "killed, and without its index"])
 async def test_a_read_only_store_is_still_read(provider, home, ending):
-    async with replica(provider, as_user=True) as proxy:
+    async with replica(provider, as_user=True, forked=True) as proxy:
         [view] = await proxy.views(A)
         await until(ledger)
         proxy.process.terminate() if ending == "clean" else proxy.process.kill()
@@ -114,7 +114,7 @@ async def test_a_read_only_store_is_still_read(provider, home, ending):
 async def test_a_file_that_is_no_store_is_set_aside_whole(provider, home):
     home.mkdir()
     (home / "store.db").write_bytes(garbage := b"not a database " * 1000)
-    async with replica(provider) as proxy:
+    async with replica(provider, forked=True) as proxy:
         assert original((await proxy.views(A))[0]) == A.result
         [aside] = home.glob("store.db.corrupt-*")
         assert aside.read_bytes() == garbage and str(aside) in proxy.log
@@ -141,7 +141,7 @@ def corrupt(home):
     ],
 )
 async def test_a_store_lost_under_a_running_proxy_is_filled_again(provider, home, harm, fault):
-    async with replica(provider) as proxy:
+    async with replica(provider, forked=True) as proxy:
         [view] = await proxy.views(A)
         await until(ledger)
         harm(home)
@@ -152,7 +152,7 @@ async def test_a_store_lost_under_a_running_proxy_is_filled_again(provider, home
 
 
 async def test_damaged_records_fail_no_request(provider, home):
-    async with replica(provider) as proxy:
+    async with replica(provider, forked=True) as proxy:
         await proxy.views(A)
         await until(ledger)
         await proxy.kill()

@@ -1,7 +1,9 @@
-"""Runs the `infold` command to its end, in a process of its own.
+"""Runs the `infold` command in a process of its own, without the wait for a new interpreter.
 
 A new interpreter spends a second on imports and on the token vocabulary before the command begins. So one template
-process pays for those, and each command is a fork of it. The examples in tests/test_docs.py start from nothing.
+process pays for those, and each command is a fork of it. Forks share a hash seed and much of their memory, so a test
+that compares processes or measures one starts its own. So do most examples in tests/test_docs.py, which show that
+each command starts from nothing.
 """
 
 import atexit
@@ -9,64 +11,101 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 _CAN_FORK = sys.platform == "linux"  # Windows has no fork, and macOS's system libraries do not survive one.
 _READ_AT_START = re.compile("PYTHON.*|LC_.*|LANG|TZ")  # Variables that only a new interpreter would heed.
 
 
-class _Template:
-    """The process that tests/support/template.py describes. It starts when it is first needed."""
-
-    def __init__(self):
-        self._process = None
-        self._one_at_a_time = threading.Lock()
-
-    def fork(self, order):
-        """The exit code of the command."""
-        with self._one_at_a_time:
-            try:
-                return self._ask(order)
-            except BaseException:  # Such as a test's timeout. The next command must not get this one's answer.
-                self.stop()
-                raise
-
-    def _ask(self, order):
-        if self._process is None:
-            command = [sys.executable, "-P", Path(__file__).with_name("template.py")]
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            self._process = subprocess.Popen(command, text=True, env=order["env"], process_group=0, **pipes)
-        print(json.dumps(order), file=self._process.stdin, flush=True)
-        return int(self._process.stdout.readline())
-
-    def stop(self):
-        if self._process is not None:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.communicate()
-            self._process = None
-
-
 def _interpreter_settings(env):
     return {name: value for name, value in env.items() if _READ_AT_START.fullmatch(name)}
 
 
-_USUAL_SETTINGS = _interpreter_settings(os.environ)
-_TEMPLATE = _Template()
-atexit.register(_TEMPLATE.stop)
+_USUAL_ENVIRONMENT = dict(os.environ)
 
 
 def run(arguments, stdin, env, cwd=None):
     """As `subprocess.run`, with the output captured as bytes. `env` is the whole environment."""
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
+        with start(arguments, env, stdin=given, stderr=errors, cwd=cwd) as process:
+            try:
+                output = process.stdout.read()
+                process.wait()
+            finally:
+                process.kill()
+        errors.seek(0)
+        return subprocess.CompletedProcess(arguments, process.returncode, output, errors.read())
+
+
+def start(arguments, env, stdin, stderr, cwd=None, launcher=()):
+    """As `subprocess.Popen`, with a pipe for the output. `launcher` is a command that Python is started through."""
     arguments = [str(each) for each in arguments]
-    if not _CAN_FORK or _interpreter_settings(env) != _USUAL_SETTINGS:
-        command = [sys.executable, "-m", "infold", *arguments]
-        return subprocess.run(command, input=stdin, capture_output=True, env=env, cwd=cwd, check=False)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "stdin").write_bytes(stdin)
-        code = _TEMPLATE.fork({"arguments": arguments, "env": dict(env), "cwd": str(cwd or Path.cwd()), "io": folder})
-        stdout, stderr = Path(folder, "stdout").read_bytes(), Path(folder, "stderr").read_bytes()
-    return subprocess.CompletedProcess(arguments, code, stdout, stderr)
+    if _CAN_FORK and _interpreter_settings(env) == _interpreter_settings(_USUAL_ENVIRONMENT):
+        order = {"arguments": arguments, "env": dict(env), "cwd": str(cwd or Path.cwd())}
+        return _Fork(_template(tuple(launcher)), order, stdin, stderr)
+    command = [*launcher, sys.executable, "-m", "infold", *arguments]
+    return subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr, env=env, cwd=cwd)
+
+
+@cache
+def _template(launcher):
+    """Starts the process that tests/support/template.py describes. Returns the socket that it takes orders on."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with theirs:
+        command = [*launcher, sys.executable, "-P", Path(__file__).with_name("template.py"), str(theirs.fileno())]
+        unused = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}  # So that `sys.stdout` is set up for a pipe.
+        process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=_USUAL_ENVIRONMENT, **unused)
+    atexit.register(process.communicate)
+    atexit.register(ours.close)  # This runs first, and ends the template.
+    return ours
+
+
+class _Fork:
+    """As much of `subprocess.Popen` as the tests use."""
+
+    def __init__(self, template, order, stdin, stderr):
+        self.returncode = None
+        self._waiting = threading.Lock()
+        output, their_output = os.pipe()
+        report, their_report = os.pipe()
+        errors = their_output if stderr == subprocess.STDOUT else stderr.fileno()
+        socket.send_fds(template, [json.dumps(order).encode()], [stdin.fileno(), their_output, errors, their_report])
+        os.close(their_output)
+        os.close(their_report)
+        self.stdout = os.fdopen(output, "rb")
+        self._report = os.fdopen(report, "rb", buffering=0)
+        self.pid = int(self._report.readline())
+
+    def wait(self):
+        with self._waiting:
+            if self.returncode is None:
+                self.returncode = int(self._report.readline())
+        return self.returncode
+
+    def terminate(self):
+        self._send(signal.SIGTERM)
+
+    def kill(self):
+        self._send(signal.SIGKILL)
+
+    def _send(self, number):
+        if self.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stdout.close()
+        self.wait()
+        self._report.close()

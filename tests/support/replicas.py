@@ -8,11 +8,12 @@ import sys
 import tempfile
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
+from pathlib import Path
 
 import aiohttp
 import psutil
 
-from support import samples
+from support import commands, samples
 from support.dialects import MESSAGES, Step, results_in
 
 # Root reads and writes whatever a file's mode says, unless it gives that up.
@@ -31,24 +32,49 @@ async def until(condition, seconds=60):
             await asyncio.sleep(0.03)
 
 
+class _Forked:
+    """A process from `support.commands`, which is awaited as one of asyncio's is."""
+
+    def __init__(self, process):
+        self._process = process
+        self.pid, self.kill, self.terminate = process.pid, process.kill, process.terminate
+
+    async def first_line(self):
+        return await asyncio.to_thread(self._process.stdout.readline)
+
+    async def wait(self):
+        code = await asyncio.to_thread(self._process.wait)
+        self._process.__exit__(None, None, None)
+        return code
+
+
 class Replica:
-    def __init__(self, provider, client, log, settings, as_user):
+    def __init__(self, provider, client, log, settings, as_user, forked):
         self.provider, self.client, self._log = provider, client, log
         named = {"port": 0, "upstream": provider.url} | settings
         self._env = os.environ | {
             f"INFOLD_{name.upper()}": str(value) for name, value in named.items() if value is not None
         }
-        self._command = [*_AS_USER * as_user, sys.executable, "-m", "infold", "proxy"]
+        self._launcher = _AS_USER if as_user else []
+        self._forked = forked
         self.process = self.url = None
 
     async def spawn(self):
+        """Returns a function that waits for the first line of output."""
+        if self._forked:
+            with Path(os.devnull).open() as nothing:
+                process = commands.start(["proxy"], self._env, nothing, self._log, launcher=self._launcher)
+            self.process = _Forked(process)
+            return self.process.first_line
+        command = [*self._launcher, sys.executable, "-m", "infold", "proxy"]
         self.process = await asyncio.create_subprocess_exec(
-            *self._command, stdout=asyncio.subprocess.PIPE, stderr=self._log, env=self._env
+            *command, stdout=asyncio.subprocess.PIPE, stderr=self._log, env=self._env
         )
+        return self.process.stdout.readline
 
     async def start(self):
-        await self.spawn()
-        self.greeting = (await self.process.stdout.readline()).decode()
+        first_line = await self.spawn()
+        self.greeting = (await first_line()).decode()
         assert self.greeting, self.log
         self.url = re.search(r"http://\S+", self.greeting)[0]
 
@@ -94,10 +120,11 @@ class Replica:
 
 
 @asynccontextmanager
-async def replica(provider, as_user=False, **settings):
+async def replica(provider, as_user=False, forked=False, **settings):
+    """A forked one starts a second sooner. `support.commands` says which tests cannot use it."""
     with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "ab") as log:  # noqa: PTH123
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as client:
-            one = Replica(provider, client, log, settings, as_user)
+            one = Replica(provider, client, log, settings, as_user, forked)
             try:
                 await one.start()
                 yield one

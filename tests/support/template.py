@@ -1,54 +1,80 @@
-"""A process that has loaded infold, and forks once for each command. tests/support/commands.py starts it.
+"""A process that has loaded infold, and forks for each command. tests/support/commands.py starts it.
 
-It reads an order as a line of JSON, and answers with the command's exit code.
+An order is a message of JSON with four descriptors: the command's three streams, and a pipe for the report. The report
+is a line with the command's process id, and later a line with its exit code.
 """
 
 import gc
 import json
 import os
 import pkgutil
+import socket
 import sys
+from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 
 from infold import cli, tokens
 
-PACKAGES = ("cli", "engine", "learn", "library", "measure", "transcripts")
+PACKAGES = ("cli", "engine", "learn", "library", "measure", "serve", "transcripts")
 LIBRARIES = ("genai_prices.data", "pydantic.type_adapter", "rich.console", "rich.progress", "rich.table", "typer")
+SLOW_AND_SELDOM_USED = ("infold.serve.mcp", "infold.serve.mcp_http")
+LONGEST_ORDER = 1 << 18
 
 
 def load():
-    for name in LIBRARIES:
-        import_module(name)
-    for name in PACKAGES:
-        package = import_module(f"infold.{name}")
-        for module in pkgutil.iter_modules(package.__path__):
-            import_module(f"infold.{name}.{module.name}")
+    gc.disable()
+    names = list(LIBRARIES)
+    for package in PACKAGES:
+        folders = import_module(f"infold.{package}").__path__
+        names += [module.name for module in pkgutil.iter_modules(folders, f"infold.{package}.")]
+    for name in names:
+        if name not in SLOW_AND_SELDOM_USED:
+            import_module(name)
     tokens.count("This loads the vocabulary.")
     gc.freeze()
+    gc.enable()
 
 
-def become(order):
+def serve(orders):
+    while True:
+        order, descriptors, *_ = socket.recv_fds(orders, LONGEST_ORDER, 4)
+        if not order:
+            return
+        if os.fork() == 0:
+            orders.close()
+            supervise(json.loads(order), *descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        with suppress(ChildProcessError):  # Collects a supervisor that has ended, if there is one.
+            os.waitpid(-1, os.WNOHANG)
+
+
+def supervise(order, stdin, stdout, stderr, report):
+    """Only a parent can learn an exit code, so each command has one that waits for it."""
+    command = os.fork()
+    if command == 0:
+        os.close(report)
+        become(order, [stdin, stdout, stderr])
+        cli.main()  # It exits.
+    for stream in stdin, stdout, stderr:
+        os.close(stream)
+    os.write(report, b"%d\n" % command)
+    _, status = os.waitpid(command, 0)
+    os.write(report, b"%d\n" % os.waitstatus_to_exitcode(status))
+    os._exit(0)
+
+
+def become(order, streams):
     """Gives the fork what a new process would have been started with."""
     sys.argv[:] = ["infold", *order["arguments"]]
     os.environ.clear()
     os.environ.update(order["env"])
     os.chdir(order["cwd"])
-    for number, (name, mode) in enumerate([("stdin", "rb"), ("stdout", "wb"), ("stderr", "wb")]):
-        with Path(order["io"], name).open(mode) as file:
-            os.dup2(file.fileno(), number)
-
-
-def serve():
-    while line := sys.stdin.readline():
-        child = os.fork()
-        if child == 0:
-            become(json.loads(line))
-            cli.main()  # It exits.
-        _, status = os.waitpid(child, 0)
-        print(os.waitstatus_to_exitcode(status), flush=True)
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
 
 
 if __name__ == "__main__":
     load()
-    serve()
+    serve(socket.socket(fileno=int(sys.argv[1])))
