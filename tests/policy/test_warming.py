@@ -54,3 +54,9 @@ def test_what_a_cold_checkpoint_would_drop_is_not_worth_keeping_warm():
 
     assert patience(50_000, "user") > patience(100_000, "user") > patience(400_000, "user") == 0
     assert patience(90_000, "tool") == patience(50_000, "tool"), "one is due later in the middle of a tool loop"
+
+
+def test_a_head_that_only_the_provider_counts_is_at_stake_too():
+    seen = row(Usage(read=110_000), "user", prefix={"tools": 1000}, history={"results": 109_000})
+    hidden = row(Usage(read=110_000), "user", prefix={"tools": 1000}, history={"results": 55_000})
+    assert warming.share_at_stake(hidden, LIMITS) >= 0.5 > warming.share_at_stake(seen, LIMITS)

@@ -86,10 +86,18 @@ def share_at_stake(last: Row, limits: Limits) -> float:
     is_mid_round = last.waits == "tool"
     if prompt < limits.due_from(is_mid_round, alive=0):
         return 1
-    rewritten = sum(last.prefix.values()) or _USUAL_HEAD
+    rewritten = _head(last, prompt)
     if prompt < limits.due_from(is_mid_round, alive=1):  # A warm cache would spare it the record and the recent steps.
         rewritten += int(limits.recent) + _USUAL_RECORD
     return min(1, rewritten / prompt)
+
+
+def _head(last: Row, prompt: int) -> int:
+    """What no checkpoint drops. The provider may count far more of it than infold can see in the request."""
+    seen = sum(last.prefix.values()) or _USUAL_HEAD
+    if not last.history:
+        return seen
+    return max(seen, prompt - sum(last.history.values()))
 
 
 def refreshes_left(
