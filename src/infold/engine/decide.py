@@ -92,7 +92,7 @@ class Planner:
         may_age = proposal.gain < math.inf and any(not slot.new for slot in settled.slots)
         verdict = self._ageing.consider(situation) if may_age else None
         if verdict and verdict.batch and not proposal.checkpoint:  # The cache is to be rewritten anyway.
-            proposal = making.propose(situation, patience=0)
+            proposal = making.propose(situation, may_wait=False)
         return replace(_chosen(situation, proposal, verdict), record_size=proposal.record_size)
 
 

@@ -3,7 +3,7 @@
 | Moment | Due from | With `--context-budget N` |
 |---|---|---|
 | A turn has ended | 100,000 | N |
-| In the middle of a tool loop | 150,000 | N |
+| In the middle of a tool loop | 140,000 | N |
 | Either, and the cache is cold | half of that | half of N |
 
 A checkpoint that is due is made once the gate says that it pays. Near the window, or far past a budget that the user
@@ -19,8 +19,8 @@ from infold.policy.gate import Terms, band
 NEARLY_FULL = 0.8  # Of the window.
 FEEDBACK = ("history", "checkpoint")  # The tool and the kind of content under which checkpoints are in the feedback.
 
-_TURN_END, _MID_ROUND = 100_000, 150_000
-_RECENT = 14_000
+_TURN_END, _MID_ROUND = 100_000, 140_000
+_RECENT = 10_000
 _RECENT_SHARE = 1 / 12  # Of a budget.
 _FAR_PAST = 1.5  # Times a budget.
 _LARGEST_RECORD = 1 / 3
@@ -32,6 +32,7 @@ _CALLS_BETWEEN = 50
 # One that pays is still put off, since a later one drops more for the same price. It is made once carrying what it
 # would drop has cost this many times that price, or once the cache is to be rewritten anyway.
 PATIENCE = 0.7
+PATIENCE_WHILE_AGEING = 0.15  # The next batch of outlines would rewrite the cache too, and a checkpoint spares that.
 _MANY_FETCHES, _MANY_SHARE = 3, 0.1
 _FULLEST = 2
 

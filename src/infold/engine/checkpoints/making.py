@@ -45,7 +45,8 @@ def most_tokens(request: Request) -> float:
     return checkpoints.NEARLY_FULL * models.of(request.model, request.wire.provider).window
 
 
-def propose(situation: Situation, patience: float = checkpoints.PATIENCE) -> Proposal:
+def propose(situation: Situation, may_wait: bool = True) -> Proposal:
+    """Without `may_wait`, one that pays is not put off for a later one."""
     snapshot = situation.snapshot
     if seals.is_void(snapshot) and snapshot.history.replies:
         return _make(situation, cutting.for_rescue(situation), 1, lambda _: _RESCUE)
@@ -64,6 +65,7 @@ def propose(situation: Situation, patience: float = checkpoints.PATIENCE) -> Pro
     if cut is None:
         return Proposal("no checkpoint: nothing can be dropped")
     stake = checkpoints.stake(situation.turn.spent, situation.turn.saved)
+    patience = _patience(situation) if may_wait else 0
     judge = partial(checkpoints.judge, terms=situation.terms, limits=limits, stake=stake, patience=patience)
     guess = judge(_likely_sizes(situation, cut, limits), is_guess=True)
     return _make(situation, cut, fullness, judge) if guess.is_due else Proposal(guess.reason)
@@ -98,6 +100,10 @@ def _may_make(situation: Situation) -> bool:
     previous = snapshot.previous
     is_warm_retry = previous and previous.key == situation.turn.key and situation.terms.alive == 1
     return len(snapshot.history.replies) > cutting.RECENT_REPLIES and not is_warm_retry
+
+
+def _patience(situation: Situation) -> float:
+    return checkpoints.PATIENCE_WHILE_AGEING if situation.settled.form.batch else checkpoints.PATIENCE
 
 
 def _aged_away(situation: Situation) -> float:
