@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import io
-import json
 import random
 import sysconfig
 from pathlib import Path
@@ -11,9 +10,8 @@ from statistics import median
 
 from PIL import Image
 from proxies import DONE, started
-from speed import flags_of, longest_stall, reply_to, timed
+from speed import flags_of, longest_stall, reply_to, request, timed, tool_use
 
-import infold
 from infold.measure.replay import steps_of
 from infold.measure.replay.client import Client
 from infold.measure.replay.script import Script
@@ -53,9 +51,9 @@ async def screenshots(name):
     turns = []
     async with started(name, flags=flags_of(name)) as proxy:
         for number in range(_SCREENSHOTS):
-            messages += step(number, "screenshot", {}, [screenshot(number)])
+            messages += tool_use(number, "screenshot", {}, [screenshot(number)])
             if number >= _SCREENSHOTS - 11:  # The first of these has to read all the others, so it is not counted.
-                turns.append(await timed_after_a_pause(proxy, request(messages)))
+                turns.append(await timed_after_a_pause(proxy, request(MODEL, messages)))
     return median(turns[1:])
 
 
@@ -67,8 +65,8 @@ async def checkpoint():
     async with started("infold", flags=flags) as proxy:
         proxy.model = answering(DONE)
         for number, path in enumerate(sources):
-            messages += step(number, "Read", {"file_path": path.name}, path.read_text(encoding="utf-8"))
-            body = request(messages)
+            messages += tool_use(number, "Read", {"file_path": path.name}, path.read_text(encoding="utf-8"))
+            body = request(MODEL, messages)
             turn, stall = await longest_stall(proxy, body)
             if len(proxy.received) < len(body) / 3:
                 return turn, stall
@@ -89,12 +87,6 @@ def answering(content):
     return answer
 
 
-def step(number, tool, arguments, output):
-    call = {"type": "tool_use", "id": f"call_{number}", "name": tool, "input": arguments}
-    result = {"type": "tool_result", "tool_use_id": call["id"], "content": output}
-    return [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
-
-
 def screenshot(seed):
     """About 150 KB, as a page of text would be."""
     picture = Image.new("L", (1280, 720), "white")
@@ -103,7 +95,3 @@ def screenshot(seed):
     picture.save(file, "PNG", compress_level=1)
     source = {"type": "base64", "media_type": "image/png", "data": base64.b64encode(file.getvalue()).decode()}
     return {"type": "image", "source": source}
-
-
-def request(messages):
-    return json.dumps({"model": MODEL, "max_tokens": 1, "tools": [infold.unfold_tool()], "messages": messages}).encode()

@@ -49,11 +49,19 @@ def fresh_log(megabytes, seed):
 
 
 def request_with(text, seed):
-    call = {"type": "tool_use", "id": f"call_{seed}", "name": "search_orders", "input": {}}
-    result = {"type": "tool_result", "tool_use_id": call["id"], "content": text}
-    turns = [("user", "What went wrong?"), ("assistant", [call]), ("user", [result])]
-    messages = [{"role": role, "content": content} for role, content in turns]
-    return json.dumps({"model": MODEL, "max_tokens": 1, "tools": [infold.unfold_tool()], "messages": messages}).encode()
+    question = {"role": "user", "content": "What went wrong?"}
+    return request(MODEL, [question, *tool_use(seed, "search_orders", {}, text)])
+
+
+def tool_use(number, tool, arguments, output):
+    """A call and its result, as two messages."""
+    call = {"type": "tool_use", "id": f"call_{number}", "name": tool, "input": arguments}
+    result = {"type": "tool_result", "tool_use_id": call["id"], "content": output}
+    return [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+
+
+def request(model, messages):
+    return json.dumps({"model": model, "max_tokens": 1, "tools": [infold.unfold_tool()], "messages": messages}).encode()
 
 
 async def timed(proxy, body, reply=DONE):

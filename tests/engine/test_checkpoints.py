@@ -10,7 +10,7 @@ from support.working import Work, source
 from infold import markers
 from infold.engine import Options
 from infold.folders.unfold import unfolding
-from infold.policy import checkpoints
+from infold.policy import checkpoints, gate
 from infold.store import retention
 from infold.wire import formats
 from infold.wire.model import Answer
@@ -310,3 +310,19 @@ def test_a_tail_that_the_providers_compaction_keeps_stays_as_signed_if_its_answe
     work.chat.messages = [{"role": "assistant", "content": [block]}, *work.chat.messages[3:]]
     work.prepare()
     assert len(reference) < 300 and work.provider.refusal(work.sent) == ""
+
+
+@pytest.mark.parametrize("has_aged", [False, True])
+def test_one_that_pays_is_put_off_less_where_results_are_aged(has_aged, monkeypatch):
+    monkeypatch.setattr(checkpoints, "PATIENCE", 1000)
+    monkeypatch.setattr(gate, "PATIENCE_WITH_BUDGET", 1000)  # So only a cold cache brings a batch.
+    work = Work("claude-sonnet-4-5", **SMALL | {"context_budget": 30_000})
+    work.read(0, 1)
+    work.chores(12)
+    work.chores(after=PAUSE if has_aged else 5)
+    assert work.row.gate.startswith("aged") == has_aged
+    reasons = []
+    for n in range(2, 19):
+        work.read(n)
+        reasons.append(work.row.gate)
+    assert any(reason.startswith("checkpoint: it pays") for reason in reasons) == has_aged, reasons

@@ -93,3 +93,17 @@ def test_a_history_is_carried_forward_but_not_past_a_rewind(dialect):
         assert [slot.result.text for slot in slots] == [step.result for step in entries]
         first_slots.append(slots[0])
     assert first_slots[0] is first_slots[1]
+
+
+def test_an_item_with_a_breakpoint_is_known_again_in_a_retry_but_is_not_kept_for_long():
+    def last_item(text, **mark):
+        message = {"role": "user", "content": [{"type": "text", "text": text, **mark}]}
+        return reader.read(formats.MESSAGES, json.dumps({"messages": [message]}).encode()).items[-1]
+
+    reader, mark = Reader(), {"cache_control": {"type": "ephemeral"}}
+    plain, marked = last_item("first"), last_item("first", **mark)
+    assert last_item("first", **mark) is marked
+    for letter in "abcd":
+        last_item(letter * 600_000, **mark)
+    assert last_item("first") is plain
+    assert last_item("first", **mark) is not marked

@@ -118,9 +118,9 @@ class Caching:
             status=answer.status,
             finished=answer.finished,
             usage=usage,
-            baseline=usage and Usage(),
+            baseline=Usage() if usage else None,  # Without infold there would have been no such call.
         )
-        self._store.record([turn] * worked, [call])
+        self._store.record([turn] if worked else [], [call])
         if usage is None or usage.read >= 0.9 * expected.read:
             return worked
         excess = warming.price(usage, turn.model) - warming.price(expected, turn.model)

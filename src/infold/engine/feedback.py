@@ -6,6 +6,7 @@ only the first and a client's own tool shows only in the second. The evidence co
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from infold.engine.checkpoints import making
 from infold.engine.faults import Faults
@@ -27,6 +28,15 @@ _SAME_SIZE = 0.1  # A call that gives another amount of text is polling for news
 _RIGHT_AFTER = 120  # Seconds, where the conversation cannot be seen.
 
 
+class _Lone(NamedTuple):
+    """A result that was folded outside any request."""
+
+    call: Call
+    id: str
+    size: int
+    time: float
+
+
 def hints(store: Store, now: float) -> list[Advice]:
     return feedback.advice(store.note(_NOTE, Evidence) or Evidence(), now)
 
@@ -39,7 +49,7 @@ class Feedback:
     def __init__(self, store: Store, faults: Faults, clock: Callable[[], float]) -> None:
         self._note, self._clock = Note(store, _NOTE, Evidence, faults), clock
         self._hints: Hints | None = None
-        self._last: tuple[Call, str, int, float] | None = None  # The latest lone result, if its view omitted.
+        self._last: _Lone | None = None  # The latest lone result, if its view omitted.
 
     @property
     def hints(self) -> Hints:
@@ -62,10 +72,10 @@ class Feedback:
     def folded_alone(self, call: Call, id: str, size: int, folded: Folded) -> None:
         """Takes in a result that was folded outside any request."""
         now, last = self._clock(), self._last
-        self._last = (call, id, size, now) if folded.omits else None
+        self._last = _Lone(call, id, size, now) if folded.omits else None
         events = _folds(call, folded.folders, id, now) if folded.omits else []
-        if last and call.arguments and now - last[3] < _RIGHT_AFTER and _repeats(call, size, last[0], last[2]):
-            events.append(partial(Evidence.rerun, id=last[1]))
+        if last and call.arguments and now - last.time < _RIGHT_AFTER and _repeats(call, size, last.call, last.size):
+            events.append(partial(Evidence.rerun, id=last.id))
         self._record(events, now)
 
     def unfolded(self, id: str, lines: object, query: object) -> None:

@@ -96,9 +96,7 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     rest_until: int = 0  # Up to this call, the gate's last answer about ageing will do.
     gate: str = ""  # That answer.
     ending: Ending = "unheard"
-    unseen_dropped: int = (
-        0  # What its checkpoint has dropped beyond our count: thinking, mostly. The provider's tokens.
-    )
+    unseen_dropped: int = 0  # The provider's tokens that its checkpoint has dropped beyond our count: mostly thinking.
 
     @property
     def hidden_thinking(self) -> int:
@@ -201,9 +199,11 @@ def first_difference(before: bytes, after: bytes) -> int | None:
 
 def _reach(request: Request, rule: Rule) -> int:
     """The fewest items that a cache entry may end after, for the provider to find it from the request's end."""
-    if rule.look_back is not None:
-        blocks = 0
-        for at in reversed(range(len(request.items))):
-            if (blocks := blocks + len(request.items[at].blocks)) >= rule.look_back:
-                return at + 1
+    if rule.look_back is None:
+        return 0
+    blocks = 0
+    for at in reversed(range(len(request.items))):
+        blocks += len(request.items[at].blocks)
+        if blocks >= rule.look_back:
+            return at + 1
     return 0

@@ -145,4 +145,8 @@ def _effect(folds: float, fetched: float, whole: float) -> tuple[str, str]:
     reason = f"{share:.0%} of {folds:.0f} recent folds were fetched"
     if share > 0.5 and whole_share > 0.8:
         return "omits nothing", f"{reason}, {whole_share:.0%} of those whole"
-    return "shows much more" if share > 0.5 else "shows more" if share > 0.2 else "as usual", reason
+    if share > 0.5:
+        return "shows much more", reason
+    if share > 0.2:
+        return "shows more", reason
+    return "as usual", reason

@@ -115,8 +115,11 @@ class Lengths(Struct, frozen=True):
     reached: tuple[float, ...] = (0,) * len(RUNGS)
 
     def with_one_at(self, calls: int) -> "Lengths":
+        """`calls` is one of `RUNGS`."""
         fade = 0.5 if self.reached[0] >= _REMEMBERED else 1
-        return Lengths(tuple(n * fade + (rung == calls) for rung, n in zip(RUNGS, self.reached, strict=False)))
+        reached = [count * fade for count in self.reached]
+        reached[RUNGS.index(calls)] += 1
+        return Lengths(tuple(reached))
 
     @lru_cache(maxsize=64)  # noqa: B019
     def remaining(self, calls: int) -> float:

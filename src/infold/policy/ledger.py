@@ -5,7 +5,7 @@ that they can be priced later. The estimate carries none of infold's costs: rewr
 tool's definition and keep-warm calls. Their difference is therefore net.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import Struct
@@ -189,13 +189,14 @@ def baseline(facts: Facts) -> Usage:
     if not facts.rule.caches and turn.lifetime:  # Every breakpoint was infold's.
         return Usage(input=prompt, output=usage.output)
     read = min(prompt, _baseline_read(facts))
-    writes = usage.write + usage.write_long > 0 or (
-        facts.rule.look_back is not None and facts.rule.stated and usage.read > 0
-    )
+    has_breakpoints = facts.rule.look_back is not None and facts.rule.stated
+    writes = usage.write + usage.write_long > 0 or (has_breakpoints and usage.read > 0)
     plain = min(usage.input, prompt - read) if writes else prompt - read
-    unread = Usage(input=plain, read=read, output=usage.output)
-    long = facts.rule.lifetime >= LONG if facts.rule.look_back else usage.write_long > usage.write
-    return replace(unread, write_long=prompt - read - plain) if long else replace(unread, write=prompt - read - plain)
+    written = prompt - read - plain
+    is_long = facts.rule.lifetime >= LONG if facts.rule.look_back else usage.write_long > usage.write
+    if is_long:
+        return Usage(input=plain, read=read, write_long=written, output=usage.output)
+    return Usage(input=plain, read=read, write=written, output=usage.output)
 
 
 def _baseline_read(facts: Facts) -> int:
@@ -211,7 +212,9 @@ def _baseline_read(facts: Facts) -> int:
     alive = chance_alive(facts.rule, lifetime, turn.time - (previous.paused or previous.used))
     if facts.edited:
         cached = _cached(previous.usage, facts.rule)
-        return max(usage.read, round(alive * (turn.extends(previous) and cached > 0) * (cached + removed)))
+        if not cached or not turn.extends(previous):
+            return usage.read
+        return max(usage.read, round(alive * (cached + removed)))
     prolonged = previous.paused or previous.lifetime > lifetime
     if not alive and prolonged and turn.time - previous.used <= previous.lifetime:
         return 0  # It was infold that kept this prefix cached.
@@ -222,7 +225,9 @@ def _baseline_read(facts: Facts) -> int:
 
 def _cached(usage: Usage, rule: Rule) -> int:
     """What a request left in the cache. Where breakpoints decide that, plain input stayed out."""
-    return usage.prompt - usage.input * (rule.look_back is not None)
+    if rule.look_back is None:
+        return usage.prompt
+    return usage.prompt - usage.input
 
 
 def shared(facts: Facts) -> int:

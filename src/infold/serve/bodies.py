@@ -17,7 +17,8 @@ async def receive(request: web.Request, limit: int) -> bytes:
     chunks, size = [], 0
     async for chunk in request.content.iter_any():
         chunks.append(chunk)
-        if (size := size + len(chunk)) > limit:
+        size += len(chunk)
+        if size > limit:
             raise TooLarge(limit)
         if size > _HELD:
             return await _spooled(request, chunks, limit)

@@ -19,8 +19,10 @@ class Health:
         self.incidents: Counter[str] = Counter()
 
     def failed(self, cause: str, readable: bool) -> None:
-        self.outages += self.state == "ok"
-        self.state, self.cause = "read-only" if readable else "down", cause
+        if self.state == "ok":
+            self.outages += 1
+        self.state = "read-only" if readable else "down"
+        self.cause = cause
 
     def worked(self, wrote: bool) -> None:
         self.reached = True
@@ -32,5 +34,6 @@ class Health:
 
     def note(self, incident: Incident, message: str) -> None:
         self.incidents[incident] += 1
+        # Logged the first, second, fourth time and so on, or a lasting fault could fill a disk.
         if self.incidents[incident].bit_count() == 1 or incident.endswith("store"):
             log.warning("%s", message)

@@ -143,9 +143,12 @@ class Store:
 
     def rows(self, since: float = 0, conversation: str | None = None) -> Iterator[Row]:
         """Oldest first, a page at a time."""
-        only, after = ([] if conversation is None else [conversation]), (since, "")
+        condition, only = "", []
+        if conversation is not None:
+            condition, only = "AND conversation = ?", [conversation]
         statement = f"""SELECT used, id, data FROM ledger WHERE tenant = ? AND (used, id) > (?, ?)
-                        {"AND conversation = ?" * len(only)} ORDER BY used, id LIMIT {_PAGE}"""
+                        {condition} ORDER BY used, id LIMIT {_PAGE}"""
+        after = since, ""
         while True:
             with self.database.transaction() as run:
                 page = run(statement, (self.tenant, *after, *only))

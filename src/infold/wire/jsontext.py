@@ -59,8 +59,11 @@ def members(data: bytes, span: Span) -> dict[str, Span]:
     while key := _KEY.match(data, at, span[1]):
         name, start = loads(key[1]), key.end()
         raw = known.get(name)
-        same = raw is not None and data[start] in b'"[{' and data.startswith(memoryview(raw), start)
-        at = start + len(raw) if same and raw is not None else _end_of(data, start)
+        # What msgspec found is this very value, unless the key occurs twice.
+        if raw is not None and data[start] in b'"[{' and data.startswith(memoryview(raw), start):
+            at = start + len(raw)
+        else:
+            at = _end_of(data, start)
         found[name] = start, at
     return found
 
@@ -120,7 +123,10 @@ def _end_of(data: bytes, start: int) -> int:
     depth = 0
     for token in _TOKEN.finditer(data, start):
         first = data[token.start()]
-        depth += (first in b"[{") - (first in b"]}")
+        if first in b"[{":
+            depth += 1
+        elif first in b"]}":
+            depth -= 1
         if not depth:
             return token.end()
     raise ValueError("unbalanced JSON")

@@ -37,8 +37,8 @@ def foreign_at_end(request: Request) -> str:
 
 
 def _is_doubtful(item: Item) -> bool:
-    is_empty = [block.kind == "result" and not block.results for block in item.blocks]
-    return not item.blocks or any(is_empty) or any(block.kind == "other" for block in item.blocks)
+    has_empty_result = any(block.kind == "result" and not block.results for block in item.blocks)
+    return not item.blocks or has_empty_result or any(block.kind == "other" for block in item.blocks)
 
 
 def _foreign(wire: Wire, entry: Any) -> str:
