@@ -1,5 +1,6 @@
 """The recorder writes what changed, and the probes find exactly what was taken."""
 
+import gzip
 import json
 import os
 import stat
@@ -58,6 +59,22 @@ async def test_each_changed_request_is_recorded_and_loses_nothing(provider, dial
     assert (report["events"], report["store_checked"], numerics["lost"]) == (2, True, 0)
     assert numerics["retained"] + numerics["recoverable"] == 900
     assert numerics["recoverable"] > 800
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: gzip.compress(text.encode()),
+    ],
+    ids=["marked", "PowerShell", "gzip"],
+)
+def test_a_recording_is_read_however_it_was_saved(tmp_path, saved):
+    line = json.dumps(event(("ERROR no café", "fine")), ensure_ascii=False) + "\r\n"
+    (tmp_path / "copy").write_bytes(saved(line * 2))
+    report = probe(tmp_path / "copy", show=["lost"])
+    assert (report["events"], report["bad_lines"], listed(report)) == (2, 0, ["ERROR no café"])
 
 
 async def test_a_blank_setting_builds_no_recorder(provider, monkeypatch):

@@ -31,13 +31,18 @@ def command(
     ] = None,
 ) -> None:
     """Report which numbers, paths and errors survived in recorded requests."""
+    from contextlib import closing
+
     from infold import settings
     from infold.cli.common import print_json
     from infold.measure.probes import probe
     from infold.store import open_store
 
-    recall = None if check_store is False else open_store(settings.load()).original
-    report = probe(path, recall, bool(check_store), show or [])
+    if check_store is False:
+        report = probe(path, show=show or [])
+    else:
+        with closing(open_store(settings.load())) as store:
+            report = probe(path, store.original, bool(check_store), show or [])
     if as_json:
         print_json(report)
     elif report["events"]:

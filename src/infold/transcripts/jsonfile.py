@@ -3,7 +3,7 @@
 import gzip
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -20,29 +20,43 @@ _PADDING = " \t\r\n\x00\x1a\ufeff"
 def records(path: Path) -> Iterator[Json | None]:
     """Each record, or None for a line that is not one. A list of an API's messages is given as `{"messages": list}`."""
     for value in _values(path):
-        items = [item if isinstance(item, dict) else None for item in (value if isinstance(value, list) else [value])]
-        if isinstance(value, list) and any(item and "role" in item for item in items):
+        if not isinstance(value, list):
+            yield _if_record(value)
+        elif any(isinstance(item, dict) and "role" in item for item in value):
             yield {"messages": value}
         else:
-            yield from items
+            yield from map(_if_record, value)
+
+
+def lines(path: Path) -> Iterator[str]:
+    """Those that are not blank. The first may begin with a byte order mark, which `trimmed` takes off."""
+    with ExitStack() as stack:
+        yield from (line for line in _open(path, stack) if trimmed(line))
+
+
+def trimmed(text: str) -> str:
+    return text.strip(_PADDING)
+
+
+def _if_record(value: Any) -> Json | None:
+    return value if isinstance(value, dict) else None
 
 
 def _values(path: Path) -> Iterator[Any]:
-    with ExitStack() as stack:
-        text = _open(path, stack)
-        lines = (line for line in text if line.strip(_PADDING))
-        first = next(lines, "")
-        if not first:
+    """One for each line, unless the whole file is one value that is laid out over many lines."""
+    rest: Iterable[str] = lines(path)
+    first = next(iter(rest), None)
+    if first is None:
+        return
+    value = _parsed(first)
+    if value is None and trimmed(first).startswith(("{", "[")):
+        rest = list(rest)
+        whole = _parsed(first + "".join(rest))
+        if whole is not None:
+            yield whole
             return
-        record = _record(first)
-        if record is None and first.lstrip(_PADDING)[:1] in "{[":  # Laid out over many lines, or torn.
-            rest = list(lines)
-            if (record := _record(first + "".join(rest))) is not None:
-                yield record
-                return
-            lines = (line for line in rest)
-        yield record
-        yield from map(_record, lines)
+    yield value
+    yield from map(_parsed, rest)
 
 
 def _open(path: Path, stack: ExitStack) -> IO[str]:
@@ -55,8 +69,8 @@ def _open(path: Path, stack: ExitStack) -> IO[str]:
     return stack.enter_context(io.TextIOWrapper(stream, encoding, errors="replace"))
 
 
-def _record(text: str) -> Any:
+def _parsed(text: str) -> Any:
     try:
-        return _DECODER.decode(text.strip(_PADDING))
+        return _DECODER.decode(trimmed(text))
     except (ValueError, RecursionError):
         return None

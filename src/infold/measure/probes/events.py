@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,6 @@ from infold.wire.base import table
 from infold.wire.model import Item, Result
 from infold.wire.request import Fields
 
-_GONE = Result("", ())
 _DETAIL = re.compile(r":(?:[\d.]+$|[^:]*[/\\].*)")  # Headroom ends some names with a ratio or a path.
 _NO_CHANGE = re.compile(r":(?:excluded|protected|noop)\b")
 
@@ -27,8 +26,10 @@ class Entry:
 
     @cached_property
     def sights(self) -> list[Sight]:
-        blocks = self.item.blocks
-        texts = (text for b in blocks for text in (b.text, *b.call.strings(), *(result.text for result in b.results)))
+        texts: list[str] = []
+        for block in self.item.blocks:
+            texts += [block.text, *block.call.strings()]
+            texts += [result.text for result in block.results]
         return [Sight(text) for text in texts if text]
 
 
@@ -55,7 +56,8 @@ class Parser:
     def event(self, line: bytes) -> Event:
         """Raises `ValueError` for a line that is not a recorded request."""
         fields = Fields(line, (0, len(line)))
-        originals, sent = (self._history(line, fields, name) for name in ("original_messages", "compressed_messages"))
+        originals = self._history(line, fields, "original_messages")
+        sent = self._history(line, fields, "compressed_messages")
         before, after = fields.get("tokens_before"), fields.get("tokens_after")
         ratio = None
         if isinstance(before, int | float) and isinstance(after, int | float) and before > 0:
@@ -68,27 +70,32 @@ class Parser:
             raise ValueError(f"no {name}")
         entries = []
         for start, end in jsontext.elements(line, fields.spans[name]):
-            if (entry := self._entries.get(raw := line[start:end])) is None:
+            raw = line[start:end]
+            entry = self._entries.get(raw)
+            if entry is None:
                 value = table(jsontext.loads(raw))
-                entry = self._entries.put(raw, Entry((formats.by_entry(value) or formats.CHAT).item(value)), len(raw))
+                wire = formats.by_entry(value) or formats.CHAT
+                entry = self._entries.put(raw, Entry(wire.item(value)), len(raw))
             entries.append(entry)
         return entries
 
 
 def _pairs(originals: list[Entry], sent: list[Entry]) -> Iterator[Pair]:
-    """By call and not by position, since other tools drop messages. Of calls with one name, the nth is the nth."""
+    """By call and not by position, since other tools drop messages. Calls that share an id are paired in order."""
     views = dict(_results(sent))
     for key, parts in _results(originals):
         theirs = views.get(key, ())
-        if len(theirs) != len(parts):
-            theirs = (Result("\n".join(part.text for part in theirs), ()) if theirs else _GONE,) * len(parts)
+        if len(theirs) != len(parts):  # Parts were joined, split or dropped, so each is compared with all that is left.
+            whole = Result("\n".join(part.text for part in theirs), ())
+            theirs = (whole,) * len(parts)
         yield from (Pair(key[0], original, view) for original, view in zip(parts, theirs, strict=True))
 
 
 def _results(entries: list[Entry]) -> Iterator[tuple[tuple[str, int], tuple[Result, ...]]]:
     seen: Counter[str] = Counter()
     for block in (block for entry in entries for block in entry.item.blocks if block.kind == "result"):
-        seen[call := block.call.id or block.call.name] += 1
+        call = block.call.id or block.call.name
+        seen[call] += 1
         yield (call, seen[call]), block.results
 
 
@@ -100,5 +107,5 @@ def _labelled(pairs: list[Pair], transforms: Any) -> list[Pair]:
     if len(names) != len(changed):
         names = ["+".join(sorted(set(names)))] * len(changed)
     for at, name in zip(changed, names, strict=True):
-        pairs[at] = Pair(pairs[at].call, pairs[at].original, pairs[at].view, name or "unnamed")
+        pairs[at] = replace(pairs[at], folder=name or "unnamed")
     return pairs

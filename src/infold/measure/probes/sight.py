@@ -22,7 +22,12 @@ _BRANCHES = " \t│├└─|`*#-"
 _FOLDER = re.compile(r"(?:[A-Za-z]:)?[\w.@+~/\\-]*?[/\\](?=$|[\s:{(])")
 _ROOT = re.compile(r"(?<![\w.@+~/\\:-])((?:[A-Za-z]:)?[\w.@+~/\\-]++)(?<=[/\\])[\]):]?\s*$")
 _CELL_PARTS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]|[,\t|]')
+_NAME_GOES_ON = re.compile(r"[\w-]|\.\w")
+_URL_GOES_ON = re.compile(r"[\w-]|[./]\w")
+_OPENS_WITH_A_NUMBER = re.compile(r'\s*"?-?\d')
 _HEADINGS_TRIED = 200
+_KEYS_IN_A_CELL = 4
+_EARLIER_KEYS = 20
 
 
 def unseen(wanted: Iterable[Target], sights: Sequence["Sight"]) -> list[Target]:
@@ -31,7 +36,9 @@ def unseen(wanted: Iterable[Target], sights: Sequence["Sight"]) -> list[Target]:
     absent = []
     for target in wanted:
         pieces = set(_PIECE.findall(f"{_last_key(target.key)} {target.text}"))
-        if not (pieces <= anywhere and any(pieces <= sight.pieces and sight.shows(target) for sight in sights)):
+        worth_reading = (sight for sight in sights if pieces <= sight.pieces)
+        is_shown = pieces <= anywhere and any(sight.shows(target) for sight in worth_reading)
+        if not is_shown:
             absent.append(target)
     return absent
 
@@ -52,7 +59,8 @@ class Sight:
             return target.text in self._text
         if not self._vocabulary.issuperset(words):
             return False
-        return (run := f" {' '.join(words)} ") in self._words or run in self._hits or self._parted(words)
+        run = _spaced(words)
+        return run in self._words or run in self._hits or self._parted(words)
 
     @cached_property
     def pieces(self) -> set[str]:
@@ -73,7 +81,7 @@ class Sight:
 
     @cached_property
     def _words(self) -> str:
-        return "\n".join(f" {' '.join(row)} " for row in self._rows)
+        return "\n".join(map(_spaced, self._rows))
 
     @cached_property
     def _vocabulary(self) -> set[str]:
@@ -81,18 +89,20 @@ class Sight:
 
     def _holds(self, artifact: str) -> bool:
         """It may be a part of a longer path, but not the start of a longer name or URL."""
-        at, goes_on = -1, r"[\w-]|[./]\w" if "://" in artifact else r"[\w-]|\.\w"
-        while (at := self._text.find(artifact, at + 1)) >= 0:
-            before, after = self._text[at - 1 : at], self._text[at + len(artifact) :][:2]
-            if not (before.isalnum() and artifact[0].isalnum()) and not re.match(goes_on, after):
+        goes_on = _URL_GOES_ON if "://" in artifact else _NAME_GOES_ON
+        at = self._text.find(artifact)
+        while at >= 0:
+            starts_in_a_word = self._text[at - 1 : at].isalnum() and artifact[0].isalnum()
+            if not starts_in_a_word and not goes_on.match(self._text, at + len(artifact)):
                 return True
+            at = self._text.find(artifact, at + 1)
         return False
 
     def _shows_number(self, target: Target) -> bool:
         """A key may gain or lose the keys above it, but `web.port` is not `db.port`."""
-        pair, ours = (_last_key(target.key), target.text), _KEY.findall(target.key)[::-1]
-        shown = (_KEY.findall(key)[::-1] for key in self._keys.get(pair, ()))
-        return any(all(map(str.__eq__, ours, theirs)) for theirs in shown) or pair in self._in_columns
+        pair = _last_key(target.key), target.text
+        has_its_key = any(_end_alike(target.key, key) for key in self._keys.get(pair, ()))
+        return has_its_key or pair in self._in_columns
 
     @cached_property
     def _keys(self) -> dict[tuple[str, str], set[str]]:
@@ -121,7 +131,7 @@ class Sight:
 
     @cached_property
     def _hits(self) -> str:
-        return "\n".join(f" {' '.join(_WORD.findall(hit))} " for _, hit in self._regrouped if hit)
+        return "\n".join(_spaced(_WORD.findall(hit)) for _, hit in self._regrouped if hit)
 
     def _parted(self, words: list[str]) -> bool:
         """Whether one line holds the rest of the words, in order, that a heading above it leaves out."""
@@ -154,9 +164,21 @@ def _regrouped(lines: list[str]) -> Iterator[tuple[list[str], str]]:
         folder = folders[-1][1] if folders else ""
         names = [*_NAME.findall(line), ""] if root or folder else []
         paths = [(start + name).rstrip("/\\") for start in {root + folder, folder} for name in names]
-        if _NAME.fullmatch(name := line.strip().rstrip(":")) and "." in name:
+        name = line.strip().rstrip(":")
+        if _NAME.fullmatch(name) and "." in name:
             file = root + folder + name
         yield paths, f"{file} {line}" if file else ""
+
+
+def _spaced(words: list[str]) -> str:
+    """With a space at each end too, so that a search finds only whole words."""
+    return f" {' '.join(words)} "
+
+
+def _end_alike(key: str, other: str) -> bool:
+    """Whether the shorter of two dotted keys is the end of the longer."""
+    ends = zip(reversed(_KEY.findall(key)), reversed(_KEY.findall(other)), strict=False)
+    return all(ours == theirs for ours, theirs in ends)
 
 
 def _bare(path: str) -> str:
@@ -179,7 +201,7 @@ def _last_key(key: str) -> str:
 
 def _columns(lines: list[str], delimiter: str) -> Iterator[tuple[str, str]]:
     """A header is a line of names with no number among them. It governs the later lines with as many cells."""
-    headers: dict[int, list[list[str]]] = {}
+    headers: dict[int, list[list[str]]] = {}  # The keys of each column, by the number of columns.
     for line in lines:
         if delimiter not in line:
             continue
@@ -188,15 +210,21 @@ def _columns(lines: list[str], delimiter: str) -> Iterator[tuple[str, str]]:
             names = inner[1].split(delimiter)
             if all(re.fullmatch(r"[^\W\d][^\"]*", name) for name in names):
                 headers[len(names)] = [_KEY.findall(name) for name in names]
-        if len(cells) not in headers or not any(re.match(r'\s*"?-?\d', cell) for cell in cells):
-            if len(cells) not in headers or all(_KEY.search(cell) for cell in cells):
-                headers.setdefault(len(cells), [[] for _ in cells])
-                for keys, cell in zip(headers[len(cells)], cells, strict=True):
-                    keys[:] = [*keys[-20:], *_KEY.findall(cell)[-4:]]
-            continue
-        for keys, cell in zip(headers[len(cells)], cells, strict=True):
-            if number := _NUMBER.match(cell.strip(' "[$')):
-                yield from ((key, number[0]) for key in keys)
+        header = headers.get(len(cells))
+        if header is None:
+            headers[len(cells)] = [_KEY.findall(cell)[-_KEYS_IN_A_CELL:] for cell in cells]
+        elif any(_OPENS_WITH_A_NUMBER.match(cell) for cell in cells):
+            yield from _numbers_under(header, cells)
+        elif all(_KEY.search(cell) for cell in cells):
+            # This may be a new header or only a row of words, so the earlier keys are kept too.
+            for keys, cell in zip(header, cells, strict=True):
+                keys[:] = [*keys[-_EARLIER_KEYS:], *_KEY.findall(cell)[-_KEYS_IN_A_CELL:]]
+
+
+def _numbers_under(header: list[list[str]], cells: list[str]) -> Iterator[tuple[str, str]]:
+    for keys, cell in zip(header, cells, strict=True):
+        if number := _NUMBER.match(cell.strip(' "[$')):
+            yield from ((key, number[0]) for key in keys)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -208,8 +236,11 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return line.split(delimiter)
     cells, start, depth = [], 0, 0
     for part in _CELL_PARTS.finditer(line):
-        depth = max(0, depth + (part[0] in "[{") - (part[0] in "]}"))
-        if part[0] == delimiter and not depth:
+        if part[0] in ("[", "{"):
+            depth += 1
+        elif part[0] in ("]", "}"):
+            depth = max(0, depth - 1)
+        elif part[0] == delimiter and not depth:
             cells.append(line[start : part.start()])
             start = part.end()
     return [*cells, line[start:]]

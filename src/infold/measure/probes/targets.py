@@ -50,8 +50,8 @@ class Target(NamedTuple):
 def targets_in(original: str) -> list[Target]:
     lines = list(_opened(displayed(original), _NESTING))
     plain = "\n".join(unescaped(line) if _JSON_LINE.match(line) else line for line in lines)
-    found = [*numerics(plain), *artifacts(plain), *(Target(ERRORS, error) for line in lines for error in _errors(line))]
-    return list(dict.fromkeys(found))
+    errors = [Target(ERRORS, error) for line in lines for error in _errors(line)]
+    return list(dict.fromkeys([*numerics(plain), *artifacts(plain), *errors]))
 
 
 def readings(text: str) -> list[str]:
@@ -79,7 +79,13 @@ def displayed(text: str) -> str:
 
 def unescaped(text: str) -> str:
     """JSON's escapes as the characters they stand for."""
-    return displayed(_ESCAPE.sub(lambda escape: "'" if "'" in escape[0] else json.loads(f'"{escape[0]}"'), text))
+    return displayed(_ESCAPE.sub(_meaning, text))
+
+
+def _meaning(escape: re.Match[str]) -> str:
+    if escape[0] == "\\'":  # Python's and JavaScript's, which JSON lacks.
+        return "'"
+    return str(json.loads(f'"{escape[0]}"'))
 
 
 def numerics(text: str) -> Iterator[Target]:
@@ -89,12 +95,16 @@ def numerics(text: str) -> Iterator[Target]:
 def artifacts(text: str) -> Iterator[Target]:
     for match in _ARTIFACT.finditer(text):
         found = _CONTEXT.sub(r"\1", match[0]).rstrip(".:;!?")
-        if "://" in found or "/" not in found:
-            if not _EXPONENT.fullmatch(found):
-                yield Target(ARTIFACTS, found)
-        # "and/or", "3/4" and "2024/01/31" are not paths.
-        elif (found.count("/") > 1 or found[:1] in "~." or _FILE.search(found)) and any(map(str.isalpha, found)):
+        if _is_artifact(found):
             yield Target(ARTIFACTS, found)
+
+
+def _is_artifact(found: str) -> bool:
+    """The number `12345e100` is no hash, and `and/or`, `3/4` and `2024/01/31` are not paths."""
+    if "://" in found or "/" not in found:
+        return not _EXPONENT.fullmatch(found)
+    is_like_a_path = found.count("/") > 1 or found.startswith(("~", ".")) or bool(_FILE.search(found))
+    return is_like_a_path and any(map(str.isalpha, found))
 
 
 def _errors(line: str) -> Iterator[str]:
