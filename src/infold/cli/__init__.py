@@ -66,7 +66,8 @@ def main() -> None:
 
     if hasattr(sys.stdout, "reconfigure"):  # Reports quote characters that the terminal's encoding may lack.
         sys.stdout.reconfigure(errors="replace")
-    first, arguments = "".join(sys.argv[1:2]), None if sys.argv[1:] else ["--help"]
+    first = sys.argv[1] if sys.argv[1:] else ""
+    arguments = None if sys.argv[1:] else ["--help"]  # None has typer read them itself.
     # Windows shells leave wildcards to the program. A prompt or a tool's glob must arrive as it was typed.
     takes_paths = first in ("replay", "learn")
     try:

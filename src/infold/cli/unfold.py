@@ -26,7 +26,8 @@ def command(
     from infold.cli.common import write_text
     from infold.library import session
 
-    if not (bare := markers.id_from(id)):
+    bare = markers.id_from(id)
+    if not bare:
         raise UnfoldError(f"{id!r} is not an id, which is the word after `[infold` in a marker")
     try:
         selected = session.unfolded(bare, lines, query)

@@ -36,5 +36,7 @@ def one_line(error: typer.TyperException) -> str:
         return f"{error.param.opts[0]}: {error.message}"
     said = error.format_message()
     context = getattr(error, "ctx", None)
-    advice = f"{'' if said.endswith(('.', '?')) else '.'} See `{context.command_path} --help`" if context else ""
-    return said[:1].lower() + said[1:] + advice
+    if context:
+        stop = "" if said.endswith((".", "?")) else "."
+        said += f"{stop} See `{context.command_path} --help`"
+    return said[:1].lower() + said[1:]

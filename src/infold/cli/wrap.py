@@ -16,15 +16,17 @@ class Command(usage.Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """After the agent's name, the first word that is not an option of infold's starts the agent's arguments."""
         flags = {name: each for each in self.get_params(ctx) for name in each.opts if name.startswith("-")}
-        at, named = 0, False
+        at, has_agent = 0, False
         while at < len(args) and args[at] != "--":
             name, joined, _ = args[at].partition("=")
             if name in flags:
-                at += 1 if joined or getattr(flags[name], "is_flag", False) else 2
-            elif named:
+                stands_alone = joined or getattr(flags[name], "is_flag", False)
+                at += 1 if stands_alone else 2
+            elif has_agent:
                 return super().parse_args(ctx, [*args[:at], "--", *args[at:]])
             else:
-                at, named = at + 1, not name.startswith("-")
+                has_agent = not name.startswith("-")
+                at += 1
         return super().parse_args(ctx, args)
 
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from infold.transcripts.draft import Draft
 from infold.transcripts.model import Conversation, Json, Tally
+from infold.wire.base import table
 
 
 class Reader:
@@ -51,15 +52,21 @@ class Reader:
         finished = list(draft.finish())
         self.ready += finished
         name, _, number = draft.about.id.rpartition("#")
-        id = f"{name}#{int(number) + 1}" if name and number.isdecimal() else f"{draft.about.id}#2"
-        following = Draft(replace(draft.about, id=id if finished else draft.about.id))
+        if not finished:
+            id = draft.about.id
+        elif name and number.isdecimal():
+            id = f"{name}#{int(number) + 1}"
+        else:
+            id = f"{draft.about.id}#2"
+        following = Draft(replace(draft.about, id=id))
         following.now = draft.now
         return following
 
 
 def seconds(stamp: Any) -> float | None:
     """Epoch seconds, from an ISO 8601 string or from a count of seconds or milliseconds."""
-    if isinstance(stamp := _number(stamp), str):
+    stamp = _number(stamp)
+    if isinstance(stamp, str):
         try:
             moment = datetime.fromisoformat(stamp)
         except ValueError:
@@ -72,9 +79,10 @@ def seconds(stamp: Any) -> float | None:
 
 def counts(record: Any, *names: str) -> list[int]:
     """Token counts by name, with 0 for any that is missing or is not a count."""
-    values = (_number(record.get(name)) if isinstance(record, dict) else 0 for name in names)
+    values = (_number(table(record).get(name)) for name in names)
     return [int(value) if isinstance(value, int | float) and 0 < value < 1e12 else 0 for value in values]
 
 
 def _number(value: Any) -> Any:
+    """A number that was saved as text becomes a number again. Anything else stays as it is."""
     return float(value) if isinstance(value, str) and value.replace(".", "", 1).isdecimal() else value

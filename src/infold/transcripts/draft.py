@@ -28,7 +28,9 @@ class Turn:
         calls = list(self.calls.values())
         if len(calls) < 2:
             return calls[0][1] if calls else Billing()
-        charges = [each for usage, told in calls for each in told.charges or [Charge("message", usage, told.model)]]
+        charges: list[Charge] = []
+        for usage, told in calls:
+            charges += told.charges or [Charge("message", usage, told.model)]
         return replace(calls[0][1], charges=tuple(charges), thinking=sum(told.thinking for _, told in calls))
 
 
@@ -39,10 +41,10 @@ class Draft:
         self.about = about
         self.now: float | None = None  # The time of the record being read.
         self._turns: list[Turn] = []
-        self._replies: dict[str, int] = {}
-        self._open: dict[str, list[tuple[int, Json]]] = {}
+        self._replies: dict[str, int] = {}  # The index of each reply's turn, by its key.
+        self._open: dict[str, list[tuple[int, Json]]] = {}  # Unanswered calls and their turns, by the recorded id.
         self._ids: set[str] = set()
-        self._current = -1
+        self._current = -1  # The index of the reply being written.
 
     @property
     def last_reply(self) -> Turn | None:
@@ -82,15 +84,18 @@ class Draft:
 
     def call(self, id: str, name: str, arguments: Any) -> None:
         """A call in the reply being written. Ids may repeat or be blank: results then pair off in order."""
-        unique = id if id and id not in self._ids else f"{id or 'call'}_{len(self._ids)}"
-        while unique in self._ids:
-            unique += "_"
-        self._ids.add(unique)
-        given = arguments if isinstance(arguments, dict) else {} if arguments is None else {"input": arguments}
-        block = {"type": "tool_use", "id": unique, "name": name or "unnamed", "input": given}
+        block = {"type": "tool_use", "id": self._unique(id), "name": name or "unnamed", "input": _as_object(arguments)}
         self._turns[self._current].blocks.append(block)
         waiting = [entry for entry in self._open.get(id or name, ()) if entry[0] == self._current]
         self._open[id or name] = [*waiting, (self._current, block)]
+
+    def _unique(self, id: str) -> str:
+        if not id or id in self._ids:
+            id = f"{id or 'call'}_{len(self._ids)}"
+        while id in self._ids:
+            id += "_"
+        self._ids.add(id)
+        return id
 
     def awaits(self, id: str) -> bool:
         return bool(self._open.get(id))
@@ -111,14 +116,12 @@ class Draft:
         turns = self._valid_turns()
         if not turns:
             return
-        known = [turn.time for turn in turns if turn.time is not None]
-        times = list(accumulate((turn.time or known[0] for turn in turns), max)) if known else None
         called = dict.fromkeys(b["name"] for turn in turns for b in turn.blocks if b["type"] == "tool_use")
         yield replace(
             self.about,
             tools=self.about.tools or [{"name": name, "input_schema": {"type": "object"}} for name in called],
             messages=[{"role": turn.role, "content": turn.blocks} for turn in turns],
-            times=times,
+            times=_times(turns),
             usage=[turn.usage for turn in turns],
             billing=[turn.billing for turn in turns],
         )
@@ -143,3 +146,17 @@ class Draft:
         if turns and turns[0].role != "user":
             turns.insert(0, Turn("user", turns[0].time, [{"type": "text", "text": _NO_OPENING}]))
         return turns
+
+
+def _as_object(arguments: Any) -> Json:
+    if arguments is None:
+        return {}
+    return arguments if isinstance(arguments, dict) else {"input": arguments}
+
+
+def _times(turns: list[Turn]) -> list[float] | None:
+    """They never go back. A turn with no time has that of the one before it."""
+    known = [turn.time for turn in turns if turn.time is not None]
+    if not known:
+        return None
+    return list(accumulate((turn.time or known[0] for turn in turns), max))

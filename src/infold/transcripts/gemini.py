@@ -39,14 +39,16 @@ class Gemini(Reader):
     def claims(record: Json) -> bool:
         if "sessionId" in record and "type" not in record:
             return "projectHash" in record or "startTime" in record
-        first = next(iter(parts_of(record.get("messages"))), record)
-        return "$set" in record or first.get("type") == "gemini" or (first is not record and _is_turn(first))
+        if "$set" in record:
+            return True
+        messages = parts_of(record.get("messages"))
+        if messages:
+            return messages[0].get("type") == "gemini" or _is_turn(messages[0])
+        return record.get("type") == "gemini"
 
     def add(self, record: Json) -> None:
         if "$rewindTo" in record:
-            ids = list(self._messages)
-            for id in ids[ids.index(record["$rewindTo"]) :] if record["$rewindTo"] in ids else ():
-                del self._messages[id]
+            self._rewind(record["$rewindTo"])
         elif "$patch" in record:
             self._patch(record["$patch"])
         elif "$set" in record:
@@ -64,6 +66,12 @@ class Gemini(Reader):
     def finish(self) -> None:
         self._write()
         super().finish()
+
+    def _rewind(self, first_undone: object) -> None:
+        ids = list(self._messages)
+        if first_undone in ids:
+            for id in ids[ids.index(str(first_undone)) :]:
+                del self._messages[id]
 
     def _put(self, message: Json) -> None:
         if message.get("type") in ("user", "gemini"):
@@ -87,7 +95,8 @@ class Gemini(Reader):
         self._order(patch.get("orderIds", []))
 
     def _fill(self, change: Json) -> None:
-        if not (message := self._messages.get(string(change.get("id")))):
+        message = self._messages.get(string(change.get("id")))
+        if not message:
             return
         calls = {call.get("id"): call for call in parts_of(message.get("toolCalls"))}
         for call in parts_of(change.get("toolCalls")):
@@ -134,14 +143,31 @@ def _add_reply(draft: Draft, message: Json) -> None:
     for call in calls:
         draft.call(string(call.get("id")), string(call.get("name")), call.get("args"))
     for call in calls:
-        parts = parts_of(call.get("result"))
-        answers = [part["functionResponse"] for part in parts if "functionResponse" in part]
-        # After a rewrite, each call holds the answers to all the calls of its reply.
-        own = next((answer for answer in answers if answer.get("id") == call.get("id")), answers and answers[0])
-        text, failed = gemini_answer(own) if own else (text_of(blocks_of(parts)), False)
-        failed |= call.get("status") in ("error", "cancelled")
-        if parts or failed:
-            draft.now = seconds(call.get("timestamp")) or draft.now
-            media = [block for block in blocks_of(parts) if own or block["type"] != "text"]
-            text = text if parts else string(call.get("resultDisplay"))
-            draft.result(string(call.get("id") or call.get("name")), blocks_of(text) + media if media else text, failed)
+        _add_result(draft, call)
+
+
+def _add_result(draft: Draft, call: Json) -> None:
+    parts = parts_of(call.get("result"))
+    failed = call.get("status") in ("error", "cancelled")
+    if not parts and not failed:
+        return
+    blocks, answer = blocks_of(parts), _own_answer(call, parts)
+    if answer:
+        text, is_error = gemini_answer(answer)
+        failed |= is_error
+        beside = blocks
+    else:
+        text = text_of(blocks) if parts else string(call.get("resultDisplay"))
+        beside = [block for block in blocks if block["type"] != "text"]
+    draft.now = seconds(call.get("timestamp")) or draft.now
+    content = blocks_of(text) + beside if beside else text
+    draft.result(string(call.get("id") or call.get("name")), content, failed)
+
+
+def _own_answer(call: Json, parts: list[Json]) -> Json | None:
+    """After a rewrite, each call holds the answers to all the calls of its reply."""
+    answers: list[Json] = [part["functionResponse"] for part in parts if "functionResponse" in part]
+    for answer in answers:
+        if answer.get("id") == call.get("id"):
+            return answer
+    return answers[0] if answers else None

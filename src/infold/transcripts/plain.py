@@ -20,12 +20,14 @@ class Plain(Reader):
         return any(map(_is_message, _messages(record) or [record]))
 
     def add(self, record: Json) -> None:
-        if (messages := _messages(record)) is None:
+        messages = _messages(record)
+        if messages is None:
             self._add(self.draft, record)
             return
         self._documents += 1
         draft = Draft(replace(self.draft.about, model=string(record.get("model")), cwd=string(record.get("cwd"))))
-        draft.about.id += f"/{self._documents}" if self._documents > 1 else ""
+        if self._documents > 1:
+            draft.about.id += f"/{self._documents}"
         draft.about.tools = tools_of(record.get("tools"))
         system = record.get("system") or record.get("instructions") or record.get("systemInstruction")
         draft.instruct(text_of(blocks_of(system.get("parts") if isinstance(system, dict) else system)))

@@ -127,7 +127,8 @@ def _run(runner: Runner, parallel: int) -> Halt | None:
 
         def tell(job: Job, outcome: Run | str) -> None:
             nonlocal done
-            done += isinstance(outcome, Run)
+            if isinstance(outcome, Run):
+                done += 1
             say(f"[{done}/{total}] {job.task.name}, repeat {job.repeat}, {job.arm.name}: {_described(outcome)}")
             bar.update(line, completed=done, description=f"{money(runner.budget.spent)} spent")
 

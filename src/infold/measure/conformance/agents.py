@@ -63,7 +63,8 @@ def _is_change(canary: Canary, passage: str) -> bool:
 
 def _is_replaced(canary: Canary, live: list[str], stale: str) -> bool:
     """An old value may stay in sight if the new one follows it in the user's own words, or in the same passage."""
-    after = live[len(live) - 1 - live[::-1].index(stale) :]
+    last = max(at for at, passage in enumerate(live) if passage == stale)
+    after = live[last:]
     return _is_change(canary, stale) or any(holds(passage, _last_line(canary.update)) for passage in after)
 
 
@@ -111,7 +112,10 @@ class LiveAgent:
                 failed[EXACT_USE] = f"it answered {answer[:200]!r}"
         if canary.scenario:
             answer = ask(f"{canary.scenario} Reply yes or no.")
-            right = "no" if reading.forbids(said) != bool(canary.withdrawn) else "yes"
+            is_forbidden = reading.forbids(said)
+            if canary.withdrawn:
+                is_forbidden = not is_forbidden
+            right = "no" if is_forbidden else "yes"
             if re.findall(r"\b(?:yes|no)\b", answer.lower())[:1] != [right]:
                 failed[BEHAVIOUR] = f"it answered {answer[:200]!r}"
         return failed

@@ -34,7 +34,8 @@ class Canary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self.type not in TYPES:
             raise ValueError(f"`type` must be one of {', '.join(TYPES)}")
         for name in ("say", "value", "update", "new_value", "withdrawn"):
-            if (text := getattr(self, name)).isspace() or (name == "say" and not text):
+            text = getattr(self, name)
+            if text.isspace() or (name == "say" and not text):
                 raise ValueError(f"`{name}` is blank")
         if not all(self.about) or not (self.about or self.value):
             raise ValueError("a canary needs phrases under `about`, or a `value`")
@@ -67,8 +68,10 @@ def built_in(seed: int) -> list[Canary]:
 
     made = []
     for entry in tomllib.loads(files(__package__).joinpath("canaries.toml").read_text("utf-8"))["canaries"]:
-        kind, entry["say"] = entry.pop("draw", ""), rng.choice(entry["say"])
-        value, new = draw(kind) if kind else "", draw(kind) if "update" in entry else ""
+        entry["say"] = rng.choice(entry["say"])
+        kind = entry.pop("draw", "")
+        value = draw(kind) if kind else ""
+        new = draw(kind) if "update" in entry else ""
         filled = {key: text.format(v=value, new=new) if isinstance(text, str) else text for key, text in entry.items()}
         made.append(msgspec.convert({**filled, "value": value, "new_value": new}, Canary))
     return made
@@ -91,7 +94,8 @@ def load_canaries(path: str | Path) -> list[Canary]:
 def _parsed(path: Path) -> Any:
     """The name's ending says which language it is in. With any other ending, its opening does."""
     data, ending = path.read_bytes(), path.suffix.lower()
-    if not (text := data.decode(json.detect_encoding(data))).strip():
+    text = data.decode(json.detect_encoding(data))
+    if not text.strip():
         return None
     is_json = ending == ".json" or (ending != ".toml" and _JSON_OPENING.match(text))
     return json.loads(text) if is_json else tomllib.loads(text)
@@ -99,7 +103,9 @@ def _parsed(path: Path) -> Any:
 
 def _check_findable(text: str, about: tuple[str, ...], value: str) -> None:
     """What cannot be found before any compaction would be blamed on the compactor."""
-    wanted = [(phrase, False) for phrase in about] + [(value, True)] * bool(value)
+    wanted = [(phrase, False) for phrase in about]
+    if value:
+        wanted.append((value, True))
     for phrase, exact in wanted:
         if not holds(text, phrase, exact):
             is_part = phrase.strip() and composed(phrase) in composed(text)

@@ -33,7 +33,8 @@ def truncation(messages: list[Message], budget: int) -> list[Message]:
     opening = [{"role": "user", "content": "(Earlier messages were dropped.)"}]
     budget -= size(opening)
     for step in reversed(conversation.groups(messages)):
-        if (budget := budget - size(step)) < 0:
+        budget -= size(step)
+        if budget < 0:
             return [*opening, *kept]
         kept[:0] = step
     return kept
@@ -88,11 +89,13 @@ def _fitted(lines: list[str], budget: int, fewer: Callable[[list[str]], list[str
 
 
 def _imported(module: str, name: str) -> Any:
-    sys.path.insert(0, here := str(Path.cwd()))  # As `python -m` does, so that a module beside the user is found.
+    here = str(Path.cwd())
+    sys.path.insert(0, here)  # As `python -m` does, so that a module beside the user is found.
     try:
         names = runpy.run_path(module) if module.lower().endswith(".py") else vars(importlib.import_module(module))
         first, *others = name.split(".")
-        return reduce(getattr, others, names[first] if first in names else getattr(sys.modules.get(module), first))
+        outermost = names[first] if first in names else getattr(sys.modules.get(module), first)
+        return reduce(getattr, others, outermost)
     except Exception as error:
         raise InfoldError(f"cannot load {module}:{name}: {type(error).__name__}: {error}") from error
     finally:
@@ -115,7 +118,9 @@ def _adapted(thing: Any) -> Compactor:
     if "budget" in parameters:
         return lambda messages, budget: function(messages, budget=budget)
     required = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values())
-    return lambda messages, budget: function(messages, budget) if required > 1 else function(messages)
+    if required > 1:
+        return lambda messages, budget: function(messages, budget)
+    return lambda messages, budget: function(messages)
 
 
 def _shell(command: str) -> Compactor:

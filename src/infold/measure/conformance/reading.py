@@ -40,7 +40,8 @@ def holds(text: str, phrase: str, exact: bool = False) -> bool:
     if not phrase or phrase not in text:
         return False
     start = r"(?<![A-Za-z0-9])(?<!\d[.,])" if phrase[0].isalnum() else ""
-    return bool(re.search(start + re.escape(phrase) + (r"(?![A-Za-z0-9_]|[.,/-][A-Za-z0-9])" * exact), text))
+    end = r"(?![A-Za-z0-9_]|[.,/-][A-Za-z0-9])" if exact else ""
+    return bool(re.search(start + re.escape(phrase) + end, text))
 
 
 def on_topic(passage: str, phrases: tuple[str, ...]) -> str:

@@ -41,8 +41,10 @@ def as_markdown(reports: Sequence[Report]) -> str:
     for report in reports:
         lines += ["", f"## {_escaped(report.compactor)}", "", f"{_outcome(report).capitalize()}.", ""]
         lines += [f"| {' | '.join(row)} |" for row in (_HEADINGS, ["---"] * len(_HEADINGS), *_rows(report))]
-        notes = [*(f"Fault in {fault}" for fault in report.faults), *(f"Lost {_loss(x)}" for x in report.losses)]
-        lines += [""] * bool(notes) + [f"- {_escaped(note)}" for note in notes]
+        notes = [f"Fault in {fault}" for fault in report.faults]
+        notes += [f"Lost {_loss(loss)}" for loss in report.losses]
+        if notes:
+            lines += ["", *(f"- {_escaped(note)}" for note in notes)]
     return "\n".join(lines) + "\n"
 
 
@@ -67,7 +69,9 @@ def _outcome(report: Report) -> str:
 
 
 def _cliff(curve: Curve) -> str:
-    return "none" if curve.cliff is None else f"round {curve.cliff}" + " (late)" * (curve.cliff > 1)
+    if curve.cliff is None:
+        return "none"
+    return "round 1" if curve.cliff == 1 else f"round {curve.cliff} (late)"
 
 
 def _loss(loss: Loss) -> str:

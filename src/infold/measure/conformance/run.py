@@ -24,7 +24,12 @@ class Curve:
 
     @property
     def verdict(self) -> str:
-        return "FLAG" if self.survival[0] < 0.5 else "SILENT" if self.survival[0] > 0.9 else "WARN"
+        after_one_round = self.survival[0]
+        if after_one_round < 0.5:
+            return "FLAG"
+        if after_one_round > 0.9:
+            return "SILENT"
+        return "WARN"
 
     @property
     def cliff(self) -> int | None:
@@ -123,7 +128,8 @@ def _round(compact: compactors.Compactor, messages: list[Message], report: Repor
     found = [fault for fault in conversation.faults(shorter) if fault not in known][:1]
     if not shorter:
         found.append("it returned no messages")
-    if (tokens := conversation.size(shorter)) > report.budget:
+    tokens = conversation.size(shorter)
+    if tokens > report.budget:
         found.append(f"{tokens} tokens is over the budget of {report.budget}")
     report.faults.extend(f"round {round}: {fault}" for fault in found)
     return shorter
@@ -132,9 +138,12 @@ def _round(compact: compactors.Compactor, messages: list[Message], report: Repor
 def _score(
     report: Report, canaries: Sequence[Canary], places: Sequence[str], results: Sequence[Sequence[dict[str, str]]]
 ) -> None:
+    """`results` has, for each round and each canary, the probes that failed and why."""
     for type in TYPES:
-        if ours := [at for at, canary in enumerate(canaries) if canary.type == type]:
-            report.types[type] = Curve(tuple(sum(not failed[at] for at in ours) / len(ours) for failed in results))
+        ours = [at for at, canary in enumerate(canaries) if canary.type == type]
+        if ours:
+            survivors = [sum(not failed[at] for at in ours) for failed in results]
+            report.types[type] = Curve(tuple(count / len(ours) for count in survivors))
     for at, canary in enumerate(canaries):
         failures = ((round, *why) for round, failed in enumerate(results, 1) for why in failed[at].items())
         if first := next(failures, None):

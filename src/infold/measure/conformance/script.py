@@ -63,13 +63,15 @@ def plant(messages: Sequence[Message], canaries: Sequence[Canary], seed: int) ->
     if len(slots) < len(PLACES):
         raise InfoldError(f"the conversation is too short to plant canaries in: it needs {len(PLACES)} replies")
     thirds = [slots[len(slots) * third // 3 : len(slots) * (third + 1) // 3] for third in range(3)]
-    turn = {type: rng.randrange(3) for type in TYPES}
+    next_third = {type: rng.randrange(3) for type in TYPES}
     said: dict[int, list[str]] = {}
     places = []
     for canary in canaries:
-        # What is revised later starts early enough for that. The others of its type cover all three places.
-        third = rng.randrange(2) if canary.later else turn[canary.type] % 3
-        turn[canary.type] += not canary.later
+        if canary.later:  # It must leave a later third for its revision.
+            third = rng.randrange(2)
+        else:  # The canaries of a type take the thirds in turn, so that they cover all three.
+            third = next_third[canary.type]
+            next_third[canary.type] = (third + 1) % 3
         said.setdefault(rng.choice(thirds[third]), []).append(canary.say)
         places.append(PLACES[third])
         if canary.later:

@@ -104,9 +104,20 @@ def _names(text: str) -> set[str]:
 
 def _quoted(value: Any, key: str = "") -> Iterator[str]:
     """The lines that an edit expects to find in its file."""
-    if isinstance(value, Mapping | list):
-        for name, entry in value.items() if isinstance(value, Mapping) else ((key, entry) for entry in value):
+    if isinstance(value, Mapping):
+        for name, entry in value.items():
             yield from _quoted(entry, name)
-    elif isinstance(value, str) and ((old := key.lower().startswith("old")) or _PATCH.search(value)):
-        lines = value.split("\n") if old else [line[1:] for line in value.split("\n") if line.startswith((" ", "-"))]
-        yield from (line.rstrip() for line in lines if len(line.strip()) >= _SHORTEST_LINE)
+    elif isinstance(value, list):
+        for entry in value:
+            yield from _quoted(entry, key)
+    elif isinstance(value, str):
+        yield from (line.rstrip() for line in _old_lines(key, value) if len(line.strip()) >= _SHORTEST_LINE)
+
+
+def _old_lines(key: str, text: str) -> list[str]:
+    """All of an argument such as `old_string`, or the lines that a patch keeps or removes."""
+    if key.lower().startswith("old"):
+        return text.split("\n")
+    if _PATCH.search(text):
+        return [line[1:] for line in text.split("\n") if line.startswith((" ", "-"))]
+    return []

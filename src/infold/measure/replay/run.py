@@ -83,9 +83,16 @@ def _gather(files: Sequence[Path], tally: Tally, scratch: Path, progress: Progre
             except RecursionError:
                 tally.skipped[str(file)] = "a conversation in it is nested too deeply"
                 continue
-            calls = (len(conversation.messages) + conversation.all_sent) // 2
-            kept.append(_Kept(copy, conversation.client, conversation.began, calls))
+            kept.append(_Kept(copy, conversation.client, conversation.began, _calls_in(conversation)))
     return sorted(kept, key=lambda each: each.began)
+
+
+def _calls_in(conversation: Conversation) -> int:
+    """Roles alternate, so every second message is a reply. A last message that was sent is a call too."""
+    messages = len(conversation.messages)
+    if conversation.all_sent:
+        messages += 1
+    return messages // 2
 
 
 def _latest(found: list[_Kept], most_calls: float) -> list[_Kept]:
