@@ -162,6 +162,22 @@ def test_a_rule_about_one_clients_tools_goes_only_to_its_file(project):
     assert "`BashOutput`" in lesson("CLAUDE.local.md")["rule"]
 
 
+def test_one_clients_shell_says_nothing_of_anothers(project):
+    session = Session(project)
+    for glob in ("*.go", "*.md"):
+        session.bash(f"grep -r x --include={glob}", f"(eval):1: no matches found: --include={glob}", error=True)
+    save(session, project, "s")
+    states = [run(project, target=name)["lessons"][0]["state"] for name in ("CLAUDE.md", "GEMINI.md")]
+    assert states == ["new", "other-client"]
+
+    # Nor does it add to the evidence against a client that slipped once.
+    call = {"type": "tool_use", "id": "1", "name": "exec_command", "input": {"cmd": "ls *.x"}}
+    result = {"type": "tool_result", "tool_use_id": "1", "content": "zsh:1: no matches found: *.x"}
+    turns = [("user", "List them."), ("assistant", [call]), ("user", [result])]
+    (project / "a.json").write_text(json.dumps({"messages": [{"role": r, "content": c} for r, c in turns]}))
+    assert verdicts(project, "AGENTS.md") == ([], [worth.ONE_OFF])
+
+
 def test_one_rule_gives_the_advice_for_all_slow_commands(project):
     for command in ("make test", "cargo build"):
         (project / f"{command}.json").write_text(polled("exec_command", "cmd", "write_stdin", command))

@@ -11,9 +11,11 @@ from infold.learn.steps import Step
 
 
 class _Cause(NamedTuple):
+    """Its rule is for one client, since each has its own tools and picks its own shell."""
+
     topic: str
     pattern: str
-    advice: str  # If it names the {tool}, it is for that tool's client alone.
+    advice: str  # It may name the {tool}.
     reach: Reach = Reach.PROJECT
 
 
@@ -113,10 +115,9 @@ def known_rule(step: Step) -> Rule | None:
     cause = next((cause for cause in candidates if re.search(cause.pattern, said)), None)
     if not cause:
         return None
-    if "{tool}" not in cause.advice:
-        return Rule(cause.topic, "", cause.advice, reach=cause.reach)
     tool = step.call.name.removeprefix("Multi")  # MultiEdit fails as Edit does.
-    return Rule(cause.topic, tool, cause.advice.format(tool=code(tool)), one_client=True, reach=cause.reach)
+    subject = tool if "{tool}" in cause.advice else ""
+    return Rule(cause.topic, subject, cause.advice.format(tool=code(tool)), one_client=True, reach=cause.reach)
 
 
 def too_large(path: str) -> Rule:

@@ -46,9 +46,8 @@ class Lesson:
     id: str
     source: Rule  # The best-founded of the rules that its findings gave.
     rule: str  # The sentence to write, which a model may have reworded.
+    client: str = ""  # For a rule about a client's own tools, each client has a lesson, with its own evidence.
     is_loop: bool = False
-    # A rule about a client's own tools is kept for each client that showed it. Empty if it suits any.
-    by_client: dict[str, Rule] = field(default_factory=dict)
     occasions: int = 0  # How many separate times the agent went wrong.
     remedy_is_routine: bool = False  # Whether some conversation needed the remedy time after time.
     sessions: int = 0  # Conversations, where the stretches between the compactions of one count once.
@@ -74,14 +73,9 @@ class Lesson:
             weight += 1
         return min(round(weight / (weight + 1), 2), 0.99)
 
-    def adopt(self, rule: Rule) -> None:
-        self.source = rule
-        self.rule = rule.text
-
-    def consider(self, rule: Rule, client: str) -> None:
-        self.adopt(_best([self.source, rule]))
-        if rule.one_client:
-            self.by_client[client] = _best([self.by_client.get(client, rule), rule])
+    def consider(self, rule: Rule) -> None:
+        self.source = _best([self.source, rule])
+        self.rule = self.source.text
 
 
 @dataclass(slots=True)
@@ -120,7 +114,7 @@ class Study:
         self.model_calls = 0
         self.outcomes = [Outcome(rule) for rule in applied]
         self._loops: list[Loop] = []
-        self._lessons: dict[str, Lesson] = {}
+        self._lessons: dict[tuple[str, str], Lesson] = {}  # By id and client.
         self._charged: Memo[int, bool] = Memo(_CALLS_REMEMBERED)
 
     def loops(self) -> list[Loop]:
@@ -150,7 +144,7 @@ class Study:
 
         if max(len(self._loops), len(self._lessons)) > 2 * KEPT:
             self._loops = self.loops()
-            self._lessons = {lesson.id: lesson for lesson in self.lessons()}
+            self._lessons = {(lesson.id, lesson.client): lesson for lesson in self.lessons()}
 
     def _find(self, steps: list[Step]) -> list[Finding]:
         loops = find_loops(steps)
@@ -172,8 +166,9 @@ class Study:
         """Adds one conversation's findings for one rule to its lesson."""
         findings = [finding for finding, _ in alike]
         rule = _best([finding.rule for finding in findings])
-        lesson = self._lessons.setdefault(rule.id, Lesson(rule.id, rule, rule.text))
-        lesson.consider(rule, audience.client_of(conversation))
+        client = audience.client_of(conversation) if rule.one_client else ""
+        lesson = self._lessons.setdefault((rule.id, client), Lesson(rule.id, rule, rule.text, client))
+        lesson.consider(rule)
 
         lesson.occasions += len({at for finding in findings for at in finding.occasions})
         lesson.remedy_is_routine |= _is_routine(rule.remedy, steps)

@@ -145,7 +145,7 @@ def _origin(lesson: Lesson, state: str) -> str:
     if lesson.conversations > 1:
         text += f" and {lesson.conversations - 1} more"
     if state == "other-client":
-        text += f"; only for {', '.join(lesson.by_client)}"
+        text += f"; only for {lesson.client}"
     return text
 
 

@@ -9,7 +9,6 @@ from infold import transcripts
 from infold.errors import InfoldError
 from infold.learn import audience, worth
 from infold.learn.block import Instructions
-from infold.learn.finding import Rule
 from infold.learn.lessons import Lesson, Study
 from infold.learn.wording import Ask, WordingError, reword
 from infold.transcripts import Tally
@@ -53,7 +52,7 @@ def learn(
         except WordingError as error:
             result.wording_error = str(error)
 
-    suited = [lesson for lesson in result.lessons if _rule_for(lesson, target)]
+    suited = [lesson for lesson in result.lessons if _suits(lesson, target)]
     rules = [(lesson.id, lesson.rule) for lesson in suited]
     retired = [outcome.applied.id for outcome in study.outcomes if retire and outcome.retire]
     text, added = instructions.merged(rules, time.time(), cap, retired)
@@ -74,9 +73,7 @@ def learn(
 
 def _sifted(study: Study, instructions: Instructions, target: Path) -> tuple[list[Lesson], list[tuple[Lesson, str]]]:
     """The lessons that are worth a rule, and the others with the reason."""
-    found = study.lessons()
-    for lesson in found:
-        lesson.adopt(_rule_for(lesson, target) or lesson.source)
+    found = _one_of_each(study.lessons(), target)
     objections = worth.sift(found, study, instructions.written_ids())
     strong = [lesson for lesson in found if lesson.id not in objections]
     weak = [(lesson, objections[lesson.id]) for lesson in found if lesson.id in objections]
@@ -96,8 +93,13 @@ def _read(paths: Sequence[Path], project: Path, study: Study, track: Callable[[l
     return tally
 
 
-def _rule_for(lesson: Lesson, target: Path) -> Rule | None:
-    """None if it is only about the tools of agents that do not read the file."""
-    if not lesson.by_client:
-        return lesson.source
-    return next((rule for client, rule in lesson.by_client.items() if audience.reads(client, target)), None)
+def _one_of_each(lessons: list[Lesson], target: Path) -> list[Lesson]:
+    """Several clients may teach one rule. It is judged by the largest lesson of those that read the file, if any do."""
+    chosen: dict[str, Lesson] = {}
+    for lesson in sorted(lessons, key=lambda lesson: not _suits(lesson, target)):
+        chosen.setdefault(lesson.id, lesson)
+    return [lesson for lesson in lessons if chosen[lesson.id] is lesson]
+
+
+def _suits(lesson: Lesson, target: Path) -> bool:
+    return not lesson.client or audience.reads(lesson.client, target)
