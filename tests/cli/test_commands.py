@@ -12,7 +12,8 @@ from support.samples import rows
 from support.sessions import Session
 
 from infold import markers, settings
-from infold.errors import SettingError
+from infold.cli import purge
+from infold.errors import InfoldError, SettingError
 from infold.measure.trials.journal import Journal
 
 
@@ -32,6 +33,12 @@ def test_purge_warns_and_deletes_only_when_told():
     assert b"Deleted 1 original and 0 pins." in infold("purge", "--yes").stdout
     gone = infold("unfold", id)
     assert (gone.returncode, gone.stdout) == (2, b"") and f"{id} is not in the store".encode() in gone.stderr
+
+
+def test_purge_with_no_standard_input_says_how_to_go_on(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    with pytest.raises(InfoldError, match=r"nothing was deleted.+Pass --yes"):
+        purge.command()
 
 
 def test_purge_deletes_the_results_of_trials_but_not_of_one_that_is_under_way(home):
