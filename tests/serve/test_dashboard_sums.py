@@ -1,7 +1,9 @@
 """The dashboard sums in stretches, and must still agree with `infold stats` to the last figure."""
 
 import time
+from collections import Counter
 from contextlib import closing
+from dataclasses import fields
 
 import pytest
 from support import ledgers
@@ -9,6 +11,7 @@ from support.billed import Desk, listing, unfolding
 
 from infold import settings
 from infold.measure import stats
+from infold.measure.money import Receipt
 from infold.measure.stats.exports import as_json
 from infold.serve.dashboard import sums
 from infold.store import browsing, open_store, retention
@@ -59,6 +62,23 @@ def test_any_period_agrees_with_stats(store, days, step):
     ledger = sums.Ledger()
     assert check(ledger, store).step == step
     assert check(ledger, store, "shop").report.total.requests == 200
+
+
+@pytest.mark.parametrize("kind", [stats.Totals, stats.Tool, stats.Misses])
+def test_adding_two_periods_leaves_out_no_figure(kind):
+    samples = {int: 3, stats.Amount: stats.Amount(5, 7), Counter[str]: Counter(a=1)}
+    part = kind(**{each.name: samples[each.type] for each in fields(kind)})
+    whole = kind()
+    whole.include(part)
+    assert whole == part
+
+
+def test_each_row_is_priced_once(store, monkeypatch):
+    priced, price = [], Receipt.of
+    monkeypatch.setattr(Receipt, "of", lambda row, price_of: priced.append(row.id) or price(row, price_of))
+    store.record([], ledgers.varied(120, days=3))
+    sums.Ledger().period(store, 0)
+    assert len(priced) == len(set(priced)) == 120
 
 
 def test_the_engines_own_rows_agree_too(store):

@@ -91,9 +91,10 @@ class Bill:
             self.parts["further-calls"].include(tariff(call.usage))
         usage, tariff = receipt.calls[0].usage, receipt.tariffs[0]
         thinking = min(row.thinking, usage.output)
-        self.parts["thinking"].include(tariff(Usage(output=thinking)))
+        if thinking:
+            self.parts["thinking"].include(tariff(Usage(output=thinking)))
         self.parts["output"].include(tariff(Usage(output=usage.output - thinking)))
-        prompt = replace(usage, output=0)
+        prompt = Usage(usage.input, usage.read, usage.write, usage.write_long)
         if row.miss:
             prompt = as_if_hit(prompt, row.miss.tokens)
             self.parts[f"rewrite:{row.miss.cause}"].include(rewrite_cost(usage, row.miss.tokens, tariff))

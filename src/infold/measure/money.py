@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import Struct
+
 from infold.policy.ledger import Row, cost
 from infold.policy.prices import PriceOf, Prices, at_rates, weights
 from infold.wire.model import Charge, Usage
@@ -35,8 +37,7 @@ class Amount:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Tariff:
+class Tariff(Struct, frozen=True):
     """The prices that held for one model call."""
 
     model: str
@@ -76,8 +77,7 @@ def priced(calls: Sequence[Charge], rates: tuple[str, ...], price_of: PriceOf) -
     return amount
 
 
-@dataclass(frozen=True, slots=True)
-class Receipt:
+class Receipt(Struct, frozen=True):
     """One row of the ledger, priced."""
 
     calls: list[Charge]

@@ -11,6 +11,7 @@ from infold.policy.ledger import Row
 from infold.wire.model import Usage
 
 REST = "(cache and overhead)"  # Stands among the tools, so that they add up to the total.
+SUMMED_GROUPS = ("by_day", "by_model", "by_project", "by_user", "by_tenant", "by_tool", "misses")  # Of a `Report`.
 
 
 @dataclass(slots=True)
@@ -61,6 +62,22 @@ class Totals:
         self.cost.include(receipt.cost)
         self.baseline.include(receipt.baseline)
 
+    def include(self, other: "Totals") -> None:
+        self.requests += other.requests
+        self.fetches += other.fetches
+        self.keep_warm_calls += other.keep_warm_calls
+        self.failed += other.failed
+        self.unknown_usage += other.unknown_usage
+        self.unknown_price += other.unknown_price
+        self.folds += other.folds
+        self.aged += other.aged
+        self.checkpoints += other.checkpoints
+        self.tokens_before += other.tokens_before
+        self.tokens_after += other.tokens_after
+        self.usage.update(other.usage)
+        self.cost.include(other.cost)
+        self.baseline.include(other.baseline)
+
     def _count(self, row: Row) -> None:
         if row.purpose == "keep-warm":
             self.keep_warm_calls += 1
@@ -84,6 +101,13 @@ class Tool:
     tokens_not_sent: int = 0  # Over all requests.
     saved: Amount = field(default_factory=Amount)  # Estimated, less its fetches.
 
+    def include(self, other: "Tool") -> None:
+        self.folds += other.folds
+        self.aged += other.aged
+        self.fetches += other.fetches
+        self.tokens_not_sent += other.tokens_not_sent
+        self.saved.include(other.saved)
+
 
 @dataclass(slots=True)
 class Misses:
@@ -91,6 +115,12 @@ class Misses:
     tokens: int = 0
     extra: Amount = field(default_factory=Amount)  # What they cost beyond a read.
     places: Counter[str] = field(default_factory=Counter)
+
+    def include(self, other: "Misses") -> None:
+        self.count += other.count
+        self.tokens += other.tokens
+        self.extra.include(other.extra)
+        self.places.update(other.places)
 
 
 @dataclass(slots=True)
@@ -111,3 +141,17 @@ class Report:
     hints: list[Advice] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unpriced_models: list[str] = field(default_factory=list)
+
+    def include(self, other: "Report") -> None:
+        """Adds the figures that are plain sums."""
+        self.total.include(other.total)
+        self.bill.include(other.bill)
+        for group in SUMMED_GROUPS:
+            ours = getattr(self, group)
+            for name, figures in getattr(other, group).items():
+                ours[name].include(figures)
+
+    def sort_tools(self) -> None:
+        """By the tokens that were not sent, with the rest last."""
+        tools = sorted(self.by_tool.items(), key=lambda entry: (entry[0] == REST, -entry[1].tokens_not_sent))
+        self.by_tool = dict(tools)

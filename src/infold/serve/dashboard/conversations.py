@@ -1,13 +1,12 @@
 """One line of figures for each conversation, and the orders in which they can be listed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from infold.measure import stats
 from infold.measure.money import Amount
 from infold.policy.ledger import Row
-from infold.policy.prices import PriceOf
 from infold.serve.dashboard import notices
 from infold.serve.dashboard.notices import Notice
 
@@ -59,9 +58,9 @@ class Conversation:
             self.resuming, self.has_usage = later.resuming, True
 
 
-def of(rows: Sequence[Row], price_of: PriceOf) -> Conversation:
-    """Takes the rows of one conversation, oldest first."""
-    totals, latest = stats.totals(*rows, price_of=price_of), rows[-1]
+def of(rows: Sequence[Row], totals: stats.Totals) -> Conversation:
+    """Takes the rows of one conversation, oldest first, and their totals."""
+    latest = rows[-1]
     requests = [row for row in rows if row.purpose != "keep-warm"]
     measured = [row for row in rows if row.purpose == "request" and row.usage]
     return Conversation(
@@ -82,12 +81,12 @@ def of(rows: Sequence[Row], price_of: PriceOf) -> Conversation:
     )
 
 
-def among(rows: Iterable[Row], price_of: PriceOf) -> dict[str, Conversation]:
-    """Takes the rows of any conversations, oldest first."""
+def among(rows: Iterable[Row], totals: Mapping[str, stats.Totals]) -> dict[str, Conversation]:
+    """Takes the rows of any conversations, oldest first, and the totals of each."""
     grouped: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         grouped[row.conversation].append(row)
-    return {id: of(own, price_of) for id, own in grouped.items()}
+    return {id: of(own, totals[id]) for id, own in grouped.items()}
 
 
 def first_calls_after_checkpoints(rows: Iterable[Row]) -> dict[str, Row]:

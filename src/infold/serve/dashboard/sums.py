@@ -1,18 +1,17 @@
 """The figures of a period, kept quick on a long ledger.
 
-The ledger is cut into stretches. `stats.summarize` sums each one once, and a period is those sums added up. A stretch
+The ledger is cut into stretches. Each one is summed once, and a period is those sums added up. A stretch
 is known by its first time, last time and count, so a new, late or deleted row has only its own day summed again.
 """
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from infold.measure import stats
-from infold.measure.stats import Report, Totals
+from infold.measure.stats import Report, Totals, adding
+from infold.measure.stats.figures import SUMMED_GROUPS
 from infold.memo import Memo
 from infold.policy.ledger import Row
 from infold.policy.prices import PriceOf, dollars
@@ -25,7 +24,6 @@ HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
 _STRETCH = 1000  # Rows.
 _MEMORY = 32 << 20  # Bytes, for the sums of stretches.
 _BYTES_PER_ENTRY = 500
-_GROUPS = ("by_day", "by_model", "by_project", "by_user", "by_tool", "misses")  # Those of a report that add up.
 
 
 @dataclass(slots=True)
@@ -58,7 +56,7 @@ class Ledger:
             if part.conversations:
                 _add_part(whole, part, _start_of_step(stretch.first, whole.step))
         whole.report.conversations = len(whole.conversations)
-        _sort_tools(whole.report)
+        whole.report.sort_tools()
         _fill_gaps(whole)
         return whole
 
@@ -73,16 +71,15 @@ class Ledger:
 
 
 def of(rows: list[Row], price_of: PriceOf) -> Sums:
-    return Sums(
-        report=stats.summarize(rows, price_of=price_of),
-        conversations=conversations.among(rows, price_of),
-        has_holdout=any(row.drawn for row in rows),
-    )
+    added = adding.added(rows, price_of)
+    report = added.finish()
+    report.sort_tools()
+    return Sums(report, conversations.among(rows, added.by_conversation()), has_holdout=any(row.drawn for row in rows))
 
 
 def _size(part: Sums) -> int:
     bill = part.report.bill
-    groups = [getattr(part.report, name) for name in _GROUPS]
+    groups = [getattr(part.report, name) for name in SUMMED_GROUPS]
     entries = sum(map(len, [*groups, bill.parts, bill.pieces, part.conversations]))
     return _BYTES_PER_ENTRY * (entries + 1)
 
@@ -116,35 +113,11 @@ def _stretches(times: list[float], step: timedelta) -> Iterator[_Stretch]:
 
 
 def _add_part(whole: Sums, part: Sums, step_start: datetime) -> None:
-    for name in ("total", *_GROUPS):
-        _add(getattr(whole.report, name), getattr(part.report, name))
-    whole.report.bill.include(part.report.bill)
-    _add(whole.series.setdefault(step_start, Totals()), part.report.total)
+    whole.report.include(part.report)
+    whole.series.setdefault(step_start, Totals()).include(part.report.total)
     for id, conversation in part.conversations.items():
         whole.conversations.setdefault(id, Conversation(id)).extend(conversation)
     whole.has_holdout |= part.has_holdout
-
-
-def _add(into: Any, more: Any) -> None:
-    """Adds figure to figure, through records and tables of any depth. None is unknown, and adds nothing."""
-    if isinstance(into, Counter):
-        into.update(more)
-    elif isinstance(into, dict):
-        for key, value in more.items():
-            _add(into[key], value)
-    else:
-        for name in into.__slots__:
-            value = getattr(more, name)
-            if isinstance(value, int | float):
-                setattr(into, name, (getattr(into, name) or 0) + value)
-            elif value is not None:
-                _add(getattr(into, name), value)
-
-
-def _sort_tools(report: Report) -> None:
-    """As `stats.summarize` does: by the tokens that were not sent, with the rest last."""
-    tools = sorted(report.by_tool.items(), key=lambda entry: (entry[0] == stats.REST, -entry[1].tokens_not_sent))
-    report.by_tool = dict(tools)
 
 
 def _fill_gaps(whole: Sums) -> None:

@@ -84,7 +84,7 @@ class Printer:
         self._say(*(f"  {line}" for line in self._decisions(row)))
 
     def _conversation(self, rows: list[Row]) -> None:
-        about = conversations.of(rows, self._price_of)
+        about = conversations.of(rows, stats.totals(*rows, price_of=self._price_of))
         self._print(f"Conversation {about.id}", style="bold")
         self._print(*self._store.titles([about.id]).values())
         facts = [about.project, about.model, counted(len(rows), "call")]
