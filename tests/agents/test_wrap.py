@@ -145,7 +145,10 @@ async def test_an_existing_base_url_is_the_upstream_and_the_summary_says_how_to_
 
 @pytest.mark.parametrize(
     ("model", "says"),
-    [("claude-sonnet-4-5", "loss: $0.06 of $0.03 at list prices, 200% of the bill"), ("home-made", "loss: 200% of")],
+    [
+        ("claude-sonnet-4-5", "loss: $0.0600 of $0.0300 at list prices, 200.0% of the bill"),
+        ("home-made", "loss: 200.0% of"),
+    ],
 )
 async def test_the_saving_is_net_of_the_runs_own_keep_warm_calls(fake, provider, capsys, model, says):
     chosen, answered = settings.load(upstream=provider.url, keep_warm=True), []
@@ -164,6 +167,26 @@ async def test_the_saving_is_net_of_the_runs_own_keep_warm_calls(fake, provider,
     fake("claude", ASKS.replace("claude-sonnet-4-5", model) * 2)
     assert await wrap(["claude"], chosen) == 0
     assert says in capsys.readouterr().err
+
+
+def last_line_of_summary(*rows):
+    summary = Summary()
+    summary.heard = True
+    summary.add_rows(list(rows))
+    return summary.lines()[-1]
+
+
+def test_a_loss_of_under_a_cent_is_not_rounded_to_nothing():
+    line = last_line_of_summary(ledgers.row(usage=Usage(input=10_600), baseline=Usage(input=10_000)))
+    assert line == "Estimated net loss: $0.0018 of $0.0300 at list prices, 6.0% of the bill."
+
+
+def test_a_loss_at_an_unknown_price_does_not_turn_saved_dollars_into_lost_ones():
+    unpriced = ledgers.row(1, model="home-made", usage=Usage(input=90_000))
+    assert last_line_of_summary(ledgers.row(), unpriced) == (
+        "Estimated net saving: $0.0300 of $0.0900 at list prices, 33.3% of the bill. "
+        "That leaves out 1 request of unknown price."
+    )
 
 
 async def test_each_run_has_listeners_of_its_own(fake, provider):

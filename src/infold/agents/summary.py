@@ -8,6 +8,7 @@ from infold.agents.sessions import session_of
 from infold.engine.events import Exchange, Stage
 from infold.engine.plan import Plan
 from infold.measure import stats
+from infold.measure.money import money, percent
 from infold.phrasing import counted
 from infold.policy.ledger import Row
 from infold.policy.prices import PriceOf, dollars
@@ -116,14 +117,17 @@ def _checkpoints(rows: list[Row]) -> list[str]:
 
 
 def _saving(total: stats.Totals, price_of: PriceOf) -> list[str]:
-    share = total.saved_share
-    if share is None:
-        return []
-    amount = ""
-    if total.saved.dollars is not None:
-        whose = "list" if price_of is dollars else "your"
-        amount = f"${abs(total.saved.dollars):,.2f} of ${total.baseline.dollars:,.2f} at {whose} prices, "
-    line = f"Estimated net {'loss' if share < 0 else 'saving'}: {amount}{abs(share):.0%} of the bill."
-    if amount and total.unknown_price:
-        line += f" The dollars leave out {counted(total.unknown_price, 'request')} of unknown price."
+    """The word, the amount and the share all rest on one unit: dollars, if any price is known."""
+    saved, baseline = total.saved.dollars, total.baseline.dollars
+    if saved is None or not baseline:
+        return [] if total.saved_share is None else [_estimate(total.saved_share)]
+    whose = "list" if price_of is dollars else "your"
+    line = _estimate(saved / baseline, f"{money(abs(saved))} of {money(baseline)} at {whose} prices, ")
+    if total.unknown_price:
+        line += f" That leaves out {counted(total.unknown_price, 'request')} of unknown price."
     return [line]
+
+
+def _estimate(share: float, amount: str = "") -> str:
+    word = "loss" if share < 0 else "saving"
+    return f"Estimated net {word}: {amount}{percent(abs(share))} of the bill."
