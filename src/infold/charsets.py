@@ -18,3 +18,11 @@ def of(data: bytes) -> str:
     """The name of the codec for a file that starts so. It keeps the mark, so the text can be written back as it was."""
     _, encoding = webencodings.decode(data[:MARK_SIZE], webencodings.UTF8)
     return encoding.name
+
+
+def encode_like(old: bytes, text: str) -> bytes:
+    """A file's new text, with the encoding and the mark of its old bytes."""
+    codec = of(old)
+    mark = "\ufeff".encode(codec)
+    encoded = text.encode(codec)
+    return mark + encoded if old.startswith(mark) else encoded

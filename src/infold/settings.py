@@ -128,13 +128,18 @@ class OwnPrice:
 _PRICE_TIERS = ("input", "read", "write", "write_long", "output")
 
 
-def _prices(value: Any) -> tuple[OwnPrice, ...]:
+def _table(value: Any, expected: str) -> dict[str, Any]:
     if isinstance(value, str):  # A variable holds an inline table.
         with suppress(tomllib.TOMLDecodeError):
-            value = tomllib.loads(f"prices = {value}")["prices"]
+            value = tomllib.loads(f"table = {value}")["table"]
     if not isinstance(value, dict):
-        raise ValueError('expected a table of models, such as { "qwen*" = { input = 0.2, output = 0.8 } }')
-    return tuple(price for model, entry in value.items() for price in _prices_of(model, entry))
+        raise ValueError(f"expected {expected}")
+    return value
+
+
+def _prices(value: Any) -> tuple[OwnPrice, ...]:
+    models = _table(value, 'a table of models, such as { "qwen*" = { input = 0.2, output = 0.8 } }')
+    return tuple(price for model, entry in models.items() for price in _prices_of(model, entry))
 
 
 def _prices_of(model: str, entry: Any) -> Iterator[OwnPrice]:
@@ -158,12 +163,7 @@ def _prices_of(model: str, entry: Any) -> Iterator[OwnPrice]:
 
 def _agents(value: Any) -> dict[str, Any]:
     """`agents.described` checks each entry."""
-    if isinstance(value, str):  # A variable holds an inline table.
-        with suppress(tomllib.TOMLDecodeError):
-            value = tomllib.loads(f"agents = {value}")["agents"]
-    if not isinstance(value, dict):
-        raise ValueError("expected a table for each agent, such as [agents.mine]")
-    return value
+    return _table(value, "a table for each agent, such as [agents.mine]")
 
 
 def _state_folder() -> Path:
@@ -229,11 +229,16 @@ def for_agents(**flags: Any) -> Settings:
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
-    given = {name: (os.environ.get(variable := f"INFOLD_{name.upper()}"), variable) for name in _FIELDS}
-    if (given["port"][0] or "").startswith("tcp://"):  # Kubernetes sets this in every pod, for a service named infold.
-        del given["port"]
-    given |= {name: (value, "--" + name.replace("_", "-")) for name, value in flags.items() if not _blank(value)}
-    values = {name: _parse(name, value, source) for name, (value, source) in given.items() if not _blank(value)}
+    values = {}
+    for name, value in flags.items():
+        if not _blank(value):
+            values[name] = _parse(name, value, "--" + name.replace("_", "-"))
+    for name in _FIELDS:
+        variable = f"INFOLD_{name.upper()}"
+        value = os.environ.get(variable, "")
+        is_from_kubernetes = name == "port" and value.startswith("tcp://")  # Every pod has it, for a service so named.
+        if name not in values and not _blank(value) and not is_from_kubernetes:
+            values[name] = _parse(name, value, variable)
     file = config_file(values.get("home"))
     for name, value in _read(file, required=not _blank(os.environ.get("INFOLD_CONFIG"))).items():
         if name not in _FIELDS:

@@ -69,7 +69,7 @@ async def test_a_store_that_others_can_read_fails(fake, home, no_round_trip):
 
 async def test_a_broken_mcp_server_fails(fake, monkeypatch):
     fake("broken", "sys.exit(1)")
-    monkeypatch.setattr(round_trip, "MCP_COMMAND", ("broken",))
+    monkeypatch.setattr(round_trip, "TOOL_SERVER", {"command": "broken"})
     assert ("unfold", "fail") in await findings()
 
 

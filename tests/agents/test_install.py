@@ -20,7 +20,7 @@ from support.dialects import MESSAGES
 from support.loopback import proxying
 
 from infold import cli, settings
-from infold.agents.catalogue import AGENTS
+from infold.agents.catalogue import AGENTS, CLAUDE_BY_HOOK
 from infold.agents.config import parse_json, read_dotenv
 from infold.agents.install import checks, files, installing, journal, managers, service
 from infold.agents.install.journal import Listener, Service
@@ -240,6 +240,35 @@ async def test_a_wrapped_run_goes_past_the_service_to_the_upstream(user, provide
             assert launch.notes == []
 
 
+async def test_the_hook_goes_past_the_service_and_leaves_a_cloud_alone(user, fake, provider, monkeypatch):
+    fake("claude", "print('2.1.358')")
+    put(user / ".claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": provider.url}}))
+    await asyncio.to_thread(run, "install", "claude", "--yes", "--no-service")
+    async with prepared(CLAUDE_BY_HOOK, "claude", [], settings.load(), Summary()) as launch:
+        given = json.loads(Path(launch.args[launch.args.index("--settings") + 1]).read_text())
+        assert given["env"]["ANTHROPIC_BASE_URL"] == provider.url
+    monkeypatch.setenv("CLAUDE_CODE_USE_BEDROCK", "1")
+    async with prepared(CLAUDE_BY_HOOK, "claude", [], settings.load(), Summary()) as launch:
+        assert "ANTHROPIC_BEDROCK_BASE_URL" not in launch.env
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_settings_keep_their_encoding(user, encoding):
+    file = user / ".claude/settings.json"
+    original = '\ufeff{"model": "café"}\r\n'.encode(encoding)
+    file.write_bytes(original)
+    run("install", "claude", "--yes", "--no-service")
+    assert file.read_bytes().decode(encoding).startswith('\ufeff{"model": "café", "env": ')
+    run("uninstall", "--yes")
+    assert file.read_bytes() == original
+
+
+def test_a_mistyped_variable_does_not_stop_the_doctor(user, monkeypatch):
+    run("install", "claude", "--yes", "--no-service")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "https:/gateway.example")
+    assert [each.subject for each in faults()] == ["service"]
+
+
 async def test_a_teams_proxy_gets_the_tool_loaded_and_allowed(user, provider, monkeypatch, capsys):
     put(user / ".claude/settings.json", "{}")
     async with proxying(provider, tokens=f"ann:{TOKEN}") as rig:
@@ -346,8 +375,9 @@ def test_the_launchd_job_starts_at_login_and_is_kept_alive(home):
     assert (job["RunAtLoad"], job["KeepAlive"]) == (True, True)
 
 
-def test_the_windows_task_starts_at_logon_with_no_window_and_no_time_limit(home):
-    (data,) = described("schtasks", "C:\\A & B\\python.exe", home / "my state").files.values()
+@pytest.mark.parametrize("program", ["python.exe", "Python.EXE", "python3.exe"])
+def test_the_windows_task_starts_at_logon_with_no_window_and_no_time_limit(home, program):
+    (data,) = described("schtasks", f"C:\\A & B\\{program}", home / "my state").files.values()
     task = ElementTree.fromstring(data)
     assert task.find(".//{*}LogonTrigger") is not None
     assert task.findtext(".//{*}Command") == "C:\\A & B\\pythonw.exe"

@@ -1,15 +1,18 @@
 """Where each agent's requests would go, and what it is told. No agent runs and no socket opens."""
 
 import json
+import shlex
 import subprocess
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from infold.agents import claude, codex, gemini, generic, opencode
-from infold.agents.config import parse_json, split_option
+from infold.agents.config import parse_dotenv, parse_json, split_option
 from infold.agents.launch import Launch
+from infold.agents.trials.headless import HEADLESS, AgentCommand
 from infold.errors import InfoldError
 from infold.settings import Settings
 
@@ -111,6 +114,27 @@ async def test_claude_settings_that_are_switched_off_do_not_count(launch):
     launch.args = ["-p", "--setting-sources", "user"]
     await claude.prepare(launch)
     assert launch.env["ANTHROPIC_BASE_URL"] == "proxy>https://api.anthropic.com"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+async def test_a_gateway_in_settings_that_powershell_wrote_still_gets_the_key(launch, encoding):
+    file = launch.home / ".claude/settings.json"
+    file.parent.mkdir(parents=True)
+    file.write_bytes(f"\ufeff{json.dumps(base_url(GATEWAY))}\r\n".encode(encoding))
+    await claude.prepare(launch)
+    assert launch.env["ANTHROPIC_BASE_URL"] == f"proxy>{GATEWAY}"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_settings_are_read_whichever_way_their_lines_end(end):
+    assert parse_json(end.join(["// Mine.", '{"a": 1, // One.', "}"])) == {"a": 1}
+    assert parse_dotenv(end.join(["# A=0", "B=1 # One.", "export C='2'"])) == {"B": "1", "C": "2"}
+
+
+@pytest.mark.parametrize("typed", ["claude", "claude.cmd", "C:\\Tools\\Claude.EXE"])
+def test_on_windows_an_agent_is_known_by_any_spelling_of_its_program(monkeypatch, typed):
+    monkeypatch.setattr("infold.agents.launch.sys", SimpleNamespace(platform="win32"))
+    assert AgentCommand.parse(shlex.quote(typed)).headless is HEADLESS["claude"]
 
 
 async def test_signed_cloud_routes_are_sent_to_the_hook(launch):

@@ -1,16 +1,27 @@
 """Claude Code, by proxy or by a plugin that folds each result before it enters the transcript."""
 
+import asyncio
 import shlex
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from infold.agents.config import dig, merged, parse_json, read_json, split_option
-from infold.agents.launch import MCP_COMMAND, PYTHON, SERVER, Launch
+from infold.agents.config import dig, merged, parse_json, read_json, read_text, split_option
+from infold.agents.launch import PYTHON, SERVER, TOOL_SERVER, Launch
 from infold.errors import InfoldError
+from infold.runtime import signing
 
 HOOK_SINCE = (2, 1, 326)  # The first version on which plugin.js works.
 _BY_HOOK = "Use `infold wrap claude --via hook`, which needs no proxy"
+_CLOUDS = {  # By its name in CLAUDE_CODE_USE_*: the variable that redirects it.
+    "BEDROCK": "ANTHROPIC_BEDROCK_BASE_URL",
+    "VERTEX": "ANTHROPIC_VERTEX_BASE_URL",
+    "FOUNDRY": "ANTHROPIC_FOUNDRY_BASE_URL",
+    "MANTLE": "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+}
+_AWS_CLOUDS = ("BEDROCK", "MANTLE")
+_AWS_HELPERS = ("awsAuthRefresh", "awsCredentialExport")  # Settings by which Claude Code gets credentials of its own.
+_AWS_REGIONS = ("AWS_REGION", "AWS_DEFAULT_REGION")
 
 
 def shell_command(module: str, *arguments: str) -> str:
@@ -51,10 +62,19 @@ async def prepare(launch: Launch) -> None:
 
 async def routing(launch: Launch, given: dict[str, Any]) -> dict[str, str]:
     """The variables that send Claude Code through infold. `given` is what its --settings holds."""
-    env = launch.env | _saved_env(launch, given)
-    variable, url = _base_url(launch, env)
+    settings = _saved_settings(launch, given)
+    env = launch.env | _env_of(settings)
+    cloud = _cloud(env)
+    variable = _address_variable(env)
+    route = launch.route
+    if cloud in _AWS_CLOUDS:
+        route = launch.private_route or launch.route
+        if not env.get("AWS_BEARER_TOKEN_BEDROCK") and not _is_on(env, f"CLAUDE_CODE_SKIP_{cloud}_AUTH"):
+            await _check_signing(launch, settings)
+    if cloud and not env.get(variable):  # The host may depend on the region of each model, and must not be guessed.
+        raise InfoldError(f"CLAUDE_CODE_USE_{cloud} is on, but {variable} is not set. {_BY_HOOK}, or set it")
     return {
-        variable: await launch.route(url),
+        variable: await route(env.get(variable) or launch.upstream("anthropic")),
         # Some versions turn tool search off behind any base URL, and load every tool.
         "ENABLE_TOOL_SEARCH": env.get("ENABLE_TOOL_SEARCH", "true"),
         **launch.no_proxy(env),
@@ -74,13 +94,19 @@ async def prepare_hook(launch: Launch) -> None:
     launch.write("plugin/hooks/hooks.json", {"modules": ["./plugin.js"]})
     (plugin / "hooks/plugin.js").write_bytes(Path(__file__).with_name("plugin.js").read_bytes())
     launch.args[:0] = ["--plugin-dir", str(plugin)]
-    _equip(launch, merged(theirs, {"env": launch.no_proxy(launch.env | _saved_env(launch, theirs))}))
+
+    env = launch.env | _env_of(_saved_settings(launch, theirs))
+    variables = launch.no_proxy(env)
+    if launch.is_installed(env.get(_address_variable(env), "")):  # The service would fold each result again.
+        variables = await routing(launch, theirs)
+        launch.env |= variables
+    _equip(launch, merged(theirs, {"env": variables}))
 
 
 def _equip(launch: Launch, settings: dict[str, Any]) -> None:
     """Both routes give the unfold tool, and restate the user's instructions after a compaction."""
     ours = {"permissions": PERMISSIONS, "hooks": {"SessionStart": [RESTATING_HOOK]}}
-    server = {"command": MCP_COMMAND[0], "args": MCP_COMMAND[1:], "alwaysLoad": True}
+    server = TOOL_SERVER | {"alwaysLoad": True}
     # In this order, since --mcp-config takes every word up to the next option.
     launch.args[:0] = [
         *("--mcp-config", launch.write("mcp.json", {"mcpServers": {SERVER: server}})),
@@ -93,18 +119,20 @@ def _take_settings(launch: Launch) -> dict[str, Any]:
     values, launch.args = split_option(launch.args, "--settings")
     if not values:
         return {}
-    try:
-        text = values[-1] if values[-1].lstrip().startswith("{") else (launch.cwd / values[-1]).read_text("utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise InfoldError(f"--settings: cannot read {values[-1]}: {error}") from error
+    text = values[-1]
+    if not text.lstrip().startswith("{"):
+        try:
+            text = read_text(launch.cwd / text)
+        except (OSError, ValueError) as error:
+            raise InfoldError(f"--settings: cannot read {values[-1]}: {error}") from error
     settings = parse_json(text)
     if not settings and "".join(text.split()) not in ("", "{}"):
         raise InfoldError("--settings: expected a JSON object, or a file that holds one")
     return settings
 
 
-def _saved_env(launch: Launch, given: dict[str, Any]) -> dict[str, str]:
-    """The variables that Claude Code's settings will set, in its own order of precedence."""
+def _saved_settings(launch: Launch, given: dict[str, Any]) -> dict[str, Any]:
+    """All of Claude Code's settings, merged in its own order of precedence."""
     state = read_json(state_file(launch))
     layers = [state]
     for path, source in _settings_files(launch).items():
@@ -115,7 +143,11 @@ def _saved_env(launch: Launch, given: dict[str, Any]) -> dict[str, str]:
                 "Run `claude` here once and answer its question"
             )
         layers.append(settings)
-    env = dig(reduce(merged, [*layers, given]), "env")
+    return reduce(merged, [*layers, given])
+
+
+def _env_of(settings: dict[str, Any]) -> dict[str, str]:
+    env = settings.get("env")
     if not isinstance(env, dict):
         return {}
     return {name: str(value) for name, value in env.items()}
@@ -135,29 +167,50 @@ def _settings_files(launch: Launch) -> dict[Path, str]:
 
 
 def _names_address(settings: dict[str, Any]) -> bool:
-    env = settings.get("env")
-    return isinstance(env, dict) and any(name.startswith("ANTHROPIC_") and name.endswith("BASE_URL") for name in env)
+    return any(name.startswith("ANTHROPIC_") and name.endswith("BASE_URL") for name in _env_of(settings))
 
 
 def _trusted(launch: Launch, state: dict[str, Any]) -> bool:
     """A cloned project must not choose where the user's key goes sooner than Claude Code would let it."""
+    if "-p" in launch.args or "--print" in launch.args:
+        return True
     folders = (launch.cwd, *launch.cwd.parents)
-    return bool({"-p", "--print"} & set(launch.args)) or any(
-        dig(state, "projects", folder.as_posix(), "hasTrustDialogAccepted") for folder in folders
-    )
+    return any(dig(state, "projects", each.as_posix(), "hasTrustDialogAccepted") for each in folders)
 
 
-def _base_url(launch: Launch, env: dict[str, str]) -> tuple[str, str]:
-    """The variable that redirects the provider in use, and where that provider is."""
-    switched_on = {name for name, value in env.items() if value.lower() in ("1", "true", "yes", "on")}
-    clouds = [name for name in ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE") if f"CLAUDE_CODE_USE_{name}" in switched_on]
-    if not clouds:
-        return "ANTHROPIC_BASE_URL", env.get("ANTHROPIC_BASE_URL") or launch.upstream("anthropic")
-    cloud = clouds[0]
-    unsigned = env.get("AWS_BEARER_TOKEN_BEDROCK") or f"CLAUDE_CODE_SKIP_{cloud}_AUTH" in switched_on
-    if cloud in ("BEDROCK", "MANTLE") and not unsigned:
-        raise InfoldError(f"Claude Code signs its requests to Bedrock, so no proxy may change them. {_BY_HOOK}")
-    variable = f"ANTHROPIC_{'BEDROCK_MANTLE' if cloud == 'MANTLE' else cloud}_BASE_URL"
-    if not env.get(variable):  # The host may depend on the region of each model, and must not be guessed.
-        raise InfoldError(f"CLAUDE_CODE_USE_{cloud} is on, but {variable} is not set. {_BY_HOOK}, or set it")
-    return variable, env[variable]
+def _is_on(env: dict[str, str], switch: str) -> bool:
+    return env.get(switch, "").lower() in ("1", "true", "yes", "on")
+
+
+def _cloud(env: dict[str, str]) -> str:
+    """Empty for Anthropic's own API."""
+    return next((cloud for cloud in _CLOUDS if _is_on(env, f"CLAUDE_CODE_USE_{cloud}")), "")
+
+
+def _address_variable(env: dict[str, str]) -> str:
+    """The variable that redirects the provider in use."""
+    return _CLOUDS.get(_cloud(env), "ANTHROPIC_BASE_URL")
+
+
+async def _check_signing(launch: Launch, settings: dict[str, Any]) -> None:
+    """The proxy signs each changed request anew. That is allowed only where it has Claude Code's own credentials."""
+    try:
+        if launch.private_route is None:
+            raise signing.CannotSign("only `infold wrap` can sign them anew")
+        _require_same_credentials(launch, settings)
+        await asyncio.to_thread(signing.Operator().credentials)
+    except signing.CannotSign as cause:
+        raise InfoldError(f"Claude Code signs its requests to Bedrock, and {cause}. {_BY_HOOK}") from None
+    launch.notes.append("Each request to Bedrock is signed anew, with this shell's AWS credentials.")
+
+
+def _require_same_credentials(launch: Launch, settings: dict[str, Any]) -> None:
+    """The proxy has those of the shell. Any others could belong to another account."""
+    for helper in _AWS_HELPERS:
+        if settings.get(helper):
+            raise signing.CannotSign(f"the proxy cannot follow its setting {helper}")
+    for name, value in _env_of(settings).items():
+        if name.startswith("AWS_") and name not in _AWS_REGIONS and launch.env.get(name, "") != value:
+            raise signing.CannotSign(f"the proxy lacks the {name} of its settings, unless you export that too")
+    if launch.env.get("AWS_PROFILE") and launch.env.get("AWS_ACCESS_KEY_ID"):  # The two SDKs would choose differently.
+        raise signing.CannotSign("both AWS_PROFILE and AWS_ACCESS_KEY_ID are set, so the account is in doubt")

@@ -6,8 +6,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from infold.agents.config import dig, merged, split_option
-from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch
+from infold.agents.config import dig, merged, read_text, split_option
+from infold.agents.launch import PATIENCE, SERVER, TOOL_SERVER, Launch
 from infold.errors import InfoldError
 
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
@@ -72,8 +72,7 @@ def _tool_settings(launch: Launch, config: dict[str, Any]) -> dict[str, Any]:
         launch.notes.append(f"Codex has its own `{SERVER}` MCP server, whose store must be this run's too.")
         return {}
     server = {
-        "command": MCP_COMMAND[0],
-        "args": MCP_COMMAND[1:],
+        **TOOL_SERVER,
         "env_vars": sorted(name for name in launch.env if name.startswith(("INFOLD_", "PYTHON", "XDG_", "PG"))),
         **TOOL_OPTIONS,
     }
@@ -82,7 +81,7 @@ def _tool_settings(launch: Launch, config: dict[str, Any]) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(read_text(path))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
@@ -96,5 +95,7 @@ def _override(text: str) -> dict[str, Any]:
         value = tomllib.loads(f"value={raw}")["value"]
     except ValueError:
         value = raw.strip().strip("\"'")
-    *tables, last = key.strip().split(".")
-    return reduce(lambda inner, name: {name: inner}, reversed(tables), {last: value})
+    first, *deeper = key.strip().split(".")
+    for name in reversed(deeper):
+        value = {name: value}
+    return {first: value}

@@ -6,14 +6,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from infold import charsets
+
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_COMMENT = r"//[^\r\n]*|/\*.*?\*/"
 _TRAILING_COMMA = r",(?=\s*[]}])"
 _DOTENV_LINE = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?(?P<name>[\w.-]+)[ \t]*[=:][ \t]*
+    r"""(?<![^\r\n])  # The start of a line, whichever way lines end.
+        [ \t]*(?:export[ \t]+)?(?P<name>[\w.-]+)[ \t]*[=:][ \t]*
         (?P<value>"[^"]*"|'[^']*'|`[^`]*`|(?:[^\#\r\n]*[^\#\s])?)
-        [^\n]*\n?""",
-    re.MULTILINE | re.VERBOSE,
+        [^\r\n]*\r?\n?""",
+    re.VERBOSE,
 )
 
 
@@ -36,9 +39,14 @@ def split_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]
     return values, others
 
 
+def read_text(path: Path, errors: str = "strict") -> str:
+    """Line ends stay as they are."""
+    return charsets.decode(path.read_bytes(), errors)
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        return parse_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return parse_json(read_text(path, errors="replace"))
     except OSError:
         return {}
 
@@ -83,7 +91,7 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_dotenv(file: Path) -> dict[str, str]:
     try:
-        return parse_dotenv(file.read_text(encoding="utf-8-sig", errors="replace"))
+        return parse_dotenv(read_text(file, errors="replace"))
     except OSError:
         return {}
 

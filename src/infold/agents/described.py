@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from infold.agents import generic
-from infold.agents.config import split_option, without_comments
-from infold.agents.launch import MCP_COMMAND, SERVER, Launch
+from infold.agents.config import read_text, split_option, without_comments
+from infold.agents.launch import SERVER, TOOL_SERVER, Launch
 from infold.errors import InfoldError, SettingError
 from infold.serve.upstream import VENDORS
 
@@ -57,7 +57,7 @@ class Description(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _server(self, launch: Launch) -> dict[str, Any]:
         """Many agents start an MCP server with an empty environment. The file that says this is private."""
         variables = {name: value for name, value in launch.env.items() if name.startswith(("INFOLD_", "PYTHON", "PG"))}
-        return {"command": MCP_COMMAND[0], "args": list(MCP_COMMAND[1:]), "env": variables, **self.tool_options}
+        return {**TOOL_SERVER, "env": variables, **self.tool_options}
 
     def _give_tool(self, launch: Launch) -> None:
         if self.tool_arguments:
@@ -109,20 +109,22 @@ def described(tables: Mapping[str, Any]) -> dict[str, Description]:
 
 def _chosen_upstream(launch: Launch, variable: str) -> str:
     """For a variable of a vendor's own SDK: the upstream that the user has given infold for that API, if any."""
-    for provider, (suffix, *variables) in generic.VARIABLES.items():
-        if variable in variables and launch.upstream(provider) != VENDORS[provider]:
-            return launch.upstream(provider) + suffix
+    for provider, sdk in generic.SDKS.items():
+        if variable in sdk.variables and launch.upstream(provider) != VENDORS[provider]:
+            return launch.upstream(provider) + sdk.suffix
     return ""
 
 
 def _original(launch: Launch, copy: Copy) -> Path | None:
     """None if the user has named something that is no file, such as an entry in the agent's online catalogue."""
     if copy.passed_by.startswith("-"):
-        given = "".join(split_option(launch.args, copy.passed_by)[0][-1:])
+        values, _ = split_option(launch.args, copy.passed_by)
+        given = values[-1] if values else ""
     else:
         given = launch.env.get(copy.passed_by, "")
     path = launch.cwd / given if given else _first_path(launch, copy.paths)
-    if path is None or (not path.is_file() and (given or copy.base_urls)):
+    must_exist = bool(given or copy.base_urls)  # A copy that only adds the tool can be made from nothing.
+    if path and must_exist and not path.is_file():
         return None
     return path
 
@@ -139,7 +141,7 @@ def _load(path: Path) -> dict[str, Any]:
     import yaml
 
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path)
         if path.suffix in (".yaml", ".yml"):
             # By way of JSON, so that an anchor's table is not shared, and redirected once for each use.
             text = json.dumps(yaml.safe_load(text) or {}, default=str)

@@ -77,6 +77,7 @@ async def _agent(
         return "http://127.0.0.1"
 
     launch = Launch(program, [], dict(os.environ), Path.cwd(), chosen, scratch, route, installed=installed)
+    launch.private_route = route
     try:
         version = await launch.version()
         if not version:

@@ -10,7 +10,8 @@ import sys
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import Any
 from urllib.parse import urlsplit
 
 from infold.agents import config
@@ -23,6 +24,7 @@ SERVER = "infold"
 # -P keeps the agent's project off the import path: it may well have a module named `mcp` or `json`.
 PYTHON = (sys.executable, "-P", "-m")
 MCP_COMMAND = (*PYTHON, "infold", "mcp")
+TOOL_SERVER: dict[str, Any] = {"command": MCP_COMMAND[0], "args": list(MCP_COMMAND[1:])}  # As most agents spell it.
 PATIENCE = 120  # Seconds for a helper process to start or answer, on a busy machine.
 
 
@@ -46,6 +48,8 @@ class Launch:
     """Change the agent's base URL and nothing else: it gets no unfold tool and no hook."""
     installed: Collection[str] = ()
     """The addresses that `infold install` has written into agents' settings. `route` knows what is behind each."""
+    private_route: Callable[[str], Awaitable[str]] | None = None
+    """As `route`, for a proxy that only this run can call, and which may therefore sign with the user's credentials."""
 
     @property
     def home(self) -> Path:
@@ -66,8 +70,10 @@ class Launch:
         """The variable's value, if the first file to set it has it from `infold install`."""
         values = (config.read_dotenv(file).get(variable) for file in files)
         url = next(filter(None, values), "")
-        is_installed = any(f"{url}/".startswith(f"{address}/") for address in self.installed)
-        return url if is_installed else ""
+        return url if self.is_installed(url) else ""
+
+    def is_installed(self, url: str) -> bool:
+        return any(f"{url}/".startswith(f"{address}/") for address in self.installed)
 
     def left_to_dotenv(self, variable: str, files: Sequence[Path]) -> bool:
         """Whether a .env file sets the variable, which is then left alone, with a note.
@@ -147,6 +153,13 @@ def host_of(origin: str) -> str:
     if not origin:
         return "the backend of its login"
     return urlsplit(origin).netloc.rpartition("@")[2]
+
+
+def program_name(program: str) -> str:
+    """What an agent is known by. On Windows it may be typed as Claude.exe, or as npm's claude.cmd."""
+    if sys.platform == "win32":
+        return PureWindowsPath(program).stem.lower()
+    return Path(program).name
 
 
 def shell_line(words: Sequence[str]) -> str:

@@ -91,12 +91,15 @@ def _has_chosen_model(launch: Launch, config: dict[str, Any]) -> bool:
 
 
 def _project(launch: Launch) -> Path:
+    """The folder that --dir names, or else the first argument, unless that is the command `run`."""
     named = split_option(launch.args, "--dir")[0] or launch.args[:1]
-    return launch.cwd / named[-1] if named and named != ["run"] and (launch.cwd / named[-1]).is_dir() else launch.cwd
+    if not named or named == ["run"]:
+        return launch.cwd
+    folder = launch.cwd / named[-1]
+    return folder if folder.is_dir() else launch.cwd
 
 
 def _objects(output: str) -> list[dict[str, Any]]:
     """The indented JSON objects in a command's output, between whatever else it and its plugins print."""
-    return [
-        value for text in re.findall(r"^\{$.*?^\}$", output, re.DOTALL | re.MULTILINE) if (value := parse_json(text))
-    ]
+    blocks = re.findall(r"^\{$.*?^\}$", output, re.DOTALL | re.MULTILINE)
+    return list(filter(None, map(parse_json, blocks)))

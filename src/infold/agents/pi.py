@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from infold.agents.config import dig, read_json
-from infold.agents.launch import MCP_COMMAND, SERVER, Launch
+from infold.agents.launch import SERVER, TOOL_SERVER, Launch
 from infold.serve.upstream import VENDORS
 from infold.wire.base import Provider
 
@@ -13,7 +13,7 @@ _COMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "mcp"
 
 
 async def prepare(launch: Launch) -> None:
-    if launch.args[:1] and launch.args[0] in _COMMANDS:
+    if launch.args and launch.args[0] in _COMMANDS:
         return
     routes = {}
     for provider, path in _VENDOR_PATHS.items():
@@ -24,7 +24,7 @@ async def prepare(launch: Launch) -> None:
     servers = {}
     if not launch.routes_only:
         exposure = {"exposure": "hidden", "toolExposure": {"unfold": "direct"}}
-        servers[SERVER] = {"command": MCP_COMMAND[0], "args": MCP_COMMAND[1:], **exposure}
+        servers[SERVER] = TOOL_SERVER | exposure
     source = Path(__file__).with_name("pi.js").read_text(encoding="utf-8")
     extension = launch.scratch / "infold.js"
     extension.write_text(f"{source}\nconst RUN = {json.dumps({'routes': routes, 'servers': servers})};\n", "utf-8")

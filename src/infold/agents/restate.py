@@ -14,6 +14,7 @@ from infold.transcripts.claude_code import ClaudeCode
 from infold.transcripts.model import Json
 
 LONGEST = 10_000  # Characters. Claude Code moves a longer context to a file and shows only its start.
+_FIRST_BUDGET = 2000  # Tokens.
 _BARE_COMMAND = re.compile(r"<command-name>/compact<|<command-args></command-args>")
 
 
@@ -26,9 +27,13 @@ def context(transcript: Path) -> str:
                 reader.add(record)
     reader.finish()
     messages = [message for stretch in reader.ready for message in stretch.messages]
-    budget = 2000
-    while len(text := standing_instructions(messages, budget) if messages else "") > LONGEST:
+    if not messages:
+        return ""
+    budget = _FIRST_BUDGET
+    text = standing_instructions(messages, budget)
+    while len(text) > LONGEST:
         budget = budget * 3 // 4
+        text = standing_instructions(messages, budget)
     return text
 
 
@@ -40,5 +45,11 @@ def _in_the_users_name(record: Json) -> bool:
     return said.lstrip().startswith("<command-") and bool(_BARE_COMMAND.search(said))
 
 
-if __name__ == "__main__" and (text := context(Path(json.load(sys.stdin.buffer)["transcript_path"]))):
-    print(json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}))
+def main() -> None:
+    told = json.load(sys.stdin.buffer)
+    if text := context(Path(told["transcript_path"])):
+        print(json.dumps({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}))
+
+
+if __name__ == "__main__":
+    main()

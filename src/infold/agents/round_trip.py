@@ -10,7 +10,7 @@ import aiohttp
 
 from infold import markers
 from infold.agents.finding import Finding
-from infold.agents.launch import MCP_COMMAND, PATIENCE, shell_line
+from infold.agents.launch import MCP_COMMAND, PATIENCE, TOOL_SERVER, shell_line
 from infold.errors import InfoldError
 from infold.library import unfold_tool
 from infold.serve.proxy import running
@@ -32,7 +32,8 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
     if key != _KEY:
         yield Finding("fail", "routing", "a request went through, but its key did not arrive", _REINSTALL)
         return
-    if not (ids := markers.ids_in(view)) or len(view) >= len(_SAMPLE):
+    ids = markers.ids_in(view)
+    if not ids or len(view) >= len(_SAMPLE):
         yield Finding("fail", "routing", "a request went through, but its log was not folded", _REINSTALL)
         return
     yield Finding("ok", "routing", f"a log reached a stand-in provider folded to {len(view) / len(_SAMPLE):.0%}")
@@ -68,9 +69,7 @@ async def _unfold(home: Path, id: str) -> Finding:
     from mcp import Client, StdioServerParameters
 
     env = {name: value for name, value in os.environ.items() if not name.startswith("INFOLD_")}
-    server = StdioServerParameters(
-        command=MCP_COMMAND[0], args=list(MCP_COMMAND[1:]), env=env | {"INFOLD_HOME": str(home)}
-    )
+    server = StdioServerParameters(**TOOL_SERVER, env=env | {"INFOLD_HOME": str(home)})
     try:
         async with Client(server, read_timeout_seconds=PATIENCE) as client:
             result = await client.call_tool("unfold", {"id": id, "lines": "100-200"})

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import shutil
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ from typing import Any
 from infold.agents import claude, hook, process
 from infold.agents.catalogue import AGENTS, ANY_COMMAND, CLAUDE_BY_HOOK, Agent, with_own
 from infold.agents.install import journal
-from infold.agents.launch import Launch, origin_and_rest, shell_line
+from infold.agents.launch import Launch, origin_and_rest, program_name, shell_line
 from infold.agents.sessions import Sessions
 from infold.agents.summary import Summary
 from infold.engine.events import Observer
@@ -95,11 +96,12 @@ async def prepared(
         launch = Launch(program, list(args), env, around.cwd, settings, scratch, listeners.route)
         launch.routes_only = not folds_by_proxy
         launch.installed = installed.upstreams
+        if folds_by_proxy and not around.meter:
+            launch.private_route = listeners.private_route
         if by_hook:
             listener = hook.listening(settings, summary, claude.folder(launch))
             launch.env["INFOLD_HOOK_URL"] = await stack.enter_async_context(listener)
-        # The hook changes no base URL by itself, so requests would miss the meter, or go on through the service.
-        if by_hook and (around.meter or "claude" in installed.agents):
+        if by_hook and around.meter:  # The hook changes no base URL by itself, so requests would miss the meter.
             await AGENTS["claude"].prepare(launch)
         await agent.prepare(launch)
         yield launch
@@ -122,6 +124,14 @@ class _Listeners:
         if origin not in self.urls:
             self.urls[origin] = await self._listen(origin)
         return self.urls[origin] + rest
+
+    async def private_route(self, url: str) -> str:
+        """Any user of the machine can reach a port on loopback, so this listener asks for a secret in the path."""
+        origin, rest = origin_and_rest(url, self.installed)
+        token = secrets.token_hex(16)
+        settings = replace(only_to(origin, self.settings), tokens=((self.settings.tenant, token),))
+        proxy = await self.stack.enter_async_context(running(settings, self.observers))
+        return f"{proxy.url}/t/{token}{rest}"
 
     async def _listen(self, origin: str) -> str:
         upstream = await self.meter(origin) if self.meter else origin
@@ -153,7 +163,7 @@ def only_to(origin: str, settings: Settings) -> Settings:
 def find(name: str, by_hook: bool, own: Mapping[str, Any] | None = None) -> tuple[Agent, str]:
     """`own` is the `agents` setting."""
     known = with_own(own or {})
-    agent = known.get(Path(name).stem.lower() if os.name == "nt" else Path(name).name, ANY_COMMAND)
+    agent = known.get(program_name(name), ANY_COMMAND)
     if by_hook and agent is not AGENTS["claude"]:
         raise InfoldError("--via hook works only with claude")
     program = shutil.which(name)

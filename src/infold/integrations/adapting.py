@@ -58,8 +58,13 @@ def answer(
     prompt: int | None, read: int | None, written: int | None, output: int | None, long: int | None = None
 ) -> Answer:
     """As frameworks count: the prompt includes what was read and written, and that includes the `long` writes."""
-    read, written, long = read or 0, max(written or 0, long or 0), long or 0
-    usage = Usage(max(0, prompt - read - written), read, written - long, long, output or 0) if prompt else None
+    if not prompt:
+        return Answer(200, finished=True)
+    read = read or 0
+    long = long or 0
+    written = max(written or 0, long)
+    uncached = max(0, prompt - read - written)
+    usage = Usage(input=uncached, read=read, write=written - long, write_long=long, output=output or 0)
     return Answer(200, usage, finished=True)
 
 

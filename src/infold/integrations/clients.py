@@ -25,7 +25,8 @@ def attach(client: T, **flags: Unpack[Flags]) -> T:
     the unfold tool and answers it.
     """
     check(flags)
-    if hasattr(google := getattr(client, "_api_client", None), "_httpx_client"):
+    google = getattr(client, "_api_client", None)
+    if hasattr(google, "_httpx_client"):
         _attach_google(google, flags)
     elif _is_bedrock(client):
         _attach_boto(client, flags)

@@ -46,7 +46,8 @@ class Runner(agents.Runner):
 
     @classmethod
     def run_streamed(cls, starting_agent: Any, input: Any, *more: Any, **options: Any) -> Any:
-        options |= zip(list(inspect.signature(super().run_streamed).parameters)[2:], more, strict=False)
+        names_of_more = list(inspect.signature(super().run_streamed).parameters)[2:]
+        options |= zip(names_of_more, more, strict=False)
         return super().run_streamed(starting_agent, input, **_joined(starting_agent, options))
 
 
@@ -84,14 +85,17 @@ class _Run(agents.RunHooks[Any]):
         for name in dir(agents.RunHooks):
             if name.startswith("on_") and name != "on_llm_end":
                 setattr(self, name, getattr(self._theirs, name))
-        self._conversation, self._follows = options.get("conversation_id"), options.get("previous_response_id")
+        self._conversation = options.get("conversation_id")
+        self._follows = options.get("previous_response_id")
         self._chained = bool(self._follows or options.get("auto_previous_response_id"))
         self._flights: dict[int, Flight | None] = {}
 
     async def fold(self, call: Any) -> Any:
         data = call.model_data
         if theirs := self.config.call_model_input_filter:
-            data = await made if inspect.isawaitable(made := theirs(call)) else made
+            data = theirs(call)
+            if inspect.isawaitable(data):
+                data = await data
         with faults.contained("adapter"):
             request = self._request(call.agent, data)
             folded, self._flights[id(call.agent)] = await asyncio.to_thread(adapting.fold, formats.RESPONSES, request)

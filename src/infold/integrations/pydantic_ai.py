@@ -85,7 +85,8 @@ def _add(outline: Outline, role: str, part: Any) -> None:
             outline.mark(part.part_kind)
         case kind:
             content = getattr(part, "content", "")
-            said = "\n".join(x for x in (content if isinstance(content, list) else [content]) if isinstance(x, str))
+            items = content if isinstance(content, list) else [content]
+            said = "\n".join(item for item in items if isinstance(item, str))
             outline.text("system" if kind == "system-prompt" else role, said)
 
 
@@ -101,7 +102,10 @@ def _texts(part: Any) -> Iterator[tuple[int | None, str]]:
 
 def _replace(messages: list[Any], at: int, index: int, item: int | None, view: str) -> None:
     parts = list(messages[at].parts)
-    content = view if item is None else [view if n == item else each for n, each in enumerate(parts[index].content)]
+    content: Any = view
+    if item is not None:
+        content = list(parts[index].content)
+        content[item] = view
     parts[index] = replace(parts[index], content=content)
     messages[at] = replace(messages[at], parts=parts)
 

@@ -69,8 +69,8 @@ def compress(
     if isinstance(request, str | bytes) or not isinstance(request, Mapping | Sequence):
         raise TypeError(f"compress takes a request or a list of messages, not {type(request).__name__}")
     given: Any = dict(request) if isinstance(request, Mapping) else list(request)
-    overridden = {"model": model} if model and isinstance(given, dict) else None
-    body = objects.to_json(given | overridden if overridden else given)
+    names_model = model and isinstance(given, dict)
+    body = objects.to_json(given | {"model": model} if names_model else given)
     before = json.loads(body)
 
     options = options_for(can_unfold, frozen_messages, idle_seconds)
@@ -121,9 +121,19 @@ def options_for(can_unfold: bool, frozen_messages: Any, idle_seconds: Any) -> Op
 
 
 def actions_of(exchange: Exchange) -> tuple[Action, ...]:
+    if not exchange.plan:
+        return ()
     return tuple(
-        Action(s.result.id, s.call.name, s.result.tokens, s.tokens, s.pin.omits, s.pin.folders, s.pin.reason)
-        for s in (exchange.plan.history.slots if exchange.plan else ())
+        Action(
+            id=slot.result.id,
+            tool=slot.call.name,
+            tokens_before=slot.result.tokens,
+            tokens_after=slot.tokens,
+            omits=slot.pin.omits,
+            folders=slot.pin.folders,
+            reason=slot.pin.reason,
+        )
+        for slot in exchange.plan.history.slots
     )
 
 

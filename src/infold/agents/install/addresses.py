@@ -6,7 +6,6 @@ import urllib.request
 from collections.abc import Sequence
 from dataclasses import dataclass
 from http.client import HTTPException
-from itertools import count
 from urllib.parse import urlsplit
 
 from infold.agents.install.journal import LOOPBACK, Listener
@@ -40,9 +39,7 @@ class Ports:
 
     def _free_port(self) -> int:
         taken = {listener.port for listener in self.listeners}
-        for port in count(self._first):
-            if port > _LAST_PORT:
-                break
+        for port in range(self._first, _LAST_PORT + 1):
             if port not in taken and _is_free(port):
                 return port
         raise InfoldError(f"--port: no port from {self._first} on is free")
@@ -52,8 +49,7 @@ def _refuse_another_infold(origin: str, rest: str) -> None:
     """Results would be folded twice, and the agent would be stranded once that proxy has gone."""
     if rest.startswith("/t/"):
         raise InfoldError(f"it already uses a team's proxy. Pass --remote with the URL of {host_of(origin)}")
-    is_local = urlsplit(origin).hostname in (LOOPBACK, "localhost")
-    if is_local and (urlsplit(origin).port == Settings.port or version_at(origin, _ANSWERS_WITHIN)):
+    if _is_local(origin) and (urlsplit(origin).port == Settings.port or version_at(origin, _ANSWERS_WITHIN)):
         raise InfoldError(
             f"its base URL is another infold's, at {host_of(origin)}. Leave `infold wrap`, or take that URL out of "
             "the agent's environment and settings"
@@ -62,14 +58,17 @@ def _refuse_another_infold(origin: str, rest: str) -> None:
 
 def version_at(address: str, seconds: float = 60) -> str | None:
     """None if no infold answers there."""
-    is_local = urlsplit(address).hostname in (LOOPBACK, "localhost")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if is_local else None))
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if _is_local(address) else None))
     try:
         with opener.open(f"{address}/healthz", timeout=seconds) as answer:
             health = json.load(answer)
         return str(health["version"]) if "store" in health else None
     except (OSError, HTTPException, ValueError, LookupError, TypeError):
         return None
+
+
+def _is_local(address: str) -> bool:
+    return urlsplit(address).hostname in (LOOPBACK, "localhost")
 
 
 def _is_free(port: int) -> bool:

@@ -97,10 +97,12 @@ def _denied_tool(file: str, permissions: object) -> Iterator[Finding]:
 
 def _outranked_variable(journal: Journal) -> Iterator[Finding]:
     """A user who exports another gateway and its key would expect both to count."""
-    exported = os.environ.get("ANTHROPIC_BASE_URL", "").strip()
-    if not exported.startswith("http") or journal.remote:
+    if journal.remote:
         return
-    origin = split_base(exported)[0]
+    try:
+        origin, _ = split_base(os.environ.get("ANTHROPIC_BASE_URL", ""))
+    except InfoldError:  # It is not set, or names no gateway.
+        return
     if origin not in (*journal.upstreams, *journal.upstreams.values()):
         says = f"ANTHROPIC_BASE_URL names {host_of(origin)}, but Claude Code's settings outrank it"
         yield Finding("fail", "install", says, "infold uninstall claude && infold install claude")

@@ -1,9 +1,11 @@
 """Reads and writes the user's files so that a kill at any moment leaves each one whole."""
 
-import codecs
 import os
 import shutil
 from pathlib import Path
+
+from infold import charsets
+from infold.agents.config import read_text
 
 _PRIVATE = 0o600
 
@@ -11,18 +13,18 @@ _PRIVATE = 0o600
 def read(file: Path) -> str | None:
     """None if there is no such file. Line ends stay as they are."""
     try:
-        return file.read_bytes().decode("utf-8-sig")
+        return read_text(file)
     except FileNotFoundError:
         return None
 
 
 def write(file: Path, text: str | None) -> None:
-    """None deletes the file. It keeps its byte order mark."""
+    """None deletes the file. It keeps its encoding and byte order mark."""
     if text is None:
         delete(file)
         return
-    has_mark = file.is_file() and file.read_bytes().startswith(codecs.BOM_UTF8)
-    write_bytes(file, text.encode("utf-8-sig" if has_mark else "utf-8"))
+    old = file.read_bytes() if file.is_file() else b""
+    write_bytes(file, charsets.encode_like(old, text))
 
 
 def write_bytes(file: Path, data: bytes) -> None:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from xml.sax.saxutils import escape
 
 from infold.agents.install.journal import LOOPBACK, Service
@@ -162,7 +162,7 @@ _TASK = """\
 
 def _scheduled_task(command: Command, home: Path) -> Manager:
     file = home / f"{NAME}.xml"
-    program = command[0].removesuffix("python.exe") + "pythonw.exe"  # It opens no console window.
+    program = str(PureWindowsPath(command[0]).with_name("pythonw.exe"))  # It opens no console window.
     arguments = subprocess.list2cmdline(command[1:])
     task = _TASK.format(user=escape(getpass.getuser()), program=escape(program), arguments=escape(arguments))
     return Manager(

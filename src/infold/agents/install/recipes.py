@@ -9,7 +9,7 @@ from typing import Any
 from infold.agents import claude, codex, gemini, opencode
 from infold.agents.config import dig, read_dotenv, read_json
 from infold.agents.install.changes import Change
-from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, Launch, shell_line
+from infold.agents.launch import MCP_COMMAND, PATIENCE, SERVER, TOOL_SERVER, Launch, shell_line
 from infold.errors import InfoldError
 
 
@@ -30,7 +30,7 @@ class Extras:
     def server(self, url_key: str = "url", headers_key: str = "headers") -> dict[str, Any]:
         if self.tool_url:
             return {url_key: self.tool_url, headers_key: self.tool_headers}
-        return {"command": MCP_COMMAND[0], "args": list(MCP_COMMAND[1:]), "env": self.tool_variables}
+        return {**TOOL_SERVER, "env": self.tool_variables}
 
 
 async def _claude(launch: Launch, extras: Extras) -> list[Change]:

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,7 @@ def of_changes(news: Iterable[Made]) -> Iterator[str]:
 
 
 def of_undoing(agents: Sequence[str], journal: Journal) -> Iterator[str]:
+    addresses = [journal.remote] if journal.remote else list(journal.upstreams)
     for agent in agents:
         for file in editing.files_of_agent(agent, journal):
             restored = editing.unedited(file, journal)
@@ -58,7 +59,7 @@ def of_undoing(agents: Sequence[str], journal: Journal) -> Iterator[str]:
             else:
                 yield f"In {file}:"
                 yield from _undone_in(file, journal)
-                if any(f"{address}" in restored for address in [*journal.upstreams, *filter(None, [journal.remote])]):
+                if any(address in restored for address in addresses):
                     yield "  It will still hold infold's address, in a setting of your own. Take that out by hand."
     if set(agents) >= set(journal.agents):
         yield from (f"Delete {file}, and stop the service." for file in journal.service_files)
@@ -81,10 +82,10 @@ def _undone_in(file: str, journal: Journal) -> Iterator[str]:
 
 def about_resuming(journal: Journal) -> Iterator[str]:
     """Which recent conversations would suffer if they were resumed without infold."""
-    try:
-        folded, too_long = _recent_conversations() if not journal.remote else (None, 0)
-    except InfoldError:
-        folded, too_long = None, 0
+    folded, too_long = None, 0  # Not known of a team's store, or of one that cannot be opened.
+    if not journal.remote:
+        with suppress(InfoldError):
+            folded, too_long = _recent_conversations()
     if folded == 0:
         return
     which = f"{counted(folded, 'conversation')} of the last {_RECENT_DAYS} days" if folded else "Some conversations"

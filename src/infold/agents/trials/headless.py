@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
+from infold.agents.launch import program_name
 from infold.errors import InfoldError
 from infold.phrasing import words_of
 
@@ -67,7 +68,7 @@ class AgentCommand:
             program, *arguments = [*words_of(line), *more]
         except ValueError as error:
             raise InfoldError(f"--agent: {str(error).lower()}") from None
-        if headless := HEADLESS.get(Path(program).name.removesuffix(".exe")):
+        if headless := HEADLESS.get(program_name(program).removesuffix(".exe")):
             if tuple(arguments[:1]) == headless.subcommand:
                 arguments = arguments[1:]
             return cls(program, (*headless.subcommand, *arguments), headless)

@@ -7,10 +7,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from infold.agents.launch import PATIENCE
 from infold.errors import InfoldError
 from infold.measure.trials import processes
-
-_PATIENCE = 120  # Seconds for it to start listening.
 
 
 @asynccontextmanager
@@ -19,7 +18,7 @@ async def running(command: Sequence[str], upstream: str, log: Path) -> AsyncIter
     port = _free_port()
     words = [word.replace("{port}", str(port)).replace("{upstream}", upstream) for word in command]
     async with processes.started(words, Path.cwd(), os.environ, log) as process:
-        deadline = asyncio.get_running_loop().time() + _PATIENCE
+        deadline = asyncio.get_running_loop().time() + PATIENCE
         while not await _is_listening(port):
             if process.returncode is not None or asyncio.get_running_loop().time() > deadline:
                 raise InfoldError(f"the proxy {command[0]} did not start to listen: {processes.last_words(log)}")

@@ -24,7 +24,9 @@ PATH = "/infold/dashboard"
 
 class Door:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._key, self._ticket = settings, secrets.token_urlsafe(18), ""
+        self._settings = settings
+        self._key = secrets.token_urlsafe(18)
+        self._ticket = ""  # Lets one visitor in, once.
         self._thread = ThreadPoolExecutor(1, "infold-dashboard")  # One, however many pages are open.
 
     def routes(self) -> list[web.RouteDef]:

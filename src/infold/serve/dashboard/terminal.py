@@ -22,7 +22,10 @@ _EXPLAINED = ("aged", "gain", "weighted tokens", "checkpoint")
 
 class Printer:
     def __init__(self, store: Store, price_of: PriceOf, console: Console, full: bool) -> None:
-        self._store, self._price_of, self._console, self._full = store, price_of, console, full
+        self._store = store
+        self._price_of = price_of
+        self._console = console
+        self._full = full
         self._terms_used: set[str] = set()
 
     def show(self, found: lookup.Found) -> None:
