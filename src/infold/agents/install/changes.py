@@ -4,7 +4,6 @@ A file that nobody has touched since is restored byte for byte. In any other, ea
 only if it still has infold's value. No copy of the file is kept, since it may hold keys.
 """
 
-import os.path
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from hashlib import sha256
@@ -16,6 +15,7 @@ from msgspec import Struct
 from infold.agents.config import dig
 from infold.agents.install import jsonc
 from infold.agents.install.documents import Format, format_of
+from infold.folders.lines.starts import common_start
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
@@ -135,9 +135,9 @@ def _expected(settings: dict[str, Any], change: Change) -> dict[str, Any]:
 
 
 def _splice(before: str, after: str) -> Splice:
-    same_start = len(os.path.commonprefix([before, after]))  # noqa: RUF071 (these are texts, not paths)
+    same_start = len(common_start([before, after]))
     rests = [before[same_start:][::-1], after[same_start:][::-1]]
-    same_end = len(os.path.commonprefix(rests))  # noqa: RUF071
+    same_end = len(common_start(rests))
     return Splice(same_start, len(after) - same_end, before[same_start : len(before) - same_end])
 
 
