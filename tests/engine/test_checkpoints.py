@@ -312,17 +312,17 @@ def test_a_tail_that_the_providers_compaction_keeps_stays_as_signed_if_its_answe
     assert len(reference) < 300 and work.provider.refusal(work.sent) == ""
 
 
-@pytest.mark.parametrize("has_aged", [False, True])
-def test_one_that_pays_is_put_off_less_where_results_are_aged(has_aged, monkeypatch):
+@pytest.mark.parametrize(("model", "ages"), [(signing.BOUND, False), ("claude-sonnet-4-5", True)])
+def test_one_that_pays_is_put_off_less_where_results_are_aged(model, ages, monkeypatch):
     monkeypatch.setattr(checkpoints, "PATIENCE", 1000)
-    monkeypatch.setattr(gate, "PATIENCE_WITH_BUDGET", 1000)  # So only a cold cache brings a batch.
-    work = Work("claude-sonnet-4-5", **SMALL | {"context_budget": 30_000})
+    monkeypatch.setattr(gate, "PATIENCE_WITH_BUDGET", 1000)  # So no second batch brings a checkpoint with it.
+    work = Work(model, **SMALL | {"context_budget": 30_000})
     work.read(0, 1)
     work.chores(12)
-    work.chores(after=PAUSE if has_aged else 5)
-    assert work.row.gate.startswith("aged") == has_aged
+    assert bool(work.exchange.plan.snapshot.batch) == ages
     reasons = []
-    for n in range(2, 19):
+    for n in range(2, 20):
         work.read(n)
-        reasons.append(work.row.gate)
-    assert any(reason.startswith("checkpoint: it pays") for reason in reasons) == has_aged, reasons
+        reasons.append(work.row.gate.partition(",")[0])
+    assert ("checkpoint: it pays for its rewrite" in reasons) == ages
+    assert ("no checkpoint: waiting for more to drop" in reasons) != ages
