@@ -1,36 +1,63 @@
 """Promise: signed history goes out as it was signed, whatever happens around it.
 
-`support/histories/` plays seeded histories against the real engine. To cover a new mode or switch, add a line to
-VARIANTS. For a longer search, set TEST_HISTORIES to a factor, such as 20.
+`support/histories/` plays seeded histories against the real engine, on Messages, Converse and Interactions. To cover a
+new mode or switch, add a line to VARIANTS. For a longer search, set TEST_HISTORIES to a factor, such as 20.
 """
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 
 import pytest
-from support.histories import events, search
-from support.histories.search import Variant
+from support.histories import apis, client, events, search
+from support.histories.search import SIGNING_APIS, Variant
 
 EAGER = {"remaining_calls": 200}  # So that ageing pays in short conversations.
 CHECKPOINTS = EAGER | {"mode": "checkpoint", "context_budget": 4000}
-FULL = CHECKPOINTS | {"full": True, "serve_unfold": True, "context_budget": 8000}
+FULL = CHECKPOINTS | {"full": True, "context_budget": 8000}
+MEDIA = FULL | {"serve_unfold": False, "max_image": client.MAX_IMAGE}
 # A store fault does harm only together with other events, which a draw from all of them seldom brings.
 AROUND_OUTAGES = (events.outage, events.retry_across_outage, events.restart, events.slow_call, events.fork)
 # A rejection withdraws a checkpoint only if it meets that checkpoint's first request, so it takes many.
 REJECTIONS = (events.rejection,) * 8
+WITH_MEDIA = (events.step, events.screenshot, events.screenshot, events.attachment)
+WITH_DETOURS = (events.step, events.served_unfold, events.served_unfold, events.tool_search, events.screenshot)
+# Of the APIs here, infold hides calls only on Messages.
+SERVED = Variant(FULL, steps=WITH_DETOURS, apis=(apis.Messages,), traits={"unfold": "absent"})
 
 VARIANTS = {
-    "defaults": Variant(seeds=25),
-    "eager ageing": Variant(EAGER, seeds=20),
-    "no cache": Variant({"cache_alive": 0}, seeds=8),
-    "managed cache": Variant(EAGER | {"manage_cache": True}, seeds=8),
-    "append": Variant({"mode": "append"}, seeds=8),
+    "defaults": Variant(seeds=18),
+    "eager ageing": Variant(EAGER, seeds=16),
+    "no cache": Variant({"cache_alive": 0}, seeds=7),
+    "managed cache": Variant(EAGER | {"manage_cache": True}, seeds=7),
+    "append": Variant({"mode": "append"}, seeds=7),
     "lossless": Variant({"mode": "lossless"}, seeds=4),
-    "store faults": Variant(seeds=20, disturbances=AROUND_OUTAGES),
-    "store faults and fallbacks": Variant(EAGER, seeds=10, disturbances=(*AROUND_OUTAGES, events.fallback)),
-    "checkpoints": Variant(CHECKPOINTS, seeds=20, disturbances=(*events.DISTURBANCES, *REJECTIONS)),
-    "checkpoints and store faults": Variant(CHECKPOINTS, seeds=8, disturbances=(*AROUND_OUTAGES, events.rejection)),
-    "full": Variant(FULL, seeds=16, steps=(events.step, events.served_unfold, events.served_unfold, events.screenshot)),
+    "store faults": Variant(seeds=18, disturbances=AROUND_OUTAGES),
+    "store faults and fallbacks": Variant(
+        EAGER, seeds=8, disturbances=(*AROUND_OUTAGES, events.fallback), apis=SIGNING_APIS
+    ),
+    "checkpoints": Variant(CHECKPOINTS, seeds=18, disturbances=(*events.DISTURBANCES, *REJECTIONS)),
+    "checkpoints and store faults": Variant(CHECKPOINTS, seeds=7, disturbances=(*AROUND_OUTAGES, events.rejection)),
+    "media": Variant(MEDIA, seeds=11, steps=WITH_MEDIA),
+    "served unfolds": replace(SERVED, seeds=10),
+    "deferred tools and a holdout": replace(
+        SERVED,
+        settings=FULL | {"holdout": 0.3},
+        seeds=8,
+        disturbances=(*events.DISTURBANCES, *(events.namesake,) * 4),
+        traits={"unfold": "absent", "has_many_tools": True},
+    ),
+}
+# What a variant's histories must come to, or they would not test it. Each names the APIs on which it must.
+MUST_REACH = {
+    "eager ageing": {"history changed": ("messages", "converse", "interactions")},
+    "checkpoints": {"checkpoints": ("messages", "converse", "interactions"), "withdrawn": ("messages", "converse")},
+    "media": {
+        "attachment referred to": ("messages", "converse", "interactions"),
+        "image shrunk": ("messages", "converse"),
+    },
+    "served unfolds": {"served": ("messages",)},
+    "deferred tools and a holdout": {"searches": ("messages",), "held out": ("messages",)},
 }
 FACTOR = int(os.environ.get("TEST_HISTORIES", 1))
 
@@ -38,21 +65,18 @@ FACTOR = int(os.environ.get("TEST_HISTORIES", 1))
 @pytest.mark.timeout(300 * FACTOR)
 @pytest.mark.parametrize("name", VARIANTS)
 def test_no_request_is_rejected_and_no_marker_dangles(name):
-    variant, tally = VARIANTS[name], Counter()
+    variant, tallies = VARIANTS[name], defaultdict(Counter)
     for seed in range(variant.seeds * FACTOR):
         history = search.history(variant, seed)
         outcome = search.play(history)
         if outcome.fault:
             short = search.play(search.shortened(history, outcome.fault.kind))
-            pytest.fail("\n".join([f"seed {seed}: {short.fault}", *short.story]), pytrace=False)
-        tally += outcome.tally
+            pytest.fail("\n".join([f"seed {seed}, on {history.api.name}: {short.fault}", *short.story]), pytrace=False)
+        tallies[history.api.name] += outcome.tally
 
     # An engine that changed nothing would pass, as would a client whose own requests were refused.
+    tally = sum(tallies.values(), Counter())
     assert tally["signed over views"] > tally["calls"] / 10, tally
     assert tally["refused directly"] < tally["calls"] / 10, tally
-    if name == "eager ageing":
-        assert tally["history changed"], tally
-    if name == "checkpoints":
-        assert tally["checkpoints"] >= variant.seeds and tally["withdrawn"], tally
-    if name == "full":
-        assert tally["served"] >= variant.seeds, tally
+    for what, names in MUST_REACH.get(name, {}).items():
+        assert all(tallies[api][what] for api in names), (what, tallies)

@@ -8,7 +8,7 @@ deferred tools, the order of tools and keys, and earlier thinking. Only models t
 | Anything that a signature covers differs | Refused |
 | The oldest run of thinking goes, or the newest, or all | Accepted |
 | Thinking goes from the middle, or is put back | Refused |
-| The turn whose call is being answered loses its thinking | Refused |
+| The turn whose call is being answered loses its thinking | Refused, on Gemini 3 too |
 | A compaction block stands in for the oldest messages, and the rest is unchanged | Accepted |
 | A call is parted from its result, or there are more than four breakpoints | Refused, on any model |
 """
@@ -18,6 +18,7 @@ from dataclasses import dataclass
 
 BOUND = "claude-opus-5-6"
 UNBOUND = "claude-sonnet-4-5"
+GEMINI = "gemini-3-pro-preview"  # Its signatures cover no history.
 MOST_BREAKPOINTS = 4
 
 
@@ -51,9 +52,11 @@ class Provider:
     def refusal(self, request):
         """Why the request gets a 400, or "" if it is accepted."""
         refusal = _unpaired(request["messages"]) or _bad_breakpoints(request)
-        if refusal or request["model"] != BOUND:
-            return refusal
-        return self._lost_in_mid_round(request["messages"]) or self._unsigned(request)
+        if not refusal and request["model"] in (BOUND, GEMINI):
+            refusal = self._lost_in_mid_round(request["messages"])
+        if not refusal and request["model"] == BOUND:
+            refusal = self._unsigned(request)
+        return refusal
 
     def _lost_in_mid_round(self, messages):
         replies = [message for message in messages if message["role"] == "assistant"]

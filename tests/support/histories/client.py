@@ -1,9 +1,11 @@
 """A conversation as a client keeps it. Its messages are never changed in place, so forks can share them."""
 
-import struct
+import io
 from base64 import b64encode
 from dataclasses import dataclass, field, replace
 from functools import cache
+
+from PIL import Image
 
 import infold
 from support import samples
@@ -12,6 +14,9 @@ from support.signing import BOUND
 UNFOLD = infold.unfold_tool("anthropic") | {"name": "mcp__infold__unfold"}
 SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
 TOOLS = [{"name": name, "input_schema": {"type": "object"}} for name in ("Bash", "Read")]
+MORE_TOOLS = [{"name": f"tool_{n}", "description": "Does one thing well. " * 800} for n in range(3)]
+DOCUMENT = {"type": "text", "text": samples.source(40, 9)}
+MAX_IMAGE = "1000x500"
 BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -22,6 +27,7 @@ class Conversation:
     system: str = "You are an agent."
     unfold: str = "listed"  # In `tools`. Or "deferred"; "dropped", which was deferred; or "absent".
     breakpoints: int = 2
+    has_many_tools: bool = False  # Enough for infold to defer them.
     messages: list = field(default_factory=list)
     busy: bool = False  # Its call is in flight.
 
@@ -31,14 +37,14 @@ class Conversation:
     def add(self, role, *blocks):
         self.messages = [*self.messages, {"role": role, "content": list(blocks)}]
 
-    def say(self, words):
+    def say(self, words, *attachments):
         """Adds to the last message if that is the user's, as clients do."""
-        block = {"type": "text", "text": words}
+        blocks = [*attachments, {"type": "text", "text": words}]
         if self.messages and self.messages[-1]["role"] == "user":
             *self.messages, last = self.messages
-            self.add("user", *last["content"], block)
+            self.add("user", *last["content"], *blocks)
         else:
-            self.add("user", block)
+            self.add("user", *blocks)
 
     def replies(self):
         """The index of each reply to a request that is still in the history: the messages before that index."""
@@ -75,6 +81,8 @@ class Conversation:
             tools[-1] = tools[-1] | BREAKPOINT
             messages[users[-2]] = _marked(messages[users[-2]])
         tools += _UNFOLD_TOOLS[self.unfold]
+        if self.has_many_tools:
+            tools += MORE_TOOLS
         return {"model": self.model, "max_tokens": 999, "system": system, "tools": tools, "messages": messages} | fields
 
 
@@ -108,12 +116,25 @@ def some_work(pick):
 
 
 def some_image(pick):
-    """Only its header, from which its size is read."""
-    header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 1000 + pick.randrange(3), 800)
-    return {
-        "type": "image",
-        "source": {"type": "base64", "media_type": "image/png", "data": b64encode(header).decode()},
-    }
+    """There are few, so that they repeat. Only one is larger than MAX_IMAGE."""
+    data = _png(pick.choice([1100, 1000, 999, 998]))
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+
+
+def search_for(tool, id):
+    """The blocks of the provider's own tool search."""
+    found = {"tool_references": [{"type": "tool_reference", "tool_name": tool}]}
+    return [
+        {"type": "server_tool_use", "id": id, "name": SEARCH["name"], "input": {"query": tool}},
+        {"type": "tool_search_tool_result", "tool_use_id": id, "content": found},
+    ]
+
+
+@cache
+def _png(width):
+    saved = io.BytesIO()
+    Image.new("1", (width, 500)).save(saved, "PNG")
+    return b64encode(saved.getvalue()).decode()
 
 
 @cache

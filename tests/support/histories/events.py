@@ -34,11 +34,11 @@ def _thinking(world):
     return {"type": "thinking", "thinking": "Let me see.", "signature": world.name("signature")}
 
 
-def _finish(world, call, pick, late=False, watcher=None):
-    """The model replies, and the client adds what its next request needs."""
+def _finish(world, call, pick, late=False, watcher=None, unseen=()):
+    """The model replies, and the client adds what its next request needs. It does not get the `unseen` blocks."""
     conversation = call.conversation
-    blocks = [_thinking(world)] if pick.random() < 0.8 else []
-    results = []
+    thinking = [_thinking(world)] if pick.random() < 0.8 else []
+    blocks, results = [], []
     for _ in range(pick.choice([0, 1, 1, 1, 1, 2])):
         name, arguments, text = _next_work(world, call, pick)
         id = world.name("toolu_")
@@ -46,10 +46,10 @@ def _finish(world, call, pick, late=False, watcher=None):
         results.append({"type": "tool_result", "tool_use_id": id, "content": text})
     if not results:
         blocks.append({"type": "text", "text": "Done."})
-    world.answer(call, blocks, late=late, watcher=watcher)
+    world.answer(call, [*thinking, *unseen, *blocks], late=late, watcher=watcher)
     if watcher:
         assert watcher.next_call() is None
-    conversation.add("assistant", *blocks)
+    conversation.add("assistant", *thinking, *blocks)
     if results:
         conversation.add("user", *results)
     else:
@@ -139,6 +139,38 @@ def screenshot(world, conversation, pick):
         conversation.add("user", {"type": "tool_result", "tool_use_id": id, "content": [client.some_image(pick)]})
 
 
+def attachment(world, conversation, pick):
+    """The user attaches an image or a long text, perhaps for the second time."""
+    if conversation.messages[-1]["role"] == "user":
+        conversation.say("Look at this.", pick.choice([client.some_image(pick), client.DOCUMENT]))
+        step(world, conversation, pick)
+
+
+def tool_search(world, conversation, pick):
+    """The model looks for a deferred tool before it calls it, and the client gets only the call."""
+    call = _send(world, conversation, pick)
+    if call is None:
+        return
+    watcher = serving.watch(call.engine, call.exchange)
+    can_search = watcher is not None and client.SEARCH in call.sent["tools"]
+    search = client.search_for("Bash", world.name("srvtoolu_")) if can_search else []
+    world.tally["searches"] += can_search
+    _finish(world, call, pick, watcher=watcher, unseen=search)
+
+
+def namesake(world, conversation, pick):
+    """Another run of the agent opens in the same words, and the two overlap."""
+    if len(world.conversations) + 2 > MOST_CONVERSATIONS:
+        return
+    words = f"Do task number {pick.randrange(100)}."
+    runs = [conversation.fork(world.name("run"), messages=[]) for _ in range(2)]
+    for run in runs:
+        run.say(words)
+        world.conversations.append(run)
+        step(world, run, pick)
+        _wait(world, pick, pick.choice([0, HOUR, 2 * DAY]))
+
+
 def interruption(world, conversation, pick):
     """The user hangs up in mid-answer, and the client keeps what it has got."""
     call = _send(world, conversation, pick)
@@ -220,6 +252,8 @@ def tool_change(world, conversation, pick):
     if conversation.can_call_unfold():
         change = {"type": "tool_removal", "tool": tool}
     elif conversation.unfold == "absent":
+        if world.api.name != "messages":  # Only there can a tool be defined in mid-conversation.
+            return
         change = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": client.UNFOLD}}
     else:
         change = {"type": "tool_addition", "tool": tool}
@@ -250,7 +284,8 @@ def pause(world, conversation, pick):
 def absence(world, conversation, pick):
     """Meanwhile someone else uses the store, which gives infold its chance to tidy up."""
     if _wait(world, pick, pick.choice([35 * DAY, 100 * DAY])):
-        other = client.Conversation(world.name("other"))
+        world.upsets += 1
+        other = client.Conversation(world.name("other"), breakpoints=conversation.breakpoints)
         other.say(f"Do the task of {other.name}.")
         step(world, other, pick)
 
@@ -308,6 +343,7 @@ def recover(world):
     for replica in world.replicas:
         if replica.connection.outage:
             replica.connection.recover()
+            world.upsets += 1
             world.tell(f"{replica.name}'s store works again")
 
 

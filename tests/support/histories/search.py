@@ -8,9 +8,21 @@ from pathlib import Path
 from random import Random
 
 from infold import settings
-from support.histories import events
+from support.histories import apis, events
 from support.histories.world import Fault, World
 from support.signing import BOUND, UNBOUND
+
+# The histories of a variant take turns on these. Only the first two check signatures over the history.
+SIGNING_APIS = (apis.Messages, apis.Converse)
+EVERY_API = (*SIGNING_APIS, apis.Interactions, apis.HeldInteractions, *SIGNING_APIS, apis.Messages)
+
+_ONLY_ON_MESSAGES = (events.compaction, events.deferred_tool)
+_IMPOSSIBLE = {
+    apis.Messages: (),
+    apis.Converse: _ONLY_ON_MESSAGES,
+    apis.Interactions: (*_ONLY_ON_MESSAGES, events.tool_change),
+    apis.HeldInteractions: (*_ONLY_ON_MESSAGES, events.tool_change),
+}
 
 
 @dataclass(frozen=True)
@@ -22,11 +34,14 @@ class Variant:
     length: int = 30  # Events in each history.
     disturbances: tuple = events.DISTURBANCES
     steps: tuple = ()  # What happens in place of plain steps.
+    apis: tuple = EVERY_API
+    traits: dict = field(default_factory=dict)  # Those of the first conversation that are not left to chance.
 
 
 @dataclass(frozen=True)
 class History:
     settings: dict
+    api: type
     traits: dict  # Of its first conversation.
     events: list  # Each with the seed of its own chance.
 
@@ -41,18 +56,18 @@ class Outcome:
 def history(variant, seed):
     """Each has only some kinds of event. If all had every kind, the common faults would hide the rare ones."""
     pick = Random(f"{variant.settings} {seed}")
-    kinds = list(variant.disturbances)
+    api = variant.apis[seed % len(variant.apis)]
+    kinds = [kind for kind in variant.disturbances if kind not in _IMPOSSIBLE[api]]
     pick.shuffle(kinds)
     kinds = kinds[: pick.choice([2, 4, 7, len(kinds)])]
     unfold = ["listed", "listed", "listed", "absent"]
     if events.deferred_tool in kinds:
         unfold += ["deferred", "deferred", "dropped"]
-    if variant.settings.get("serve_unfold"):
-        unfold = ["absent"]
     traits = {
         "model": pick.choice([BOUND, BOUND, BOUND, UNBOUND]),
         "unfold": pick.choice(unfold),
-        "breakpoints": pick.choice([0, 2, 2, 4]),
+        "breakpoints": pick.choice([0, 2, 2, 4]) if api.takes_breakpoints else 0,
+        **variant.traits,
     }
     if traits["model"] == UNBOUND:
         kinds.append(events.switch_model)
@@ -61,13 +76,13 @@ def history(variant, seed):
         step = pick.choice(variant.steps) if variant.steps else events.step
         event = step if pick.random() < 0.45 else pick.choice(kinds)
         chosen.append((event, pick.getrandbits(32)))
-    return History(variant.settings, traits, chosen)
+    return History(variant.settings, api, traits, chosen)
 
 
 def play(history):
     with (
         tempfile.TemporaryDirectory() as home,
-        closing(World(settings.load(home=Path(home), **history.settings))) as world,
+        closing(World(settings.load(home=Path(home), **history.settings), history.api())) as world,
     ):
         try:
             _play(history, world)

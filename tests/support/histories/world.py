@@ -3,6 +3,7 @@
 1. The provider accepts every request that it would have accepted from the client directly.
 2. Every id that goes out can be unfolded.
 3. infold answers 503 only while its store is failing, and meets no fault of its own.
+4. A result that has gone out changes only for a reason, also where no signature would show it.
 
 For the first there are two providers. Both give the same replies; one sees the client's requests, and one infold's.
 """
@@ -14,16 +15,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from infold import markers
-from infold.engine import Options, Unavailable
+from infold.engine import Options, Unavailable, attaching
 from infold.store import open_store
-from infold.wire.formats import MESSAGES
 from infold.wire.model import Answer
 from support import signing
-from support.histories import client
+from support.histories import apis, client
 from support.histories.replicas import Replica
 
 START = 1_800_000_000
 OVERLOADED, HUNG_UP = 529, 499
+
+_SERVING = Options(can_serve=True)
 
 
 class Fault(Exception):
@@ -40,22 +42,25 @@ class Call:
     replica: Replica
     engine: object  # The replica's at the time. After a restart it has another.
     exchange: object
-    asked: dict  # By the client.
-    sent: dict  # By infold.
+    asked: dict  # By the client, in the shape of Messages.
+    sent: dict  # By infold, in the same shape, and with any history that the provider holds.
 
 
 class World:
-    def __init__(self, settings):
+    def __init__(self, settings, api):
+        self.api = api
         self.now = START
         self.replicas = [Replica(name, settings, lambda: self.now) for name in "AB"]
         self.conversations = []
         self.in_flight = []
         self.story = []  # What has happened, for whoever reads a failure.
         self.tally = Counter()  # Shows that the histories reach what they are meant to test.
+        self.upsets = 0  # Counts what can cost the store a decision: an outage's end, or a long absence.
         self._direct, self._behind = signing.Provider(), signing.Provider()
         self._store = open_store(settings)  # This connection never fails.
         self._once_stored = set()
         self._last_sent = {}
+        self._last_state = {}
         self._unbooked = []
         self._numbers = itertools.count(1)
 
@@ -75,7 +80,8 @@ class World:
         self.now += 5
         asked = conversation.request(**fields)
         self.tell(f"{conversation.name} sends {len(asked['messages'])} messages to {asked['model']} by {replica.name}")
-        prepare = partial(replica.engine.prepare, MESSAGES, json.dumps(asked).encode(), "", Options(can_serve=True))
+        path, body = self.api.spell(asked)
+        prepare = partial(replica.engine.prepare, self.api.wire, json.dumps(body).encode(), path, _SERVING)
         return self._deliver(conversation, replica, asked, prepare)
 
     def reject(self, call):
@@ -106,8 +112,9 @@ class World:
             return None
         if replica.engine.faults.counts.keys() - {"store"}:
             raise Fault("a fault in infold", replica.engine.faults.counts)
-        call = Call(conversation, replica, replica.engine, exchange, asked, json.loads(exchange.body))
-        self._describe(call)
+        call = Call(conversation, replica, replica.engine, exchange, asked, self._as_received(asked, exchange.body))
+        has_changed = self._describe(call)
+        self._check_change(call, has_changed)
         self._check_markers(call)
         if self._direct.refusal(asked):
             self.tally["refused directly"] += 1
@@ -127,16 +134,17 @@ class World:
         self._direct.sign(call.asked, blocks)
         self._behind.sign(call.sent, blocks)
         kinds = [block["type"] for block in blocks]
-        if call.asked["model"] == signing.BOUND and "thinking" in kinds and markers.ids_in(call.exchange.body.decode()):
+        sent = json.dumps(call.sent)
+        if call.asked["model"] == signing.BOUND and "thinking" in kinds and markers.ids_in(sent):
             self.tally["signed over views"] += 1
-        usage = {"input_tokens": 3, "cache_read_input_tokens": len(call.exchange.body) // 4, "output_tokens": 50}
         stop = "tool_use" if "tool_use" in kinds else "end_turn"
-        message = {"type": "message", "id": self.name("msg"), "content": blocks, "stop_reason": stop, "usage": usage}
+        message = {"id": self.name("msg"), "content": blocks, "stop_reason": stop}
+        response = self.api.respond(call, message, prompt_tokens=len(sent) // 4)
         answer = Answer(200)
-        MESSAGES.hear(message | {"role": "assistant", "model": call.asked["model"]}, answer)
+        self.api.wire.hear(response, answer)
         answer.finished = finished
         if watcher:
-            watcher.feed(json.dumps(message).encode())
+            watcher.feed(json.dumps(response).encode())
         said = " ".join(block.get("signature", block["type"]) for block in blocks)
         self.tell(f"  {call.conversation.name} gets {said}" + (", not booked yet" if late else ""))
         if late:
@@ -151,6 +159,13 @@ class World:
     def original(self, id):
         return self._store.original(id)
 
+    def _as_received(self, asked, body):
+        path, _ = self.api.spell(asked)
+        try:
+            return self.api.read(path, json.loads(body))
+        except apis.Malformed as error:
+            raise Fault("the request is malformed", error) from None
+
     def _book(self, call, answer):
         if call.engine is call.replica.engine:
             call.engine.answered(call.exchange, answer)
@@ -164,19 +179,49 @@ class World:
                 raise Fault("a marker dangles", id)
 
     def _describe(self, call):
-        """Tells the size of each result as sent, with a star on those that differ from the conversation's last call."""
+        """Tells the size of each result as sent, with a star on those that differ from the conversation's last call.
+
+        Returns whether any does.
+        """
         results, sizes = _results_in(call.sent), []
         before = self._last_sent.get(call.conversation.name, {})
         for id, text in results.items():
             sizes.append(f"{len(text)}*" if before.get(id, text) != text else str(len(text)))
         self._last_sent[call.conversation.name] = results
+        has_changed = any(size.endswith("*") for size in sizes)
         self.tally["calls"] += 1
-        self.tally["history changed"] += any(size.endswith("*") for size in sizes)
+        self.tally["history changed"] += has_changed
+        self._count_attachments(call)
         if sizes:
             self.story[-1] += f": {' '.join(sizes)}"
         if checkpoint := call.exchange.plan.checkpoint:
             self.tally["checkpoints"] += call.exchange.plan.makes_checkpoint
             self.story[-1] += f" (a checkpoint from {checkpoint.end} messages replaces {checkpoint.cut})"
+        return has_changed
+
+    def _count_attachments(self, call):
+        plan = call.exchange.plan
+        self.tally["held out"] += plan.turn.held_out
+        for slot in plan.decided:
+            if attaching.NAME in slot.pin.folders:
+                self.tally[_kind_of_view(slot.pin)] += 1
+
+    def _check_change(self, call, has_changed):
+        """History may change with a new batch or checkpoint, and when the client's or the store's state has changed."""
+        conversation = call.conversation
+        state = call.exchange.plan.turn.epoch, conversation.can_call_unfold(), conversation.unfold, self.upsets
+        earlier_state, earlier_messages = self._last_state.get(conversation.name, (None, []))
+        self._last_state[conversation.name] = state, conversation.messages
+        only_added = conversation.messages[: len(earlier_messages)] == earlier_messages
+        is_store_failing = any(replica.connection.outage for replica in self.replicas)
+        if has_changed and only_added and state == earlier_state and not is_store_failing:
+            raise Fault("history changed for no reason", conversation.name)
+
+
+def _kind_of_view(pin):
+    if pin.refers:
+        return "attachment referred to"
+    return "image aged" if pin.omits else "image shrunk"
 
 
 def _results_in(request):
