@@ -122,6 +122,39 @@ async def test_a_side_request_in_the_same_words_takes_no_switch_away_and_gets_no
     assert all(map(extends, model.requests[2:], model.requests))
 
 
+async def chat(client, turns):
+    for _ in range(turns):
+        await client.ask()
+        client.say()
+
+
+@pytest.mark.parametrize("thinks", [False, True], ids=["unsigned", "signed"])
+async def test_a_conversation_keeps_its_switches_although_one_that_has_none_ends_alike(provider, thinks):
+    model = Model(provider, *[Reply("Done.", thinks=thinks)] * 7)
+    async with proxying(provider, serve_unfold=True) as rig:
+        served, plain = Client(rig), Client(rig, tools=[])
+        plain.say("I have no tools.")
+        await chat(plain, 3)
+        await chat(served, 4)
+    assert [request.offers_unfold for request in model.requests] == [False] * 3 + [True] * 4
+
+
+@pytest.mark.parametrize("opens_alike", [False, True])
+async def test_signed_conversations_that_end_alike_keep_their_own_switches_through_a_restart(provider, opens_alike):
+    model, clients = Model(provider, *[DONE] * 9), []
+    for flags in {}, {"serve_unfold": True}, {"defer_tools": True}:
+        async with proxying(provider, **flags) as rig:
+            clients.append(client := Client(rig, MANY))
+            client.say("Do the task." if opens_alike else f"Do task {len(clients)}.")
+            await chat(client, 1 if opens_alike else 2)
+    before = len(model.requests)
+    async with proxying(provider) as rig:
+        for client in clients:
+            client.rig = rig
+            await client.ask()  # The model refuses a request whose tools have changed.
+    assert [request.offers_unfold for request in model.requests[before:]] == [False, True, False]
+
+
 async def test_a_client_that_changes_its_tools_after_the_first_request_keeps_the_served_one(provider):
     model = Model(provider, Reply("Yes?", thinks=False), DONE)
     async with proxying(provider, serve_unfold=True) as rig:

@@ -17,6 +17,7 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
     new = [slot for slot in slots if slot.new]
     is_fetch = bool(new) and all(slot.result.is_fetch for slot in new)
     options = {"keep-warm": settings.keep_warm, "manage-cache": settings.manage_cache}
+    shares_draw = plan.snapshot.expansion.shares_draw
     row = Row(
         id=id,
         time=turn.time,
@@ -28,7 +29,7 @@ def row_for(id: str, plan: Plan, answer: Answer, settings: Settings) -> Row:
         model=request.model,
         purpose="fetch" if is_fetch else "request",
         held_out=turn.held_out,
-        drawn=settings.holdout > 0 and previous is None and turn.calls == 1,
+        drawn=settings.holdout > 0 and previous is None and turn.calls == 1 and not shares_draw,
         options=tuple(name for name, is_on in options.items() if is_on),
         status=answer.status,
         finished=answer.finished,

@@ -97,6 +97,8 @@ def _is_held_out(snapshot: Snapshot, conversation: str, share: float) -> bool:
         return snapshot.previous.held_out
     if snapshot.seals.signed:
         return snapshot.seals.signed.is_untouched
+    if snapshot.switches.drawn_on:
+        return snapshot.switches.is_held_out
     is_first = not snapshot.history.replies and not snapshot.request.traits.follows
     return is_first and int(conversation, 16) < share * 16**16
 

@@ -116,6 +116,11 @@ class Lookup:
         found = self.found.get(key)
         return found if isinstance(found, kind) else None
 
+    def first(self, keys: Sequence[str], kind: type[D]) -> D | None:
+        """The decision under the first of these keys that has one."""
+        self.fetch(keys)
+        return next(filter(None, (self.get(key, kind) for key in keys)), None)
+
 
 def _size(decision: Decision) -> int:
     if isinstance(decision, Pin):

@@ -109,6 +109,11 @@ def find(request: Request, history: History, head: str, lookup: Lookup) -> Seals
     return Seals(head, own=own)
 
 
+def was_heard(history: History, head: str, lookup: Lookup) -> bool:
+    """Whether the latest thinking is known to have answered a request with this head."""
+    return any(lookup.get(_heard_key(history, thought, head), Seal) for thought in history.thoughts[-1:])
+
+
 def make(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None, checkpoint: Checkpoint | None) -> Seal:
     """The seal of a request whose results go out as `slots` say."""
     history = snapshot.history

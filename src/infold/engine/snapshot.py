@@ -52,6 +52,7 @@ class Expansion:
     agent: str = ""  # Names the client's own tools.
     deferred_tokens: int = 0  # Of their definitions, which the model is not sent.
     is_complete: bool = True  # False if the store could not be read, so that something may be missing.
+    shares_draw: bool = False  # An earlier run has made its draw for the holdout, so it is no sample of its own.
 
 
 @dataclass(frozen=True, slots=True)

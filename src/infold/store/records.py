@@ -136,14 +136,21 @@ class Switches(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="switc
     refers_in_messages: bool = False  # Whether a repeated attachment of a user's message becomes a reference.
     max_image: tuple[int, int] | None = None
     time: float = 0
+    drawn_on: int = 0  # The day of its draw for the holdout, where that had to come before its tools were changed.
+    is_held_out: bool = False  # By that draw. All else is then off.
 
     @property
     def has_attachments(self) -> bool:
         return self.folds_media or self.refers_in_messages or self.max_image is not None
 
     @property
+    def hides_calls(self) -> bool:
+        return bool(self.served_tool) or self.defers_tools
+
+    @property
     def is_on(self) -> bool:
-        return bool(self.served_tool) or self.defers_tools or self.has_attachments
+        """Whether there is anything to keep."""
+        return self.hides_calls or self.has_attachments or self.is_held_out
 
 
 class Detour(Struct, kw_only=True, omit_defaults=True, tag="detour"):

@@ -174,8 +174,11 @@ class World:
         for id in markers.ids_in(call.exchange.body.decode()):
             if self.original(id) is not None:
                 self._once_stored.add(id)
-            elif not (call.replica.connection.outage and id in self._once_stored):
-                # An original that has expired cannot be stored again during an outage. No other may be missing.
+                continue
+            # An original that has expired cannot be stored again during an outage, nor for a page that the client
+            # itself has kept from an unfold. No other may be missing.
+            is_excused = call.replica.connection.outage or id in json.dumps(call.asked)
+            if not (is_excused and id in self._once_stored):
                 raise Fault("a marker dangles", id)
 
     def _describe(self, call):

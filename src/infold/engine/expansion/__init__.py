@@ -3,4 +3,13 @@
 That is, with the unfold tool listed, its own tools deferred, and the calls that infold hid from it back in their
 places. The four steps of the engine then treat the result as any other request, so views, checkpoints and seals need
 to know nothing of this.
+
+| Module | Says |
+|---|---|
+| `wanted` | which switches the settings give a new conversation |
+| `switches` | which switches a conversation has already |
+| `tools` | how they change its tool list |
+| `detours` | under which names a reply that the client saw only in part is stored |
+| `restoring` | how that reply goes back into a request |
+| `expander` | all of that for one request |
 """

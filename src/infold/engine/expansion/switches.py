@@ -1,141 +1,202 @@
 """Promise: a conversation keeps the switches of its first request, since they change what the provider has cached.
 
-Each request that has any stores them under its last two items. The next request holds those items, and finds them.
-They are also stored under each signature in its answer, for a tail that the provider's compaction keeps.
+A request that has any stores them, and the next request finds them:
 
-A first request stores them under its tools too, since a side request, say for a title, often opens in the same words.
+| Stored under | Found by |
+|---|---|
+| the request's last two items and its last call | the next request, which holds those items |
+| for a first request, those and its tools | the same, since a side request for a title may open in the same words |
+| each signature in the answer | a tail that the provider's compaction keeps, and conversations that end alike |
+
+A key can be written only once. Other switches for the same key are stored after the first, in a chain.
 """
 
 from collections.abc import Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from infold.engine import seals
 from infold.engine.decisions import Lookup
-from infold.policy import models
+from infold.engine.expansion import detours, wanted
+from infold.engine.expansion.wanted import ToolUse
+from infold.engine.lineage import Tracer
+from infold.engine.notes import Note
+from infold.memo import Memo
 from infold.settings import Settings
-from infold.store.records import Switches
-from infold.wire import deferral, unfold_tool
-from infold.wire.merging import merger_of
+from infold.store import Store
+from infold.store.records import Detour, Switches
 from infold.wire.model import Item, digest
 from infold.wire.request import Request
 
-_WORTH_DEFERRING = 10_000  # Tokens of definitions.
-_MOST_LOADED = 4000  # Tokens.
 _REQUESTS_TRIED = 3
-_AGENTS_KEPT = 100
-_SETTLED_FOR = 86_400  # Seconds for which conversations that open alike load the same tools.
+_SETTLED_FOR = wanted.DAY  # For so long, conversations that open alike load the same tools.
+_NAME_SIZE = 200  # Bytes.
 
 
-class ToolUse(Struct):
-    """The tools that each agent has called, the latest first. Stored: only ever add fields with defaults."""
+class Chooser:
+    """Finds the switches that a conversation has, or gives it today's."""
 
-    by_agent: dict[str, list[str]] = {}
+    def __init__(self, settings: Settings, store: Store, tracer: Tracer, tool_use: Note[ToolUse]) -> None:
+        self._settings = settings
+        self._store = store
+        self._tracer = tracer
+        self._tool_use = tool_use
+        self._plain_requests: Memo[int, bool] = Memo(1 << 20)  # Those that went out with no switches.
 
-    def add(self, agent: str, names: Sequence[str]) -> None:
-        self.by_agent[agent] = list(dict.fromkeys([*names, *self.by_agent.pop(agent, ())]))
-        self.by_agent = dict(list(self.by_agent.items())[-_AGENTS_KEPT:])
+    def choose(self, request: Request, can_serve: bool, lookup: Lookup, may_read: bool, now: float) -> Switches | None:
+        """None if the conversation has none. Those that need not be stored have no key."""
+        if request.traits.follows:
+            return self._for_held_history(request, lookup, now)
+        chosen = None
+        if not self._goes_on_without(request.items):
+            chosen = self._for_whole_history(request, can_serve, lookup, may_read, now)
+        if chosen is None and may_read:
+            self._plain_requests.put(_name_in_memory(request.items), True, _NAME_SIZE)
+        return chosen
+
+    def _for_held_history(self, request: Request, lookup: Lookup, now: float) -> Switches | None:
+        detour = lookup.get(detours.response_key(request.traits.follows), Detour)
+        if detour and detour.switches:
+            return structs.replace(detour.switches, key="")
+        for_media = wanted.for_media(self._settings, now)
+        return for_media if for_media.is_on else None
+
+    def _for_whole_history(
+        self, request: Request, can_serve: bool, lookup: Lookup, may_read: bool, now: float
+    ) -> Switches | None:
+        earlier = _inherited(request, lookup)
+        if _is_opening(request.items):
+            todays = self._todays(request, can_serve, now)
+            # "None" must be stored too, where the next request would otherwise find another conversation's.
+            if todays.is_on or earlier or _of_namesake(request, lookup):
+                return _for_opening(request, todays, earlier)
+            return None
+
+        if earlier:
+            own = self._by_signature(request, earlier, lookup)
+            return _for_later_request(request, own, lookup) if own else None
+        todays = self._todays(request, can_serve, now)
+        if not todays.is_on:
+            return None
+        if not may_read:  # The conversation most likely has today's, but a guess must not be stored.
+            return todays
+        return None if self._has_begun_without(request) else _for_opening(request, todays, None)
+
+    def _todays(self, request: Request, can_serve: bool, now: float) -> Switches:
+        settings = self._settings
+        if not can_serve or not (settings.serve_unfold or settings.defer_tools):
+            return wanted.for_media(settings, now)
+        use = self._tool_use.value if settings.defer_tools else ToolUse()
+        todays = wanted.for_request(request, settings, use, now)
+        if not _is_opening(request.items):
+            return todays
+        return wanted.after_draw(todays, _key_at(request.items, len(request.items)), settings.holdout)
+
+    def _goes_on_without(self, items: Sequence[Item]) -> bool:
+        """Spares the usual conversation, which has no switches, a question to the store on every call."""
+        starts = _last_reply_starts(items)
+        if len(starts) < 2:  # An opening may be shared by conversations that began under other settings.
+            return False
+        previous_request = items[: starts[0]]
+        return any(self._plain_requests.get(_name_in_memory(each)) for each in (previous_request, items))
+
+    def _by_signature(self, request: Request, inherited: Switches, lookup: Lookup) -> Switches | None:
+        """`inherited` may be those of another conversation that ends alike. Signed thinking settles whose they are."""
+        signature = _last_signature(request.items) if seals.binds(request) else ""
+        if not signature:
+            return inherited
+        if own := lookup.get(_signature_key(signature), Switches):
+            return own
+        history = self._tracer.trace(request, {})
+        is_signed_over_own_tools = seals.was_heard(history, seals.head_of(request), lookup)
+        return None if is_signed_over_own_tools else inherited
+
+    def _has_begun_without(self, request: Request) -> bool:
+        history = self._tracer.trace(request, {})
+        if history.thoughts and seals.may_bind(request):
+            # The provider's compaction may have taken every trace of the switches.
+            return not _opens_with_compaction(request)
+        previous_request = history.keys[history.replies[-1]]
+        return bool(self._store.turns([previous_request], ""))
 
 
-def agent_of(request: Request) -> str:
-    return digest(*sorted(tool.call.name for tool in request.tools.blocks))
-
-
-def wanted(request: Request, settings: Settings, can_serve: bool, use: ToolUse, now: float) -> Switches:
-    """Those that the settings give a conversation which starts with this request."""
-    merger = merger_of(request.wire)
-    can_hide = can_serve and merger is not None and merger.can_merge(request) and bool(request.tools.blocks)
-    has_tool = request.offers_unfold or settings.assume_unfold
-    serves = can_hide and settings.serve_unfold and not has_tool and settings.mode != "lossless"
-    defers = can_hide and settings.defer_tools and _is_worth_deferring(request)
-    return Switches(
-        key="",
-        served_tool=_free_name(request) if serves else "",
-        defers_tools=defers,
-        loaded_tools=_most_used(request, use) if defers else (),
-        folds_media=settings.fold_media,
-        refers_in_messages=settings.full,
-        max_image=settings.max_image,
-        time=now,
-    )
-
-
-def key_at(items: Sequence[Item], end: int) -> str:
-    """The last call is part of it, since "Done" and "Go on" recur in many conversations."""
-    earlier_blocks = (block for index in reversed(range(end)) for block in items[index].blocks)
-    last_call = next((block.call.digest for block in earlier_blocks if block.kind == "call"), "")
-    return digest("switches", last_call, *(item.digest_without_thinking for item in items[max(0, end - 2) : end]))
+def to_store(request: Request, chosen: Switches, lookup: Lookup) -> list[Switches]:
+    """A first request's switches are also stored where its next request finds them if it has other tools."""
+    if not chosen.key:
+        return []
+    if not _is_opening(request.items) or _of_namesake(request, lookup):
+        return [chosen]
+    return [chosen, structs.replace(chosen, key=_key_at(request.items, len(request.items)))]
 
 
 def under_signatures(switches: Switches, signatures: Sequence[str]) -> list[Switches]:
     return [structs.replace(switches, key=_signature_key(signature)) for signature in set(signatures)]
 
 
-def inherited(request: Request, lookup: Lookup) -> Switches | None:
+def _inherited(request: Request, lookup: Lookup) -> Switches | None:
     """Those of the latest request that this one continues or repeats."""
     items = request.items
-    keys = [_own_key(request, end) for end in (*last_reply_starts(items), len(items))]
+    starts = _last_reply_starts(items)
+    keys = [_own_key(request, end) for end in (*starts, len(items))]
     # The client may have changed its tools since its first request, unless it holds thinking that is signed over them.
-    if not (seals.binds(request) and any(block.signature for item in items for block in item.blocks)):
-        keys += [key_at(items, end) for end in last_reply_starts(items)]
-    if opens_with_compaction(request):
-        keys += [_signature_key(block.signature) for item in items for block in item.blocks if block.signature]
-    lookup.fetch(keys)
-    found = next(filter(None, (lookup.get(key, Switches) for key in keys)), None)
-    while found and (later := lookup.get(_next_key(found), Switches)):
-        found = later
-    return found
+    if not (seals.binds(request) and _last_signature(items)):
+        keys += [_key_at(items, end) for end in starts]
+    if _opens_with_compaction(request):
+        keys += [_signature_key(block.signature) for block in detours.blocks_in(items) if block.signature]
+    found = lookup.first(keys, Switches)
+    return _last_in_chain(found, lookup) if found else None
 
 
-def is_opening(items: Sequence[Item]) -> bool:
-    return all(item.role != "assistant" for item in items)
-
-
-def of_namesake(request: Request, lookup: Lookup) -> Switches | None:
+def _of_namesake(request: Request, lookup: Lookup) -> Switches | None:
     """For a first request: those of the first conversation that opened in the same words, with any tools."""
-    return lookup.get(key_at(request.items, len(request.items)), Switches) if is_opening(request.items) else None
+    return lookup.get(_key_at(request.items, len(request.items)), Switches)
 
 
-def for_any_tools(request: Request, chosen: Switches, lookup: Lookup) -> list[Switches]:
-    """A first request's switches, where its next request finds them if it has other tools."""
-    if request.traits.follows or not is_opening(request.items) or of_namesake(request, lookup):
-        return []
-    return [structs.replace(chosen, key=key_at(request.items, len(request.items)))]
-
-
-def opens_with_compaction(request: Request) -> bool:
-    return any(block.kind == "compaction" for item in request.items[:1] for block in item.blocks)
-
-
-def for_later_request(request: Request, inherited: Switches, lookup: Lookup) -> Switches:
-    """Two conversations with other switches can end in the same items. The later one is then stored after the first."""
-    key = key_at(request.items, len(request.items))
-    while (stored := lookup.get(key, Switches)) and lookup.get(_next_key(stored), Switches):
-        key = _next_key(stored)
-    if stored and stored != structs.replace(inherited, key=key):
-        key = _next_key(stored)
-    return structs.replace(inherited, key=key)
-
-
-def for_opening(request: Request, chosen: Switches, earlier: Switches | None) -> Switches:
+def _for_opening(request: Request, todays: Switches, earlier: Switches | None) -> Switches:
     """A first request takes today's settings, although another conversation may have opened in the same words."""
     if earlier is None:
-        return structs.replace(chosen, key=_own_key(request, len(request.items)))
-    has_same_settings = _settings_of(earlier) == _settings_of(chosen)
-    is_outdated = earlier.loaded_tools != chosen.loaded_tools and chosen.time - earlier.time > _SETTLED_FOR
+        return structs.replace(todays, key=_own_key(request, len(request.items)))
+    has_same_settings = _settings_of(earlier) == _settings_of(todays)
+    is_outdated = earlier.loaded_tools != todays.loaded_tools and todays.time - earlier.time > _SETTLED_FOR
     if has_same_settings and not is_outdated:
         return earlier
-    return structs.replace(chosen, key=_next_key(earlier))
+    return structs.replace(todays, key=_next_key(earlier))
 
 
-def _own_key(request: Request, end: int) -> str:
-    """Where the request that had only the items before `end` stored its switches."""
-    key = key_at(request.items, end)
-    return digest(key, agent_of(request)) if is_opening(request.items[:end]) else key
+def _for_later_request(request: Request, inherited: Switches, lookup: Lookup) -> Switches:
+    """Two conversations with other switches can end in the same items. The later one is then stored after the first."""
+    key = _key_at(request.items, len(request.items))
+    stored = lookup.get(key, Switches)
+    if stored is None:
+        return structs.replace(inherited, key=key)
+    latest = _last_in_chain(stored, lookup)
+    if latest == structs.replace(inherited, key=latest.key):
+        return latest
+    return structs.replace(inherited, key=_next_key(latest))
+
+
+def _last_in_chain(switches: Switches, lookup: Lookup) -> Switches:
+    while later := lookup.get(_next_key(switches), Switches):
+        switches = later
+    return switches
 
 
 def _settings_of(switches: Switches) -> Switches:
     return structs.replace(switches, key="", loaded_tools=(), time=0)
+
+
+def _own_key(request: Request, end: int) -> str:
+    """Where the request that had only the items before `end` stored its switches."""
+    key = _key_at(request.items, end)
+    return digest(key, wanted.agent_of(request)) if _is_opening(request.items[:end]) else key
+
+
+def _key_at(items: Sequence[Item], end: int) -> str:
+    """The last call is part of it, since "Done" and "Go on" recur in many conversations."""
+    earlier_blocks = (block for index in reversed(range(end)) for block in items[index].blocks)
+    last_call = next((block.call.digest for block in earlier_blocks if block.kind == "call"), "")
+    last_items = items[max(0, end - 2) : end]
+    return digest("switches", last_call, *(item.digest_without_thinking for item in last_items))
 
 
 def _signature_key(signature: str) -> str:
@@ -146,7 +207,17 @@ def _next_key(switches: Switches) -> str:
     return digest("next", switches.key)
 
 
-def last_reply_starts(items: Sequence[Item]) -> list[int]:
+def _name_in_memory(items: Sequence[Item]) -> int:
+    """Of a whole history, so that it names no other conversation that only ends alike."""
+    return hash((_last_signature(items[-2:]), *[item.digest_without_thinking for item in items]))
+
+
+def _last_signature(items: Sequence[Item]) -> str:
+    signatures = (block.signature for item in reversed(items) for block in reversed(item.blocks))
+    return next(filter(None, signatures), "")
+
+
+def _last_reply_starts(items: Sequence[Item]) -> list[int]:
     """The latest first."""
     starts: list[int] = []
     for index in reversed(range(1, len(items))):
@@ -157,28 +228,9 @@ def last_reply_starts(items: Sequence[Item]) -> list[int]:
     return starts
 
 
-def _free_name(request: Request) -> str:
-    is_taken = any(tool.call.name == unfold_tool.NAME for tool in request.tools.blocks)
-    return f"infold_{unfold_tool.NAME}" if is_taken else unfold_tool.NAME
+def _is_opening(items: Sequence[Item]) -> bool:
+    return all(item.role != "assistant" for item in items)
 
 
-def _is_worth_deferring(request: Request) -> bool:
-    if request.tools.tokens < _WORTH_DEFERRING or not models.of(request.model).searches_tools:
-        return False
-    return deferral.is_possible(request)
-
-
-def _most_used(request: Request, use: ToolUse) -> tuple[str, ...]:
-    """With those that the client has called already, forces or gives a breakpoint, and its own unfold tool."""
-    sizes = {tool.call.name: tool.tokens for tool in request.tools.blocks}
-    called = [block.call.name for item in request.items for block in item.blocks if block.kind == "call"]
-    own_unfold = [name for toolset in request.toolsets for name in toolset.loaded]
-    marked = [tool.call.name for tool in request.tools.blocks if tool.ttl]
-    needed = [*own_unfold, *called, *marked, deferral.forced_tool(request)]
-    loaded = dict.fromkeys(name for name in needed if name in sizes)
-    room = _MOST_LOADED
-    for name in use.by_agent.get(agent_of(request), ()):
-        room -= sizes.get(name, 0)
-        if room >= 0 and name in sizes:
-            loaded[name] = None
-    return tuple(sorted(loaded))
+def _opens_with_compaction(request: Request) -> bool:
+    return any(block.kind == "compaction" for block in detours.blocks_in(request.items[:1]))
