@@ -1,12 +1,13 @@
 """`--serve-unfold` and `--defer-tools`, through the official SDKs with only their base URL changed."""
 
 import json
+from dataclasses import replace
 from functools import partial
 
 import anthropic
 import pytest
 from support import sdks, signing
-from support.dialects import MESSAGES
+from support.dialects import CHAT, GEMINI, MESSAGES
 from support.loopback import proxying
 from support.samples import omits, rows
 from support.speaking import Model, Reply, extends, results_of, unfolding
@@ -14,6 +15,8 @@ from support.speaking import Model, Reply, extends, results_of, unfolding
 import infold
 from infold import markers
 from infold.runtime.serving import MOST_ROUNDS
+from infold.wire.attachments import HOLDERS
+from infold.wire.formats import WIRES
 
 QUERY, DONE = Reply(calls=[("query", {})]), Reply("Done.")
 MANY_TOOLS = {"tools": ["query", *(f"tool_{n}" for n in range(60))], "description": "Does one thing well. " * 40}
@@ -172,6 +175,78 @@ async def test_the_tool_runners_thread_goes_on_from_the_last_round(provider):
         await runner.until_done()
     assert [request.traits.follows for request in model.requests] == ["", "msg_1", "msg_1", "msg_3"]
     assert omits(results_of(model.requests[1])[0]) and "tools" not in model.requests[1].fields
+
+
+SKILLS = {"skills": [{"type": "anthropic", "skill_id": "xlsx"}]}
+
+
+@streamed_or_not
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [({}, "box_1"), ({"container": SKILLS}, SKILLS | {"id": "box_1"})],
+    ids=["none asked for", "with skills"],
+)
+async def test_the_container_in_which_code_ran_serves_the_later_rounds_and_the_client(
+    provider, stream, asked, expected
+):
+    def running_code(request):
+        return replace(unfolding()(request), container="box_1")
+
+    Model(provider, running_code, unfolding(), DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        response = await rig.post(MESSAGES.path, MESSAGES.request(rows(), unfold=False, stream=stream, **asked))
+    assert [received.json.get("container") for received in provider.received[1:]] == [expected, expected]
+    assert b'"container":{"id":"box_1"' in response.data
+
+
+IMAGE = "iVBORw0KGgoAAAANSUhEUgAAA+gAAAMg"
+IMAGE_URL = f"data:image/png;base64,{IMAGE}"
+IMAGE_PARTS = {
+    CHAT: {"type": "image_url", "image_url": {"url": IMAGE_URL}},
+    GEMINI: {"inlineData": {"mimeType": "image/png", "data": IMAGE}},
+}
+
+
+def long_after_an_image(dialect):
+    body = dialect.request(*(f"Step {n}. " + f"Nothing {n} to report. " * 400 for n in range(12)), unfold=False)
+    if dialect is CHAT:
+        body["messages"][1]["content"] = [IMAGE_PARTS[CHAT], {"type": "text", "text": "Build this."}]
+    else:
+        body["contents"][0]["parts"].insert(0, IMAGE_PARTS[GEMINI])
+    return body
+
+
+@pytest.mark.parametrize("dialect", [CHAT, GEMINI], ids=lambda dialect: dialect.name)
+async def test_an_image_that_a_checkpoint_dropped_is_shown_again_where_a_result_cannot_hold_it(provider, dialect):
+    fetch = ("unfold", {"id": markers.id_of(IMAGE_URL)})
+    model, body = Model(provider, Reply(calls=[fetch]), DONE, DONE), long_after_an_image(dialect)
+    async with proxying(provider, full=True, context_budget=8000) as rig:
+        await rig.post(dialect.path, body)
+        if dialect is CHAT:
+            body["messages"] += [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Thanks."}]
+        else:
+            body["contents"] += [
+                {"role": "model", "parts": [{"text": "Done."}]},
+                WIRES["gemini"].user_message("Thanks."),
+            ]
+        await rig.post(dialect.path, body)
+        ledger = await rig.rows()
+    first, second, third = model.requests
+    assert IMAGE.encode() not in first.body and markers.id_of(IMAGE_URL) in markers.ids_in(first.body.decode())
+    assert json.loads(second.items[-1].raw) in ({"role": "user", name: [IMAGE_PARTS[dialect]]} for name in HOLDERS)
+    assert "in the next message" in results_of(second)[-1] and extends(third, second)
+    assert [row.purpose for row in ledger] == ["request", "fetch", "request"]
+
+
+async def test_an_image_unfolded_beside_a_clients_call_does_not_part_that_call_from_its_result(provider):
+    calls = [("unfold", {"id": markers.id_of(IMAGE_URL)}), ("Bash", {})]
+    model, body = Model(provider, Reply(calls=calls), DONE), long_after_an_image(CHAT)
+    async with proxying(provider, full=True, context_budget=8000) as rig:
+        message = json.loads((await rig.post(CHAT.path, body)).data)["choices"][0]["message"]
+        body["messages"] += [message, {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "ok"}]
+        await rig.post(CHAT.path, body)
+    assert [item.role for item in model.requests[-1].items[-3:]] == ["assistant", "tool", "tool"]
+    assert "with no other tool call beside it" in results_of(model.requests[-1])[-2]
 
 
 async def test_a_conversation_that_began_without_the_switch_stays_without_it(provider):

@@ -22,6 +22,7 @@ class Reply:
     status: int = 200
     thinks: bool = True  # If not, Messages has no thinking, and Responses has reasoning with no content.
     gives_ids: bool = False  # To Gemini's calls.
+    container: str = ""  # The id of the one in which Anthropic has run code.
 
 
 class Model:
@@ -110,13 +111,14 @@ def _messages(reply, n):
     stop = "tool_use" if reply.calls else "end_turn"
     whole = MESSAGES.reply(read=1000 * n) | {"id": f"msg_{n}", "content": blocks, "stop_reason": stop}
     events = [{"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}]
+    container = {"container": {"id": reply.container, "expires_at": "2099-01-01T00:00:00Z"}} if reply.container else {}
     for index, block in enumerate(blocks):
         start, deltas = _message_deltas(block)
         events.append({"type": "content_block_start", "index": index, "content_block": block | start})
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
-    ending = {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 7}}
-    return whole, [*events, ending, {"type": "message_stop"}]
+    ending = {"type": "message_delta", "delta": {"stop_reason": stop, **container}, "usage": {"output_tokens": 7}}
+    return whole | container, [*events, ending, {"type": "message_stop"}]
 
 
 def _message_deltas(block):

@@ -10,21 +10,28 @@ Text streams as it comes. A response that is not streamed, or that must follow a
 since text from before an unfold would spoil it.
 """
 
+from contextlib import suppress
+
+from msgspec import structs
+
 from infold import markers
 from infold.engine import Engine
 from infold.engine.events import Exchange
 from infold.engine.expansion import detours
 from infold.runtime import unfolding
 from infold.store.records import Detour
-from infold.wire import jsontext
-from infold.wire.base import Json, objects, string, table
+from infold.wire import attachments, jsontext
+from infold.wire.base import Json, string, table
 from infold.wire.merging import Hidden, Merger, merger_of
 from infold.wire.merging.output import Output
 from infold.wire.model import Block, Call
 
-MOST_ROUNDS = 6  # Of unfolds in a row. The model is then told to go on, and after one more it cannot call tools.
+MOST_ROUNDS = 6  # Of unfolds in a row. The model is then told to go on.
+_LAST_ROUND = MOST_ROUNDS + 2  # In which it cannot call tools.
 
 _ENOUGH = f"nothing: that is {MOST_ROUNDS} unfolds in a row. Go on with what you have"
+_IMAGE_FOLLOWS = "an image, which is in the next message"
+_ASK_ALONE = "nothing: it is an image. To see it, unfold it again with no other tool call beside it"
 
 
 def watch(engine: Engine, exchange: Exchange) -> "Serving | None":
@@ -33,38 +40,44 @@ def watch(engine: Engine, exchange: Exchange) -> "Serving | None":
 
 
 class Serving:
+    """A watcher, as `runtime/watching.py` describes it."""
+
     def __init__(self, engine: Engine, exchange: Exchange, kind: type[Merger], hidden: Hidden) -> None:
-        self._engine, self._exchange, self._wire = engine, exchange, exchange.request.wire
+        self._engine = engine
+        self._exchange = exchange
+        self._wire = exchange.request.wire
         self._merger = kind(hidden)
         self._output = Output(self._merger)
-        # The model has no reason to unfold unless it sees a marker, so such a stream need not wait.
+        # The model has no reason to unfold unless it sees a marker, so a stream with none need not wait.
         self._holds_rounds = kind.is_structured(exchange.request.fields) and b"[infold " in exchange.body
-        self._rounds = 0
+        self._rounds = 0  # Those that ended in unfolds.
         self._begun = exchange.expansion.begun
         # The reply so far, with the results of its unfolds, and what the client has got of it.
-        self._so_far: list[Json] = list(map(jsontext.loads, self._begun.entries))
+        self._so_far: list[Json] = [jsontext.loads(entry) for entry in self._begun.entries]
         self._seen: list[Block] = list(self._begun.seen)
         self._first_id = ""
         self._last_signature = ""
 
     def feed(self, piece: bytes) -> bytes:
         self._output.feed(piece)
-        self._keep_unfinished()
+        if self._is_detour:
+            self._keep_unfinished()
         return b"" if self._holds_rounds else self._output.release()
 
     def next_call(self) -> Exchange | None:
-        merger = self._merger
         self._output.end_round()
-        entries = merger.fit_to_send(merger.entries(), self._exchange.request)
-        blocks = [block for entry in entries for block in self._wire.item(entry).blocks]
+        entries = self._merger.fit_to_send(self._merger.entries(), self._exchange.request)
+        blocks = self._blocks_in(entries)
         calls = [block.call for block in blocks if block.kind == "call"]
-        self._engine.note_calls(self._exchange, [call for call in calls if not self._is_ours(call)])
-        if not merger.is_complete:
+        clients_calls = [call for call in calls if not self._is_ours(call)]
+        self._engine.note_calls(self._exchange, clients_calls)
+        if not self._merger.is_complete:
             return None
-        results = [(place, self._result(call)) for place, call in enumerate(calls) if self._is_ours(call)]
-        seen = [block for block in blocks if not (block.kind == "call" and self._is_ours(block.call))]
-        if results and len(results) == len(calls) and self._rounds <= MOST_ROUNDS + 1:
-            return self._go_on([*entries, *merger.result_entries([result for _, result in results])], seen)
+
+        seen = [block for block in blocks if block.kind != "call" or not self._is_ours(block.call)]
+        if calls and not clients_calls and self._rounds < _LAST_ROUND:
+            return self._go_on([*entries, *self._answering_entries(calls)], seen)
+        results = [(place, self._result_beside(call)) for place, call in enumerate(calls) if self._is_ours(call)]
         self._keep(entries, [*self._seen, *seen], results)
         return None
 
@@ -72,7 +85,9 @@ class Serving:
         return self._output.finish()
 
     def fail(self, status: int, body: bytes) -> bytes:
-        error = _json_object(body)
+        error: Json = {}
+        with suppress(ValueError):
+            error = table(jsontext.loads(body))
         if not isinstance(error.get("error"), dict):
             error = self._wire.error(status, f"the provider answered {status} after an unfold")
         return self._output.fail(error)
@@ -82,79 +97,102 @@ class Serving:
         return self._begun.has_detour or self._rounds > 0 or self._merger.has_hidden
 
     def _is_ours(self, call: Call) -> bool:
-        return bool(call.name) and call.name == self._merger.hidden.tool
+        return self._merger.hidden.is_tool(call.name)
+
+    def _blocks_in(self, entries: list[Json]) -> list[Block]:
+        return detours.blocks_in([self._wire.item(entry) for entry in entries])
+
+    def _answering_entries(self, calls: list[Call]) -> list[Json]:
+        """What follows a reply that has only unfolds: their results, and any images that those cannot hold."""
+        results, images = [], []
+        for call in calls:
+            if image := self._image_apart(call):
+                results.append(self._notice(call, _IMAGE_FOLLOWS, is_error=False))
+                images.append(image)
+            else:
+                results.append(self._result(call))
+        entries = self._merger.result_entries(results)
+        if images:
+            entries.append(attachments.message_with(self._wire, images))
+        return entries
+
+    def _result_beside(self, call: Call) -> Json:
+        """It will stand among the client's own results, where there is no place for a message with an image."""
+        if self._image_apart(call):
+            return self._notice(call, _ASK_ALONE, is_error=False)
+        return self._result(call)
 
     def _result(self, call: Call) -> Json:
-        if self._rounds < MOST_ROUNDS:
-            return unfolding.result_of(self._engine, self._wire, call)
+        if self._rounds >= MOST_ROUNDS:
+            return self._notice(call, _ENOUGH, is_error=True)
+        return unfolding.result_of(self._engine, self._wire, call)
+
+    def _image_apart(self, call: Call) -> attachments.Image | None:
+        """The image that a call asks for, on an API whose results cannot hold one."""
+        if self._rounds >= MOST_ROUNDS or attachments.can_be_returned(self._wire):
+            return None
+        picture = unfolding.image(self._engine, call.arguments)
+        return picture[1] if picture else None
+
+    def _notice(self, call: Call, what: str, is_error: bool) -> Json:
         id = markers.id_from(str(call.arguments.get("id"))) or "?"
-        return self._wire.reply(call, markers.unfolded(id, _ENOUGH), True)
+        return self._wire.reply(call, markers.unfolded(id, what), is_error)
 
     def _go_on(self, entries: list[Json], seen: list[Block]) -> Exchange:
         self._rounds += 1
         self._so_far += entries
-        merger = self._merger
-        if self._holds_rounds or not self._output.is_stream:
-            self._merger = type(merger)(merger.hidden, [*merger.earlier_usage, merger.usage])
-            self._output = Output(self._merger)
-        else:
-            self._first_id = self._first_id or merger.id
+        request = self._exchange.request
+        more_edits = self._merger.carried_over(request)
+        if self._rounds == _LAST_ROUND:
+            more_edits.append(self._merger.forbid_calls(request))
+
+        if self._output.is_stream and not self._holds_rounds:
+            self._first_id = self._first_id or self._merger.id
             self._seen += seen
             self._output.next_round()
-        request = self._exchange.request
-        more_edits = [merger.forbid_calls(request)] if self._rounds > MOST_ROUNDS + 1 else []
-        self._exchange = self._engine.follow_up(self._exchange, list(map(jsontext.dumps, entries)), more_edits)
+        else:  # The client has had nothing of this round, and never will.
+            self._merger = self._merger.started_over()
+            self._output = Output(self._merger)
+        written = [jsontext.dumps(entry) for entry in entries]
+        self._exchange = self._engine.follow_up(self._exchange, written, more_edits)
         return self._exchange
 
     def _keep(self, entries: list[Json], seen: list[Block], results: list[tuple[int, Json]]) -> None:
         """Pins the reply as it really was, before the client has the end of its own version."""
-        expansion, merger = self._exchange.expansion, self._merger
-        is_held_by_provider = self._wire.holds_history or self._exchange.request.traits.in_thread
-        response_ids = [self._first_id, merger.id] if is_held_by_provider else []
+        response_ids = []
+        if self._wire.holds_history or self._exchange.request.traits.in_thread:
+            response_ids = [id for id in (self._first_id, self._merger.id) if id]
         if self._is_detour:
-            whole = [*self._so_far, *entries]
-            real = tuple(map(jsontext.dumps, whole))
-            is_signed = any(block.signature for entry in whole for block in self._wire.item(entry).blocks)
+            real = [*self._so_far, *entries]
+            is_signed = bool(detours.last_signature(self._blocks_in(real)))
             item_id = self._last_item_id(entries)
             keys = detours.keys_to_store(self._wire, self._begun, seen, is_signed, item_id, response_ids)
         else:  # The next request still has to find its switches, if it leaves the history to the provider.
-            real = ()
-            keys = [detours.response_key(id) for id in response_ids if id]
-        self._engine.keep(
-            Detour(
-                key=key,
-                entries=real,
-                results=tuple((place, jsontext.dumps(result)) for place, result in results),
-                showed_signature=bool(detours.last_signature(seen)),
-                response=merger.id,
-                switches=expansion.switches,
-            )
-            for key in keys
+            real = []
+            keys = [detours.response_key(id) for id in response_ids]
+        detour = Detour(
+            key="",
+            entries=tuple(jsontext.dumps(entry) for entry in real),
+            results=tuple((place, jsontext.dumps(result)) for place, result in results),
+            showed_signature=bool(detours.last_signature(seen)),
+            response=self._merger.id,
+            switches=self._exchange.expansion.switches,
         )
+        self._engine.keep(structs.replace(detour, key=key) for key in keys)
 
     def _last_item_id(self, entries: list[Json]) -> str:
         """Of the last item that the client sees."""
         if not self._wire.holds_history:
             return ""
-        shown = [entry for entry in entries if entry.get("name") != self._merger.hidden.tool]
+        shown = [entry for entry in entries if not self._merger.hidden.is_tool(entry.get("name"))]
         return string(shown[-1].get("id")) if shown else ""
 
     def _keep_unfinished(self) -> None:
         """A client that hangs up may keep thinking that is signed over calls which it never saw."""
-        if self._wire.provider != "anthropic" or not self._is_detour:
+        signed = self._merger.signed_so_far()
+        if signed is None or signed.signature == self._last_signature:
             return
-        for entry in self._merger.entries():
-            blocks = [block for _, block in objects(entry.get("content"))]
-            signed = [at for at, block in enumerate(blocks) if block.get("signature")]
-            if signed and blocks[signed[-1]]["signature"] != self._last_signature:
-                self._last_signature = blocks[signed[-1]]["signature"]
-                so_far = [*self._so_far, entry | {"content": blocks[: signed[-1] + 1]}]
-                key = detours.unfinished_key(self._last_signature)
-                self._engine.keep_later(Detour(key=key, entries=tuple(map(jsontext.dumps, so_far)), is_unfinished=True))
-
-
-def _json_object(body: bytes) -> Json:
-    try:
-        return table(jsontext.loads(body))
-    except ValueError:
-        return {}
+        self._last_signature = signed.signature
+        entries = tuple(jsontext.dumps(entry) for entry in [*self._so_far, signed.entry])
+        key = detours.unfinished_key(signed.signature)
+        self._engine.keep_later(Detour(key=key, entries=entries, is_unfinished=True))

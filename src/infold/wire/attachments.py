@@ -78,6 +78,14 @@ def reply(wire: Wire, call: Call, text: str, image: Image) -> Json | None:
     return None
 
 
+def message_with(wire: Wire, images: list[Image]) -> Json:
+    """A user's message that shows images, for the two APIs whose results cannot."""
+    if wire.name == "gemini":
+        parts = [{"inlineData": {"mimeType": image.media_type, "data": image.base64}} for image in images]
+        return {"role": "user", "parts": parts}
+    return {"role": "user", "content": [{"type": "image_url", "image_url": {"url": image.url}} for image in images]}
+
+
 def media_parts(part: Json, path: Path = (), depth: int = _DEPTH) -> Iterator[tuple[Path, Json]]:
     """The images, documents and audio in an entry of the history, each with its path."""
     if _is_media(part):

@@ -30,7 +30,7 @@ def keys_to_store(
     hides_all_thinking = is_signed and not signature
     place = digest(begun.story, begun.head) if hides_all_thinking else begun.story
     keys = [_said_key(place, seen)]
-    keys += [response_key(id) for id in response_ids if id]
+    keys += map(response_key, response_ids)
     if signature:  # A reply that was resumed may have no later signature than its first part had.
         keys += [_said_key(signature, seen), _signature_key(signature)]
     if wire.provider == "gemini":  # Its calls need no ids, so a client may leave them out.

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 from infold.wire import jsontext
-from infold.wire.base import Json, number
+from infold.wire.base import Json, number, objects
 from infold.wire.edits import Add, Edit, Replace
 from infold.wire.jsontext import Path
 from infold.wire.request import Request
@@ -18,6 +18,16 @@ class Hidden:
 
     tool: str = ""  # The name under which infold serves unfold.
     searches: bool = False
+
+    def is_tool(self, name: Any) -> bool:
+        return bool(self.tool) and name == self.tool
+
+
+class Signed(NamedTuple):
+    """A reply that is still coming, up to its latest signed thinking."""
+
+    signature: str
+    entry: Json
 
 
 class Merger(ABC):
@@ -41,11 +51,21 @@ class Merger(ABC):
         self.has_hidden = False
 
     def next_round(self) -> list[Json]:
+        """Goes on after a round that the client has seen."""
         leftovers = self._leftovers()
         self.earlier_usage.append(self.usage)
         self.is_first_round = False
         self._begin_round()
         return leftovers
+
+    def started_over(self) -> Self:
+        """A merger to go on with after a round that the client does not get. Only its usage still counts."""
+        return type(self)(self.hidden, [*self.earlier_usage, self.usage])
+
+    @property
+    def is_edited(self) -> bool:
+        """False while the client can have the provider's response as it is."""
+        return self.has_hidden or bool(self.earlier_usage)
 
     @abstractmethod
     def take(self, event: Json) -> list[Json]:
@@ -85,6 +105,14 @@ class Merger(ABC):
     def result_entries(cls, results: list[Json]) -> list[Json]:
         return [{"role": "user", cls.results_field: results}] if cls.results_field else results
 
+    def carried_over(self, request: Request) -> list[Edit]:
+        """The edits with which a request keeps what this round has set up at the provider."""
+        return []
+
+    def signed_so_far(self) -> Signed | None:
+        """None unless this round has thinking that is signed over the history."""
+        return None
+
     def error_event(self, error: Json) -> Json:
         """`error` is an error body in this API's shape."""
         return error
@@ -97,19 +125,33 @@ class Merger(ABC):
         """Clients take the input for the context's size, so that is the last round's. `iterations` lists them all."""
         if not self.earlier_usage or not self.usage:
             return self.usage
-        rounds = [*self.earlier_usage, self.usage]
         total = dict(self.usage)
         earlier_output = 0
         for name in self.output_counts:
-            if more := sum(number(usage.get(name)) for usage in self.earlier_usage):
+            more = sum_of(name, self.earlier_usage)
+            if more:
                 total[name] = number(total.get(name)) + more
                 earlier_output += more
         for name in total.keys() & {"total_tokens", "totalTokenCount"}:
             total[name] = number(total[name]) + earlier_output
-        return total | self._itemised(rounds)
+        return total | self._itemised()
 
-    def _itemised(self, rounds: list[Json]) -> Json:
+    def _itemised(self) -> Json:
+        rounds = [*self.earlier_usage, self.usage]
         return {"iterations": [each for usage in rounds for each in _iterations(usage)]}
+
+
+def sum_of(name: str, usages: Sequence[Json]) -> int:
+    return sum(number(usage.get(name)) for usage in usages)
+
+
+def first_of(listed: Any) -> Json:
+    """The first choice or candidate, which is the only one."""
+    return next((each for _, each in objects(listed)), {})
+
+
+def without(holder: Json, *names: str) -> Json:
+    return {name: value for name, value in holder.items() if name not in names}
 
 
 def setting(request: Request, name: str, value: Any) -> Edit:
@@ -121,4 +163,6 @@ def setting(request: Request, name: str, value: Any) -> Edit:
 
 def _iterations(usage: Json) -> list[Any]:
     listed = usage.get("iterations")
-    return listed if isinstance(listed, list) and listed else [{**usage, "type": "message"}]
+    if isinstance(listed, list) and listed:
+        return listed
+    return [usage | {"type": "message"}]

@@ -5,7 +5,7 @@ from typing import Any
 
 from infold.wire.base import Json, number, objects, string, table
 from infold.wire.edits import Edit
-from infold.wire.merging.base import Merger, setting
+from infold.wire.merging.base import Merger, first_of, setting, without
 from infold.wire.request import Request
 
 
@@ -29,7 +29,7 @@ class ChatMerger(Merger):
         self.id = self.id or string(event.get("id"))
         self._shown_id = self._shown_id or self.id
         self.usage = table(event.get("usage")) or self.usage
-        choice = next((choice for _, choice in objects(event.get("choices"))), {})
+        choice = first_of(event.get("choices"))
         delta = table(choice.get("delta"))
         shown = self._shown(delta)
         if shown != delta:
@@ -40,28 +40,29 @@ class ChatMerger(Merger):
         if self.is_complete:
             self._held.append(event)
             return []
-        return [event] if shown or (not delta and self.is_first_round) else []
+        is_preamble = not delta and self.is_first_round  # Such as the verdict of a content filter.
+        return [event] if shown or is_preamble else []
 
     def closing(self) -> list[Json]:
-        if not self.has_hidden and not self.earlier_usage:
+        if not self.is_edited:
             return self._held
         return [self._ended(event) for event in self._held]
 
     def take_whole(self, response: Json) -> Json:
         self.id, self.usage = string(response.get("id")), table(response.get("usage"))
-        choice = next((choice for _, choice in objects(response.get("choices"))), {})
+        choice = first_of(response.get("choices"))
         message = table(choice.get("message"))
         self._calls = dict(objects(message.get("tool_calls")))
-        self._message = {name: value for name, value in message.items() if name != "tool_calls"}
+        self._message = without(message, "tool_calls")
         self.is_complete = True
         shown = [call for call in self._calls.values() if not self._is_hidden(call)]
         self.has_hidden = len(shown) < len(self._calls)
-        shown_message = self._message | ({"tool_calls": shown} if shown else {})
+        shown_message = _with_calls(self._message, shown)
         return self._ended(response | {"choices": [choice | {"message": shown_message}]})
 
     def entries(self) -> list[Json]:
         message = {name: value for name, value in self._message.items() if value or name == "content"}
-        return [message | ({"tool_calls": list(self._calls.values())} if self._calls else {})]
+        return [_with_calls(message, list(self._calls.values()))]
 
     @classmethod
     def is_structured(cls, fields: Mapping[str, Any]) -> bool:
@@ -77,22 +78,22 @@ class ChatMerger(Merger):
 
     def _shown(self, delta: Json) -> Json:
         """Gathers a delta into the message, and returns the client's part of it."""
-        shown = {name: value for name, value in delta.items() if name != "tool_calls"}
-        if self._has_spoken and string(delta.get("content")) and not self._message["content"]:
+        shown = without(delta, "tool_calls")
+        starts_text = string(delta.get("content")) and not self._message["content"]
+        if starts_text and self._has_spoken:
             shown["content"] = "\n\n" + delta["content"]
         if not self.is_first_round:
             shown.pop("role", None)
-        _gather(self._message, {name: value for name, value in delta.items() if name not in ("role", "tool_calls")})
-        calls = [each for _, piece in objects(delta.get("tool_calls")) if (each := self._shown_call(piece))]
-        if calls:
-            shown["tool_calls"] = calls
-        return shown
+        _gather(self._message, without(delta, "role", "tool_calls"))
+        calls = [self._shown_call(piece) for _, piece in objects(delta.get("tool_calls"))]
+        return _with_calls(shown, [call for call in calls if call])
 
     def _shown_call(self, piece: Json) -> Json | None:
+        """Gathers a piece of a call, and returns it as the client gets it. None if the call is hidden."""
         index = self._call_of(piece)
         is_new = index not in self._calls
         call = self._calls.setdefault(index, {"type": "function"})
-        _gather(call, {name: value for name, value in piece.items() if name not in ("index", "type", "id")})
+        _gather(call, without(piece, "index", "type", "id"))
         call |= {name: piece[name] for name in ("type", "id") if piece.get(name)}
         if is_new and self._is_hidden(call):
             self.has_hidden = True
@@ -110,27 +111,29 @@ class ChatMerger(Merger):
         return self._by_index[index]
 
     def _is_hidden(self, call: Json) -> bool:
-        return table(call.get("function")).get("name") == self.hidden.tool
+        return self.hidden.is_tool(table(call.get("function")).get("name"))
 
     def _leftovers(self) -> list[Json]:
         self._has_spoken |= bool(self._message["content"])
-        return [
-            event | {"choices": [choice | {"finish_reason": None}], "usage": None}
-            for event in self._held
-            for _, choice in objects(event.get("choices"))
-            if table(choice.get("delta")).get("content")
-        ]
+        leftovers = []
+        for event in self._held:
+            choice = first_of(event.get("choices"))
+            if table(choice.get("delta")).get("content"):
+                leftovers.append(event | {"choices": [choice | {"finish_reason": None}], "usage": None})
+        return leftovers
 
     def _ended(self, event: Json) -> Json:
         """The client must not be told of a call that it does not get."""
-        choices = [choice for _, choice in objects(event.get("choices"))]
-        if (
-            choices
-            and choices[0].get("finish_reason") == "tool_calls"
-            and all(map(self._is_hidden, self._calls.values()))
-        ):
-            event = event | {"choices": [choices[0] | {"finish_reason": "stop"}]}
-        return event | {"usage": self._total_usage()} if event.get("usage") else event
+        choice = first_of(event.get("choices"))
+        if choice.get("finish_reason") == "tool_calls" and all(map(self._is_hidden, self._calls.values())):
+            event = event | {"choices": [choice | {"finish_reason": "stop"}]}
+        if event.get("usage"):
+            event = event | {"usage": self._total_usage()}
+        return event
+
+
+def _with_calls(message: Json, calls: list[Json]) -> Json:
+    return message | {"tool_calls": calls} if calls else message
 
 
 def _gather(whole: Json, piece: Json) -> None:

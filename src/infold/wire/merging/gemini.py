@@ -6,7 +6,7 @@ from typing import Any
 from infold.wire.base import Json, number, objects, string, table
 from infold.wire.edits import Edit
 from infold.wire.gemini import field
-from infold.wire.merging.base import Merger, setting
+from infold.wire.merging.base import Merger, first_of, setting, sum_of
 from infold.wire.request import Request
 
 
@@ -25,7 +25,7 @@ class GeminiMerger(Merger):
         candidate = _candidate(event)
         parts = _parts(event)
         self._parts += parts
-        shown = [part for part in parts if table(part.get("functionCall")).get("name") != self.hidden.tool]
+        shown = [part for part in parts if not self._is_hidden(part)]
         if len(shown) < len(parts):
             self.has_hidden = True
             content = candidate["content"] | {"parts": shown or [{"text": ""}]}
@@ -34,7 +34,8 @@ class GeminiMerger(Merger):
         if self.is_complete:
             self._held.append(event)
             return []
-        return [event] if shown or not parts else []
+        is_all_hidden = parts and not shown
+        return [] if is_all_hidden else [event]
 
     def closing(self) -> list[Json]:
         if not self.earlier_usage:
@@ -51,7 +52,7 @@ class GeminiMerger(Merger):
 
     @classmethod
     def is_structured(cls, fields: Mapping[str, Any]) -> bool:
-        return field(table(field(fields, "generationConfig")), "responseMimeType") not in (None, "text/plain")
+        return _configured(fields, "responseMimeType") not in (None, "text/plain")
 
     @classmethod
     def forbid_calls(cls, request: Request) -> Edit:
@@ -62,21 +63,29 @@ class GeminiMerger(Merger):
     def can_merge(cls, request: Request) -> bool:
         # A request in an envelope is answered in one, and a named cache holds the tools.
         is_bare = request.fields.span[1] >= len(request.body.rstrip())
-        candidates = number(field(table(field(request.fields, "generationConfig")), "candidateCount"))
+        candidates = number(_configured(request.fields, "candidateCount"))
         return is_bare and candidates <= 1 and not field(request.fields, "cachedContent")
 
-    def _itemised(self, rounds: list[Json]) -> Json:
+    def _is_hidden(self, part: Json) -> bool:
+        return self.hidden.is_tool(table(part.get("functionCall")).get("name"))
+
+    def _itemised(self) -> Json:
         """The earlier prompts go where Gemini itself counts input that is billed but is no part of the request."""
-        earlier = sum(number(usage.get("promptTokenCount")) for usage in rounds[:-1])
-        return {"toolUsePromptTokenCount": earlier + sum(number(u.get("toolUsePromptTokenCount")) for u in rounds)}
+        earlier_prompts = sum_of("promptTokenCount", self.earlier_usage)
+        tool_use = sum_of("toolUsePromptTokenCount", [*self.earlier_usage, self.usage])
+        return {"toolUsePromptTokenCount": earlier_prompts + tool_use}
 
     def _leftovers(self) -> list[Json]:
         spoken = [event for event in self._held if any(part.get("text") for part in _parts(event))]
         return [event | {"candidates": [{"content": _candidate(event)["content"]}]} for event in spoken]
 
 
+def _configured(fields: Mapping[str, Any], name: str) -> Any:
+    return field(table(field(fields, "generationConfig")), name)
+
+
 def _candidate(event: Json) -> Json:
-    return next((candidate for _, candidate in objects(event.get("candidates"))), {})
+    return first_of(event.get("candidates"))
 
 
 def _parts(event: Json) -> list[Json]:

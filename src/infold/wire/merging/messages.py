@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from infold.wire import jsontext
 from infold.wire.base import Json, number, objects, string, table
 from infold.wire.edits import Edit
-from infold.wire.merging.base import Merger, setting
+from infold.wire.merging.base import Merger, Signed, setting
 from infold.wire.merging.restored import is_search
 from infold.wire.request import Request
 
@@ -21,6 +21,7 @@ class MessagesMerger(Merger):
     output_counts = ("output_tokens",)
 
     _blocks_shown = 0  # In all rounds.
+    _container: Json | None = None  # The latest in which the provider has run code for this reply.
 
     def _begin_round(self) -> None:
         super()._begin_round()
@@ -29,14 +30,20 @@ class MessagesMerger(Merger):
         self._places: dict[int, int] = {}  # The client's index of each block that it sees.
         self._held: list[Json] = []
 
+    def started_over(self) -> Self:
+        merger = super().started_over()
+        merger._container = self._container
+        return merger
+
     def take(self, event: Json) -> list[Json]:
         kind = string(event.get("type"))
         if kind == "message_start":
-            message = table(event.get("message"))
-            self.id, self.usage = string(message.get("id")), table(message.get("usage"))
+            self._hear(table(event.get("message")))
             return [event] if self.is_first_round else []
         if kind in ("message_delta", "message_stop"):
-            self.usage = self.usage | {name: n for name, n in table(event.get("usage")).items() if n is not None}
+            counted = {name: count for name, count in table(event.get("usage")).items() if count is not None}
+            self.usage = self.usage | counted
+            self._note_container(table(event.get("delta")))
             self.is_complete = kind == "message_stop"
             self._held.append(event)
             return []
@@ -46,24 +53,25 @@ class MessagesMerger(Merger):
         self._gather(kind, index, event)
         if index not in self._places:
             return []
-        return [event if self._places[index] == index else event | {"index": self._places[index]}]
+        if self._places[index] != index:
+            event = event | {"index": self._places[index]}
+        return [event]
 
     def closing(self) -> list[Json]:
-        if not self.has_hidden and not self.earlier_usage:
+        if not self.is_edited:
             return self._held
         return [self._last_delta(event) if event["type"] == "message_delta" else event for event in self._held]
 
     def take_whole(self, response: Json) -> Json:
-        self.id, self.usage = string(response.get("id")), table(response.get("usage"))
+        self._hear(response)
         self._blocks = dict(objects(response.get("content")))
         self.is_complete = True
         shown = [block for block in self._blocks.values() if not self._is_hidden(block)]
         self.has_hidden = len(shown) < len(self._blocks)
-        return response | {"content": shown, "usage": self._total_usage()} | self._stop(response)
+        return self._ended(response) | {"content": shown, "usage": self._total_usage()}
 
     def entries(self) -> list[Json]:
-        # The provider may send an empty text block, but does not take one back.
-        blocks = [block for block in self._blocks.values() if block.get("type") != "text" or block.get("text")]
+        blocks = self._content()
         return [{"role": "assistant", "content": blocks}] if blocks else []
 
     @classmethod
@@ -78,6 +86,35 @@ class MessagesMerger(Merger):
     def can_merge(cls, request: Request) -> bool:
         return not string(request.fields.get("anthropic_version")).startswith("bedrock")  # Its stream is binary.
 
+    def carried_over(self, request: Request) -> list[Edit]:
+        """Without its container's id, the provider refuses to resume code that is waiting, and loses the files."""
+        if self._container is None:
+            return []
+        asked = request.fields.get("container")
+        if isinstance(asked, dict):  # It names the skills to load.
+            return [setting(request, "container", asked | {"id": self._container["id"]})]
+        return [setting(request, "container", self._container["id"])]
+
+    def signed_so_far(self) -> Signed | None:
+        blocks = self._content()
+        while blocks and not blocks[-1].get("signature"):
+            blocks.pop()
+        if not blocks:
+            return None
+        return Signed(string(blocks[-1]["signature"]), {"role": "assistant", "content": blocks})
+
+    def _hear(self, message: Json) -> None:
+        self.id, self.usage = string(message.get("id")), table(message.get("usage"))
+        self._note_container(message)
+
+    def _note_container(self, holder: Json) -> None:
+        if table(holder.get("container")).get("id"):
+            self._container = holder["container"]
+
+    def _content(self) -> list[Json]:
+        """The provider may send an empty text block, but does not take one back."""
+        return [block for block in self._blocks.values() if block.get("type") != "text" or block.get("text")]
+
     def _gather(self, kind: str, index: int, event: Json) -> None:
         if kind == "content_block_start":
             self._blocks[index] = dict(table(event.get("content_block")))
@@ -88,8 +125,9 @@ class MessagesMerger(Merger):
                 self._blocks_shown += 1
         elif kind == "content_block_delta" and index in self._blocks:
             self._add(index, table(event.get("delta")))
-        elif arguments := "".join(self._arguments.pop(index, ())):
-            with suppress(ValueError):  # The reply was cut at its token limit.
+        elif index in self._arguments:
+            arguments = "".join(self._arguments.pop(index))
+            with suppress(ValueError):  # The call has none, or the reply was cut at its token limit.
                 self._blocks[index]["input"] = jsontext.loads(arguments.encode(errors="surrogatepass"))
 
     def _add(self, index: int, delta: Json) -> None:
@@ -102,18 +140,18 @@ class MessagesMerger(Merger):
             block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
 
     def _is_hidden(self, block: Json) -> bool:
-        kind, name = block.get("type"), string(block.get("name"))
-        if kind == "tool_use":
-            return bool(name) and name == self.hidden.tool
+        if block.get("type") == "tool_use":
+            return self.hidden.is_tool(block.get("name"))
         return self.hidden.searches and is_search(block)
 
     def _last_delta(self, event: Json) -> Json:
-        delta = table(event.get("delta"))
-        return event | {"delta": delta | self._stop(delta), "usage": self._total_usage()}
+        return event | {"delta": self._ended(table(event.get("delta"))), "usage": self._total_usage()}
 
-    def _stop(self, holder: Json) -> Json:
-        """The client must not be told of a call that it does not get."""
+    def _ended(self, ending: Json) -> Json:
+        """The client must not be told of a call that it does not get, and must be told of any round's container."""
         calls = [block for block in self._blocks.values() if block.get("type") == "tool_use"]
-        if holder.get("stop_reason") == "tool_use" and all(map(self._is_hidden, calls)):
-            return {"stop_reason": "end_turn"}
-        return {}
+        if ending.get("stop_reason") == "tool_use" and all(map(self._is_hidden, calls)):
+            ending = ending | {"stop_reason": "end_turn"}
+        if self._container:
+            ending = ending | {"container": self._container}
+        return ending

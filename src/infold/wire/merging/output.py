@@ -17,7 +17,7 @@ class Output:
         self.is_stream: bool | None = None  # Its own first bytes say, since gateways mislabel both ways.
         self._body = bytearray()  # Of a response that is not a stream.
         self._ready = bytearray()
-        self._latest: list[sse.Event] = []
+        self._latest: list[sse.Event] = []  # So that one which was held back goes out in its own bytes.
         self._terminator = b""
 
     def feed(self, piece: bytes) -> None:
@@ -74,7 +74,10 @@ class Output:
             return body
         shown: Json | list[Json]
         if isinstance(value, list):  # Gemini's stream, where it is not asked for as events.
-            shown = [each for _, event in objects(value) for each in merger.take(event)] + merger.closing()
+            shown = []
+            for _, event in objects(value):
+                shown += merger.take(event)
+            shown += merger.closing()
         else:
             shown = merger.take_whole(table(value))
-        return jsontext.dumps(shown) if merger.has_hidden or merger.earlier_usage else body
+        return jsontext.dumps(shown) if merger.is_edited else body

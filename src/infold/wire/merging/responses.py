@@ -5,7 +5,7 @@ from typing import Any
 
 from infold.wire.base import Json, number, objects, string, table
 from infold.wire.edits import Edit
-from infold.wire.merging.base import Merger, setting
+from infold.wire.merging.base import Merger, setting, without
 from infold.wire.request import Request
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -18,9 +18,9 @@ class ResponsesMerger(Merger):
     output_counts = ("output_tokens",)
 
     _shown_id = ""  # That of the first round: SDKs refuse a stream whose id changes.
-    _items_shown = 0  # These three are of all rounds.
-    _earlier_items: tuple[Json, ...] = ()
-    _sequence: int | None = None
+    _items_shown = 0  # In all rounds.
+    _earlier_items: tuple[Json, ...] = ()  # Those that the client has got in earlier rounds.
+    _sequence: int | None = None  # The number of the last event that the client has got.
 
     def _begin_round(self) -> None:
         super()._begin_round()
@@ -46,14 +46,17 @@ class ResponsesMerger(Merger):
         place = self._place(index, table(event.get("item")))
         if place is None:
             return []
-        return [self._numbered(event if place == index else event | {"output_index": place})]
+        if place != index:
+            event = event | {"output_index": place}
+        return [self._numbered(event)]
 
     def closing(self) -> list[Json]:
         if self._ending is None:
             return []
-        if not self.has_hidden and not self.earlier_usage:
+        if not self.is_edited:
             return [self._ending]
-        return [self._numbered(self._ending | {"response": self._shown(table(self._ending.get("response")))})]
+        response = self._shown(table(self._ending.get("response")))
+        return [self._numbered(self._ending | {"response": response})]
 
     def take_whole(self, response: Json) -> Json:
         self._hear(response)
@@ -82,7 +85,7 @@ class ResponsesMerger(Merger):
         kept = [entry for entry in entries if entry.get("type") != "reasoning" or entry.get("encrypted_content")]
         if request.fields.get("store") is not False or len(kept) == len(entries):
             return entries
-        return [{name: value for name, value in entry.items() if name != "id"} for entry in kept]
+        return [without(entry, "id") for entry in kept]
 
     def error_event(self, error: Json) -> Json:
         said = table(error.get("error"))
@@ -94,17 +97,19 @@ class ResponsesMerger(Merger):
         self.has_hidden = any(map(self._is_hidden, self._items.values()))
 
     def _place(self, index: int, item: Json) -> int | None:
-        if index not in self._places and self._is_hidden(item):
+        if index in self._places:
+            return self._places[index]
+        if self._is_hidden(item):
             self._places[index] = None
             self.has_hidden = True
-        elif index not in self._places:
+        else:
             self._places[index] = self._items_shown
             self._items_shown += 1
         return self._places[index]
 
     def _is_hidden(self, item: Json) -> bool:
         if item.get("type") == "function_call":
-            return item.get("name") == self.hidden.tool
+            return self.hidden.is_tool(item.get("name"))
         return self.hidden.searches and item.get("type") in _SEARCH_ITEMS
 
     def _visible_items(self) -> tuple[Json, ...]:
@@ -122,5 +127,10 @@ class ResponsesMerger(Merger):
         """Events are numbered without gaps."""
         if "sequence_number" not in event:
             return event
-        self._sequence = number(event["sequence_number"]) if self._sequence is None else self._sequence + 1
-        return event if event["sequence_number"] == self._sequence else event | {"sequence_number": self._sequence}
+        if self._sequence is None:
+            self._sequence = number(event["sequence_number"])
+        else:
+            self._sequence += 1
+        if event["sequence_number"] == self._sequence:
+            return event
+        return event | {"sequence_number": self._sequence}

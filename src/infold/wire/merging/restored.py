@@ -19,12 +19,14 @@ def continued(unfinished: bytes, clients_copy: Json) -> bytes:
     message = jsontext.loads(unfinished)
     blocks = _blocks(clients_copy)
     last_thinking = max((at for at, block in enumerate(blocks) if _is_thinking(block)), default=-1)
-    return jsontext.dumps(message | {"content": [*message["content"], *blocks[last_thinking + 1 :]]})
+    rest = blocks[last_thinking + 1 :]
+    return jsontext.dumps(message | {"content": [*message["content"], *rest]})
 
 
 def with_call_ids(entry: bytes, new_ids: Mapping[str, str]) -> bytes:
     """A call whose new id is empty is taken out."""
-    message, blocks = jsontext.loads(entry), []
+    message = jsontext.loads(entry)
+    blocks = []
     for block in _blocks(message):
         if block.get("type") != "tool_use" or block.get("id") not in new_ids:
             blocks.append(block)
@@ -54,8 +56,9 @@ def with_listed_tools(entries: list[bytes], request: Request) -> list[bytes]:
         return _without(entries, is_search)
     listed = {tool.call.name for tool in request.tools.blocks}
     messages = [jsontext.loads(entry) for entry in entries]
-    results = [table(block.get("content")) for message in messages for block in _blocks(message) if is_search(block)]
-    for result in results:
+    searches = [block for message in messages for block in _blocks(message) if is_search(block)]
+    for search in searches:
+        result = table(search.get("content"))
         if references := result.get("tool_references"):
             result["tool_references"] = [each for _, each in objects(references) if each.get("tool_name") in listed]
     return list(map(jsontext.dumps, messages))
