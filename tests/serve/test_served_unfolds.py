@@ -199,6 +199,17 @@ async def test_the_container_in_which_code_ran_serves_the_later_rounds_and_the_c
     assert b'"container":{"id":"box_1"' in response.data
 
 
+async def test_a_call_that_comes_in_the_first_event_of_a_later_round_reaches_the_client(provider):
+    agent = sdks.Anthropic()
+    model = Model(provider, QUERY, unfolding(), replace(QUERY, at_once=True, thinks=False), DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        await with_result(agent, rig.proxy.url, True)
+        assert (await agent.ask(rig.proxy.url, True)).calls == ["query"]
+        agent.give("ok")
+        await agent.ask(rig.proxy.url, True)
+    assert extends(model.requests[-1], model.requests[-2])
+
+
 IMAGE = "iVBORw0KGgoAAAANSUhEUgAAA+gAAAMg"
 IMAGE_URL = f"data:image/png;base64,{IMAGE}"
 IMAGE_PARTS = {

@@ -23,6 +23,7 @@ class Reply:
     thinks: bool = True  # If not, Messages has no thinking, and Responses has reasoning with no content.
     gives_ids: bool = False  # To Gemini's calls.
     container: str = ""  # The id of the one in which Anthropic has run code.
+    at_once: bool = False  # The first event holds the whole message, as when a program of Anthropic's goes on.
 
 
 class Model:
@@ -110,6 +111,8 @@ def _messages(reply, n):
         blocks.append({"type": "tool_use", "id": f"toolu_{n}_{at}", "name": name, "input": arguments})
     stop = "tool_use" if reply.calls else "end_turn"
     whole = MESSAGES.reply(read=1000 * n) | {"id": f"msg_{n}", "content": blocks, "stop_reason": stop}
+    if reply.at_once:
+        return whole, [{"type": "message_start", "message": whole}, {"type": "message_stop"}]
     events = [{"type": "message_start", "message": whole | {"content": [], "stop_reason": None}}]
     container = {"container": {"id": reply.container, "expires_at": "2099-01-01T00:00:00Z"}} if reply.container else {}
     for index, block in enumerate(blocks):

@@ -216,11 +216,19 @@ def _add_attachment(history: History, block: Block, attachment: Attachment) -> N
     call = history.calls_by_id.get(block.call.id, block.call) if block.kind == "result" else Call()
     if call.by_program or any(result.is_fetch for result in block.results):
         return
+    if _was_just_unfolded(history, attachment):
+        return
     pair = attachment.id + call.digest
     history.repeats[pair] = history.repeats.get(pair, 0) + 1
     identity = f"{pair}{history.repeats[pair]}"
     lineage = digest("attachment", history.stories[-1], identity)
     history.slots.append(Slot(len(history.items) - 1, block, attachment, call, lineage, identity, len(history.replies)))
+
+
+def _was_just_unfolded(history: History, attachment: Attachment) -> bool:
+    """Where a result cannot hold an image, a served unfold shows it in a message of its own."""
+    unfolds = (history.slots[at] for at in history.unfolds)
+    return any(slot.reply == len(history.replies) and attachment.id in slot.result.fetched for slot in unfolds)
 
 
 def _add_thought(history: History, index: int, block: Block) -> None:

@@ -38,8 +38,7 @@ class MessagesMerger(Merger):
     def take(self, event: Json) -> list[Json]:
         kind = string(event.get("type"))
         if kind == "message_start":
-            self._hear(table(event.get("message")))
-            return [event] if self.is_first_round else []
+            return self._take_start(event)
         if kind in ("message_delta", "message_stop"):
             counted = {name: count for name, count in table(event.get("usage")).items() if count is not None}
             self.usage = self.usage | counted
@@ -102,6 +101,23 @@ class MessagesMerger(Merger):
         if not blocks:
             return None
         return Signed(string(blocks[-1]["signature"]), {"role": "assistant", "content": blocks})
+
+    def _take_start(self, event: Json) -> list[Json]:
+        """The client gets only the first round's. That of a resumed program may hold the whole of its reply."""
+        message = table(event.get("message"))
+        self._hear(message)
+        if self.is_first_round:
+            for index, block in objects(message.get("content")):
+                self._gather("content_block_start", index, {"content_block": block})
+            return [event]
+        shown = []
+        for index, block in objects(message.get("content")):
+            shown += self.take({"type": "content_block_start", "index": index, "content_block": block})
+            shown += self.take({"type": "content_block_stop", "index": index})
+        if message.get("stop_reason"):
+            ending = {"stop_reason": message["stop_reason"], "stop_sequence": message.get("stop_sequence")}
+            self.take({"type": "message_delta", "delta": ending})
+        return shown
 
     def _hear(self, message: Json) -> None:
         self.id, self.usage = string(message.get("id")), table(message.get("usage"))
