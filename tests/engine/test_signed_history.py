@@ -18,12 +18,11 @@ FULL = CHECKPOINTS | {"full": True, "context_budget": 8000}
 MEDIA = FULL | {"serve_unfold": False, "max_image": client.MAX_IMAGE}
 # A store fault does harm only together with other events, which a draw from all of them seldom brings.
 AROUND_OUTAGES = (events.outage, events.retry_across_outage, events.restart, events.slow_call, events.fork)
-# A rejection withdraws a checkpoint only if it meets that checkpoint's first request, so it takes many.
-REJECTIONS = (events.rejection,) * 8
 WITH_MEDIA = (events.step, events.screenshot, events.screenshot, events.attachment)
 WITH_DETOURS = (events.step, events.served_unfold, events.served_unfold, events.tool_search, events.screenshot)
 # Of the APIs here, infold hides calls only on Messages.
 SERVED = Variant(FULL, steps=WITH_DETOURS, apis=(apis.Messages,), traits={"unfold": "absent"})
+WHOLE_HISTORY_APIS = (*SIGNING_APIS, apis.Interactions)
 
 VARIANTS = {
     "defaults": Variant(seeds=18),
@@ -36,28 +35,27 @@ VARIANTS = {
     "store faults and fallbacks": Variant(
         EAGER, seeds=8, disturbances=(*AROUND_OUTAGES, events.fallback), apis=SIGNING_APIS
     ),
-    "checkpoints": Variant(CHECKPOINTS, seeds=18, disturbances=(*events.DISTURBANCES, *REJECTIONS)),
+    "checkpoints": Variant(CHECKPOINTS, seeds=14, disturbances=(*events.DISTURBANCES, events.rejection)),
+    "refused checkpoints": Variant(CHECKPOINTS, seeds=6, steps=(events.refused_checkpoint,), apis=WHOLE_HISTORY_APIS),
     "checkpoints and store faults": Variant(CHECKPOINTS, seeds=7, disturbances=(*AROUND_OUTAGES, events.rejection)),
-    "media": Variant(MEDIA, seeds=11, steps=WITH_MEDIA),
+    "media": Variant(MEDIA, seeds=10, steps=WITH_MEDIA),
     "served unfolds": replace(SERVED, seeds=10),
     "deferred tools and a holdout": replace(
         SERVED,
-        settings=FULL | {"holdout": 0.3},
+        settings=FULL | {"holdout": 0.25},
         seeds=8,
         disturbances=(*events.DISTURBANCES, *(events.namesake,) * 4),
         traits={"unfold": "absent", "has_many_tools": True},
     ),
 }
-# What a variant's histories must come to, or they would not test it. Each names the APIs on which it must.
+# What a variant's histories must come to, or they would not test it, and the APIs on which they must.
 MUST_REACH = {
-    "eager ageing": {"history changed": ("messages", "converse", "interactions")},
-    "checkpoints": {"checkpoints": ("messages", "converse", "interactions"), "withdrawn": ("messages", "converse")},
-    "media": {
-        "attachment referred to": ("messages", "converse", "interactions"),
-        "image shrunk": ("messages", "converse"),
-    },
-    "served unfolds": {"served": ("messages",)},
-    "deferred tools and a holdout": {"searches": ("messages",), "held out": ("messages",)},
+    "eager ageing": {"history changed": WHOLE_HISTORY_APIS},
+    "checkpoints": {"checkpoints": WHOLE_HISTORY_APIS},
+    "refused checkpoints": {"withdrawn": WHOLE_HISTORY_APIS},
+    "media": {"attachment referred to": WHOLE_HISTORY_APIS, "image shrunk": SIGNING_APIS},
+    "served unfolds": {"served": SERVED.apis},
+    "deferred tools and a holdout": {"searches": SERVED.apis, "held out": SERVED.apis},
 }
 FACTOR = int(os.environ.get("TEST_HISTORIES", 1))
 
@@ -72,11 +70,11 @@ def test_no_request_is_rejected_and_no_marker_dangles(name):
         if outcome.fault:
             short = search.play(search.shortened(history, outcome.fault.kind))
             pytest.fail("\n".join([f"seed {seed}, on {history.api.name}: {short.fault}", *short.story]), pytrace=False)
-        tallies[history.api.name] += outcome.tally
+        tallies[history.api] += outcome.tally
 
     # An engine that changed nothing would pass, as would a client whose own requests were refused.
     tally = sum(tallies.values(), Counter())
     assert tally["signed over views"] > tally["calls"] / 10, tally
     assert tally["refused directly"] < tally["calls"] / 10, tally
-    for what, names in MUST_REACH.get(name, {}).items():
-        assert all(tallies[api][what] for api in names), (what, tallies)
+    for what, some_apis in MUST_REACH.get(name, {}).items():
+        assert all(tallies[api][what] for api in some_apis), (what, tallies)

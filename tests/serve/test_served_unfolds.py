@@ -177,6 +177,16 @@ async def test_the_tool_runners_thread_goes_on_from_the_last_round(provider):
     assert omits(results_of(model.requests[1])[0]) and "tools" not in model.requests[1].fields
 
 
+async def test_unfolded_text_is_cached_at_once_while_a_breakpoint_is_free_and_the_mark_is_not_kept(provider):
+    model, body = Model(provider, *[unfolding()] * 3, DONE, DONE), MESSAGES.request(rows(), unfold=False)
+    async with proxying(provider, serve_unfold=True) as rig:
+        reply = json.loads((await rig.post(MESSAGES.path, body)).data)["content"]
+        body["messages"] += [{"role": "assistant", "content": reply}, {"role": "user", "content": "Thanks."}]
+        await rig.post(MESSAGES.path, body)
+    marked = [[at for at, item in enumerate(request.items) if item.ttl] for request in model.requests]
+    assert marked == [[2], [2, 4], [2, 4, 6], [2, 4, 6], [2]]  # The system prompt has the fourth.
+
+
 SKILLS = {"skills": [{"type": "anthropic", "skill_id": "xlsx"}]}
 
 

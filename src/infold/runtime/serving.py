@@ -153,7 +153,7 @@ class Serving:
         else:  # The client has had nothing of this round, and never will.
             self._merger = self._merger.started_over()
             self._output = Output(self._merger)
-        written = [jsontext.dumps(entry) for entry in entries]
+        written = [jsontext.dumps(entry) for entry in self._merger.to_be_cached(entries, request)]
         self._exchange = self._engine.follow_up(self._exchange, written, more_edits)
         return self._exchange
 

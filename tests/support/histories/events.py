@@ -18,9 +18,9 @@ LONGEST_HISTORY = 140 * DAY  # With no limit, pauses would add up to any age.
 MOST_CONVERSATIONS = 4
 
 
-def begin(world, pick, **traits):
+def begin(world, pick, task, **traits):
     conversation = client.Conversation(world.name("chat"), **traits)
-    conversation.say(f"Do the task of {conversation.name}.")
+    conversation.say(f"Do task {task}.")
     world.conversations.append(conversation)
     world.tell(f"{conversation.name} begins: unfold is {conversation.unfold}, {conversation.breakpoints} breakpoints")
     step(world, conversation, pick)
@@ -112,6 +112,15 @@ def rejection(world, conversation, pick):
     second_call = world.reject(call) if call else None
     if second_call:
         _finish(world, second_call, pick)
+
+
+def refused_checkpoint(world, conversation, pick):
+    """A plain step, unless the request is a checkpoint's first."""
+    call = _send(world, conversation, pick)
+    if call and call.exchange.plan.makes_checkpoint:
+        call = world.reject(call)
+    if call:
+        _finish(world, call, pick)
 
 
 def served_unfold(world, conversation, pick):

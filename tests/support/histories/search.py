@@ -64,6 +64,7 @@ def history(variant, seed):
     if events.deferred_tool in kinds:
         unfold += ["deferred", "deferred", "dropped"]
     traits = {
+        "task": seed,  # The opening words decide the draw for a holdout.
         "model": pick.choice([BOUND, BOUND, BOUND, UNBOUND]),
         "unfold": pick.choice(unfold),
         "breakpoints": pick.choice([0, 2, 2, 4]) if api.takes_breakpoints else 0,

@@ -212,7 +212,8 @@ class World:
     def _check_change(self, call, has_changed):
         """History may change with a new batch or checkpoint, and when the client's or the store's state has changed."""
         conversation = call.conversation
-        state = call.exchange.plan.turn.epoch, conversation.can_call_unfold(), conversation.unfold, self.upsets
+        clients_state = conversation.model, conversation.unfold, conversation.can_call_unfold()
+        state = call.exchange.plan.turn.epoch, clients_state, self.upsets
         earlier_state, earlier_messages = self._last_state.get(conversation.name, (None, []))
         self._last_state[conversation.name] = state, conversation.messages
         only_added = conversation.messages[: len(earlier_messages)] == earlier_messages

@@ -105,6 +105,11 @@ class Merger(ABC):
     def result_entries(cls, results: list[Json]) -> list[Json]:
         return [{"role": "user", cls.results_field: results}] if cls.results_field else results
 
+    @classmethod
+    def to_be_cached(cls, entries: list[Json], request: Request) -> list[Json]:
+        """A round and its results, as they are first sent at the end of this request."""
+        return entries
+
     def carried_over(self, request: Request) -> list[Edit]:
         """The edits with which a request keeps what this round has set up at the provider."""
         return []

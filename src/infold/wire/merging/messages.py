@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
-from infold.wire import jsontext
-from infold.wire.base import Json, number, objects, string, table
+from infold.wire import breakpoints, jsontext
+from infold.wire.base import Json, cache_control, number, objects, string, table
 from infold.wire.edits import Edit
 from infold.wire.merging.base import Merger, Signed, setting
 from infold.wire.merging.restored import is_search
@@ -84,6 +84,17 @@ class MessagesMerger(Merger):
     @classmethod
     def can_merge(cls, request: Request) -> bool:
         return not string(request.fields.get("anthropic_version")).startswith("bedrock")  # Its stream is binary.
+
+    @classmethod
+    def to_be_cached(cls, entries: list[Json], request: Request) -> list[Json]:
+        """What follows the client's last breakpoint is paid for in full now, and written to the cache next time."""
+        lifetimes = [block.ttl for item in request.items[-1:] for block in item.blocks if block.ttl]
+        if not lifetimes or request.traits.in_thread or not breakpoints.free_slots(request):
+            return entries
+        *reply, answer = entries
+        *results, last_result = answer["content"]
+        marked = last_result | {"cache_control": cache_control(min(lifetimes))}
+        return [*reply, answer | {"content": [*results, marked]}]
 
     def carried_over(self, request: Request) -> list[Edit]:
         """Without its container's id, the provider refuses to resume code that is waiting, and loses the files."""
