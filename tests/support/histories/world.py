@@ -210,10 +210,11 @@ class World:
                 self.tally[_kind_of_view(slot.pin)] += 1
 
     def _check_change(self, call, has_changed):
-        """History may change with a new batch or checkpoint, and when the client's or the store's state has changed."""
+        """The reasons are a new batch or checkpoint, thinking that now binds, and a change in the client or the store."""
         conversation = call.conversation
         clients_state = conversation.model, conversation.unfold, conversation.can_call_unfold()
-        state = call.exchange.plan.turn.epoch, clients_state, self.upsets
+        turn = call.exchange.plan.turn
+        state = turn.epoch, turn.signed, clients_state, self.upsets
         earlier_state, earlier_messages = self._last_state.get(conversation.name, (None, []))
         self._last_state[conversation.name] = state, conversation.messages
         only_added = conversation.messages[: len(earlier_messages)] == earlier_messages
