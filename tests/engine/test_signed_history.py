@@ -36,7 +36,9 @@ VARIANTS = {
         EAGER, seeds=8, disturbances=(*AROUND_OUTAGES, events.fallback), apis=SIGNING_APIS
     ),
     "checkpoints": Variant(CHECKPOINTS, seeds=14, disturbances=(*events.DISTURBANCES, events.rejection)),
-    "refused checkpoints": Variant(CHECKPOINTS, seeds=6, steps=(events.refused_checkpoint,), apis=WHOLE_HISTORY_APIS),
+    "refused checkpoints": Variant(
+        CHECKPOINTS, seeds=6, steps=(events.refused_checkpoint,), apis=WHOLE_HISTORY_APIS, traits={"unfold": "listed"}
+    ),
     "checkpoints and store faults": Variant(CHECKPOINTS, seeds=7, disturbances=(*AROUND_OUTAGES, events.rejection)),
     "media": Variant(MEDIA, seeds=10, steps=WITH_MEDIA),
     "served unfolds": replace(SERVED, seeds=10),

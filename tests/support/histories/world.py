@@ -210,7 +210,7 @@ class World:
                 self.tally[_kind_of_view(slot.pin)] += 1
 
     def _check_change(self, call, has_changed):
-        """The reasons are a new batch or checkpoint, thinking that now binds, and a change in the client or the store."""
+        """The reasons: a new batch or checkpoint, thinking that now binds, or a change in the client or the store."""
         conversation = call.conversation
         clients_state = conversation.model, conversation.unfold, conversation.can_call_unfold()
         turn = call.exchange.plan.turn
