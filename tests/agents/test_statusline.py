@@ -29,7 +29,6 @@ def told(context, session="abc-123"):
     [
         ({}, 30, "$1.50 | saved ~$0.50 (25%) | 94k context | cache 4m"),
         ({"cost": 2.2}, 290, "$2.20 | lost ~$0.20 (10%) | 94k context | cache <1m"),
-        ({"cost": 0.053, "baseline": 0.05}, 30, "$0.05 | lost ~6% | 94k context | cache 4m"),
         ({"has_price": False}, 300, "saved ~10% | 94k context | cache cold"),
     ],
 )

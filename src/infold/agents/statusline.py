@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDER = "sessions"
-_CENT = 0.01
 _PROMPT_PARTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -45,10 +44,7 @@ def _money(note: "dict[str, Any]") -> list[str]:
     share = abs(baseline - cost) / baseline if baseline else 0
     if not has_price:
         return [f"{word} ~{share:.0%}"]
-    difference = abs(baseline - cost)
-    if difference < _CENT:
-        return [f"${cost:,.2f}", f"{word} ~{share:.0%}"]
-    return [f"${cost:,.2f}", f"{word} ~${difference:,.2f} ({share:.0%})"]
+    return [f"${cost:,.2f}", f"{word} ~${abs(baseline - cost):,.2f} ({share:.0%})"]
 
 
 def _cache(seconds: float) -> str:
