@@ -58,6 +58,11 @@ def unknown(id: str) -> str:
     return marker(id, "unknown id. It has expired or is in another store. Do not retry; run the original call again")
 
 
+def defused(quoted: str) -> str:
+    """Someone else's text, changed so that it cannot pass for one of infold's own notes, which open with "[infold:"."""
+    return quoted.replace("[infold:", "[infold")
+
+
 def ids_in(text: str) -> list[str]:
     """The ids of the markers in a text, once each, under any wrapper. Only the store knows if they are ours."""
     return list(dict.fromkeys(_MARKER.findall(text)))

@@ -419,3 +419,8 @@ def test_odd_calls_and_results_never_stop_a_compaction(calls):
     for cut in (len(entries), max(1, len(entries) - 1)):
         assert under(record_of(entries[:cut]), "user") == ["Go."]
     assert "Go." in compacted([*entries, said(LOG * 20), user("More.")], 3000).messages[0]["content"]
+
+
+def test_a_call_keeps_an_argument_that_is_zero():
+    scaled = step("scale", {"service": "web", "replicas": 0, "note": None}, "scaled")
+    assert "scale service=web replicas=0 → scaled" in record_of([user("Stop the site."), *scaled]).text

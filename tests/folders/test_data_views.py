@@ -12,7 +12,7 @@ import yaml
 from support.structured import context_of, fold
 
 from infold.folders import renderer, verifier
-from infold.folders.kinds.data import checking, notation, values
+from infold.folders.kinds.data import checking, notation, summaries, values
 from infold.folders.kinds.data.json import JsonFolder
 from infold.folders.kinds.data.notation import Note
 from infold.folders.kinds.data.table import TableFolder
@@ -133,6 +133,38 @@ def test_the_verifier_catches_an_invented_altered_or_misplaced_line(kind):
 def test_a_faithful_writing_of_a_wrong_choice_is_caught_too(chosen, is_true):
     original = values.pieces(json.dumps([{"a": n, "b": "x"} for n in range(1, 5)]))
     assert checking.reads_back(notation.write([chosen]), [chosen], original, 1) == is_true
+
+
+def awkward_records():
+    """Counted fields with odd names and values, in lists, in some records only, and under a repeated key."""
+    rows = []
+    for n in range(360):
+        row = {"id": n * 7919, 'a"; b: c': ["x ×2; y", "z, w"][n % 2], "tags": [{"on": n % 3 == 0}, {"on": None}]}
+        row |= {"rare": n % 4} if n % 3 else {}
+        rows.append(json.dumps(row)[:-1] + ', "twice": "p", "twice": "q"}')
+    return rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[" + ",".join(awkward_records()) + "]",
+        "{" + ",".join(f'"k{n}": {row}' for n, row in enumerate(awkward_records())) + "}",
+        "\n".join(row if n % 50 else "retrying" for n, row in enumerate(awkward_records(), 1)),
+    ],
+    ids=["list", "map", "lines"],
+)
+@pytest.mark.parametrize(
+    ("true", "told"),
+    [("", ""), ("×1", "×2"), ("true ×", "false ×"), ('"p" ×', '"r" ×'), ("rare (in ", "rare (in 1")],
+)
+def test_the_counts_in_a_summary_are_counted_again(text, true, told, monkeypatch):
+    of_all = summaries.of_all
+    monkeypatch.setattr(summaries, "of_all", lambda *given: of_all(*given).replace(true, told))
+    section = Section(text, context_of(text), may_omit=True)
+    layout = next(JsonFolder().fold(section))
+    assert told in layout.body
+    assert bool(verifier.fault(renderer.render(layout, section), section, layout)) == (true != told)
 
 
 @pytest.mark.parametrize("seed", range(4))

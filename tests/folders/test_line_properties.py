@@ -13,7 +13,8 @@ import infold
 from infold import tokens
 from infold.folders import router
 from infold.folders.kinds import paths, polling, search
-from infold.folders.lines import selection, starts
+from infold.folders.lines import starts
+from infold.folders.lines.splitting import split
 from infold.folders.protocol import Allowance, Context, Declined
 
 LINE_FOLDERS = sorted({name for name, _ in SAMPLES.values()})
@@ -32,7 +33,7 @@ ODD_ENTRIES = {
 
 
 def plant(text, line, where):
-    rows = selection.split(text)
+    rows = split(text)
     rows.insert(round(where * len(rows)), line)
     return lines(rows)
 
@@ -112,7 +113,7 @@ def test_shared_starts_decode(blocks, first):
     st.lists(st.tuples(st.integers(3, 120), st.lists(words | st.just("@@"), max_size=2), st.integers(0, 5)), max_size=4)
 )
 def test_screens_decode(edits):
-    rows = selection.split(SAMPLES["watch"][1])
+    rows = split(SAMPLES["watch"][1])
     for at, added, removed in edits:
         rows[at : at + removed] = added
     assert polling.decode(views("polling", lines(rows), omit=False)[0].text) == lines(rows)
@@ -137,8 +138,8 @@ def test_one_huge_line_among_others_is_no_trouble(piece):
 
 def test_gaps_count_the_lines_of_the_original():
     text = SAMPLES["no levels"][1]
-    rows, at = selection.split(text), 0
-    for line in selection.split(brief("log", text, first_line=11))[1:]:
+    rows, at = split(text), 0
+    for line in split(brief("log", text, first_line=11))[1:]:
         if gap := re.fullmatch(r"\[infold lines (\d+)-(\d+)\]", line):
             assert int(gap[1]) == at + 11
             at = int(gap[2]) - 10

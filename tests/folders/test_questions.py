@@ -272,3 +272,8 @@ async def test_a_view_teaches_queries_that_the_mcp_tool_answers():
     assert counted.content[0].text.endswith("matched 69 of 900 records]\ncount(*)\n69\n")
     assert refused.is_error
     assert "path, ms" in refused.content[0].text
+
+
+def test_a_repeated_column_does_not_take_the_name_of_another():
+    table = "size,size3,size,owner\n" + "".join(f"{n},{n + 100},{n + 200},ann\n" for n in range(9))
+    assert select(table, query="select size, size3, size3_ from rows limit 1").split()[1] == "0,100,200"

@@ -8,6 +8,7 @@ import pytest
 from infold import markers
 from infold.folders import router
 from infold.folders.lines import selection
+from infold.folders.lines.splitting import split
 from infold.folders.protocol import Allowance, Context, Hint, Shown, View
 from infold.wire.model import Call
 
@@ -53,7 +54,7 @@ class Plugin:
 
 
 def ends(section):
-    count = len(selection.split(section.text))
+    count = len(split(section.text))
     yield selection.select(section, [0, count - 1])
 
 

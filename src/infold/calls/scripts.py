@@ -34,9 +34,7 @@ class Use:
 
     whole: list[str] = field(default_factory=list)  # The files that it prints from start to end.
     ranged: list[str] = field(default_factory=list)  # Those of which it prints a range.
-    read_through: list[str] = field(
-        default_factory=list
-    )  # Those of both kinds that it does not just search or compare.
+    read_through: list[str] = field(default_factory=list)  # Those of both that it does not just search or compare.
     changed: list[str] = field(default_factory=list)
     unnamed: bool = False  # It prints a file, or part of one, whose name the call does not give.
     searches: list[str] = field(default_factory=list)  # The pattern of each search over many files.

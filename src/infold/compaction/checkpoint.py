@@ -99,10 +99,11 @@ def _parted(
         if event.index in carried:
             if isinstance(event, Speech):
                 carried_texts.append(event.text)
+        elif _has_expired(dropped, event.index):
+            continue
         elif event.index >= first_quoted:
-            if not _has_expired(dropped, event.index):
-                quoted.append(event)
-        elif not _has_expired(dropped, event.index):
+            quoted.append(event)
+        else:
             older.append(event)
     return carried_texts, older, quoted
 

@@ -268,9 +268,10 @@ class _Fitting:
 def _instructions_in(event: Event) -> tuple[str, str]:
     """The text of a skill, a rules file or a mode's prompt, and a name for it. Both are empty for any other event."""
     if isinstance(event, Speech) and event.voice == "rules":
-        return event.text, excerpts.line(event.text.strip().partition("\n")[0], 80).replace("[infold:", "[infold")
+        first_line = event.text.strip().partition("\n")[0]
+        return event.text, markers.defused(excerpts.line(first_line, 80))
     if isinstance(event, Step) and steps.kind_of(event) == "rules":
-        return event.output, steps.subject(event.call, 120).replace("[infold:", "[infold")
+        return event.output, markers.defused(steps.subject(event.call, 120))
     return "", ""
 
 

@@ -31,7 +31,8 @@ def without_pastes(text: str, keep: Keep) -> str:
     if len(text) < _PASTE_TOKENS:
         return text
     lines = text.split("\n")
-    shown, at = [], 0
+    shown = []
+    at = 0
     for pasted, group in groupby(_pasted(lines)):
         run = range(at, at + len(list(group)))
         at = run.stop
@@ -74,20 +75,25 @@ def _ends(line: str, number: int, id: str) -> str:
 
 
 def _pasted(lines: list[str]) -> list[bool]:
+    """Whether each line looks pasted."""
     openings = [" ".join(shape(line[:80]).split()[:3]) for line in lines]
     repeats = Counter(openings)
     fences = [at for at, line in enumerate(lines) if line.lstrip().startswith("```")]
     fenced = {at for first, last in zip(fences[::2], fences[1::2], strict=False) for at in range(first, last + 1)}
     flags: list[bool] = []
     for at, line in enumerate(lines):
-        if at in fenced or not line.strip():
-            flags.append(at in fenced or bool(flags and flags[-1]))
+        follows_paste = at > 0 and flags[-1]
+        if at in fenced:
+            flags.append(True)
+        elif not line.strip():
+            flags.append(follows_paste)
         elif _ITEM.match(line):
             flags.append(False)
         else:
-            templated = repeats[openings[at]] >= _REPEATS and "#" in openings[at]
-            wrapped = line.startswith("  ") and bool(flags) and not flags[-1] and bool(lines[at - 1].strip())
-            flags.append(templated or not _is_prose(line.strip() if wrapped else line))
+            is_templated = repeats[openings[at]] >= _REPEATS and "#" in openings[at]
+            follows_prose = at > 0 and not follows_paste and bool(lines[at - 1].strip())
+            is_wrapped = follows_prose and line.startswith("  ")
+            flags.append(is_templated or not _is_prose(line.strip() if is_wrapped else line))
     return flags
 
 
@@ -99,18 +105,30 @@ def _is_bulk(text: str) -> bool:
 
 
 def _is_sentence(line: str) -> bool:
-    return not _STAMPED.match(line[:400]) and ("yyyyy" in _plain(line) or bool(_UNSPACED.search(line)))
+    if _STAMPED.match(line[:400]):
+        return False
+    return _most_in_a_row(_are_plain(line)) >= 5 or bool(_UNSPACED.search(line))
 
 
 def _is_prose(line: str) -> bool:
     """Mostly plain words, three in a row, or a script without spaces, in a line that no program would print."""
     if _MACHINE.match(line[:400]):
         return False
-    plain = _plain(line)
-    return "yyy" in plain or plain.count("y") > plain.count("n") or bool(_UNSPACED.search(line))
+    plain = _are_plain(line)
+    is_mostly_plain = plain.count(True) > plain.count(False)
+    return is_mostly_plain or _most_in_a_row(plain) >= 3 or bool(_UNSPACED.search(line))
 
 
-def _plain(line: str) -> str:
-    """For each word, "y" if it is all letters and "n" if not."""
+def _are_plain(line: str) -> list[bool]:
+    """For each word, whether it is all letters."""
     words = [word.strip(".,:!?¿¡*") for word in line[:400].split()]
-    return "".join("y" if all(unicodedata.category(c)[0] in "LM" or c in "'’-" for c in w) else "n" for w in words)
+    return [word.isalpha() or all(map(_is_of_a_word, word)) for word in words]
+
+
+def _is_of_a_word(character: str) -> bool:
+    """A letter, an accent or vowel sign, an apostrophe or a hyphen."""
+    return unicodedata.category(character)[0] in "LM" or character in "'’-"
+
+
+def _most_in_a_row(flags: list[bool]) -> int:
+    return max((len(list(run)) for flag, run in groupby(flags) if flag), default=0)

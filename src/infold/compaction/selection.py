@@ -146,7 +146,8 @@ def _select_calls(selection: Selection, older: Sequence[Event], recent: Sequence
     following = sum(isinstance(event, Step) for event in recent)
     count = round(max(FEWEST_LISTED_CALLS, LISTED_CALLS - following) * fullness)
     calls = [event for event in older if isinstance(event, Step) and selection.kinds[event] != "to-do"]
-    for step, following_step in zip_longest(calls[-count:], calls[-count:][1:]):
+    latest = calls[-count:]
+    for step, following_step in zip_longest(latest, latest[1:]):
         if following_step is None or not _is_continued(step, following_step):
             selection.forms[step] = "line"
     milestones = _of_kind(selection, older, "milestone")
@@ -247,7 +248,8 @@ def _select_reports(selection: Selection, events: Sequence[Event], answers: set[
 
 def _select_remarks(selection: Selection, older: Sequence[Event], answers: set[Speech], fullness: float) -> None:
     """Once thinking is gone, remarks are all that is left of what the agent found out on the way."""
-    remarks = [e for e in older if isinstance(e, Speech) and e.voice == "assistant" and e not in answers]
+    speeches = [event for event in older if isinstance(event, Speech)]
+    remarks = [speech for speech in speeches if speech.voice == "assistant" and speech not in answers]
     room = REMARK_TOKENS * fullness
     announces_listed = {event for event, following in pairwise(older) if following in selection.forms}
     for remark in reversed(remarks):

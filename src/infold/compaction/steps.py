@@ -89,7 +89,8 @@ def subject(call: Call, most: int, root: str = "") -> str:
     arguments = []
     for name, value in call.arguments.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        if value not in (None, "", False):
+        is_unset = value is None or value is False or value == ""  # Zero is a value, though it equals False.
+        if not is_unset:
             arguments.append((name, text))
     room = max(most // 4, most // max(1, len(arguments)))
     spelled = [

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from infold import markers
-from infold.folders import sections
+from infold.folders import quoting, sections
 from infold.folders.layouts import Entry, Group, Layout, Regrouping, Rewriting, Selection
 from infold.folders.lines import linekinds, starts
 from infold.folders.lines.splitting import split
@@ -165,15 +165,7 @@ def _is_cut_from(row: str, line: str, number: int) -> bool:
     if set(_CUT.findall(row)) != {str(number)}:
         return False
     pieces = _CUT.sub(ELLIPSIS, row).split(ELLIPSIS)
-    if not line.startswith(pieces[0]) or not line.endswith(pieces[-1]):
-        return False
-    position = 0
-    for piece in pieces:
-        position = line.find(piece, position)
-        if position < 0:
-            return False
-        position += len(piece)
-    return True
+    return line.startswith(pieces[0]) and line.endswith(pieces[-1]) and quoting.are_in_order(pieces, line)
 
 
 def _check_regrouping(layout: Regrouping, lines: Sequence[str]) -> None:

@@ -86,7 +86,7 @@ def parse(lines: list[str]) -> Search:
     paths = _paths(lines)
     search = Search([])
     file: File | None = None
-    ahead = 0
+    ahead = 0  # The next line that is a hit. A line of context may belong to its file.
     for index, line in enumerate(lines):
         while ahead < len(lines) - 1 and (ahead < index or not paths[ahead]):
             ahead += 1
@@ -102,7 +102,8 @@ def parse(lines: list[str]) -> Search:
             search.parts.append(line)
             continue
         if not file or file.path != path:
-            search.parts.append(file := File(path, index))
+            file = File(path, index)
+            search.parts.append(file)
         file.rows.append(row)
     return search
 
@@ -115,7 +116,8 @@ def parse_headed(lines: list[str]) -> Search:
         if file and (is_headed(line) or line in SEPARATORS):
             file.rows.append(line)
         elif index + 1 < len(lines) and is_headed(lines[index + 1]) and (path := heading_of(line)):
-            search.parts.append(file := File(path, index + 1, heading=line))
+            file = File(path, index + 1, heading=line)
+            search.parts.append(file)
         else:
             file = None
             search.parts.append(line)
@@ -128,15 +130,18 @@ def heading_of(line: str) -> str:
 
 
 def _paths(lines: list[str]) -> list[str]:
-    paths, path, hit, context = [], "", "\n", "\n"
+    """The file that each line is a hit in, or nothing. Most lines are in the same file as the hit before them."""
+    paths = []
+    latest = ""
     for line in lines:
-        if line.startswith(hit):
-            paths.append(path)
-        elif not line.startswith(context) and (found := path_of(line)) and line.startswith(found):
-            path, hit, context = found, f"{found}:", f"{found}-"
-            paths.append(path)
+        if latest and line.startswith(f"{latest}:"):
+            path = latest
+        elif latest and line.startswith(f"{latest}-"):
+            path = ""  # A line of context.
         else:
-            paths.append("")
+            path = path_of(line)
+        paths.append(path)
+        latest = path or latest
     return paths
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from html import unescape
 
+from infold.folders import quoting
 from infold.folders.kinds import markdown, prose
 from infold.folders.layouts import Layout, Rewriting
 from infold.folders.lines import signals
@@ -66,17 +67,13 @@ def _quotes_page(view: str, html: str) -> bool:
     """Whether each word of a view is the page's own, and the words of its running text come in the page's order."""
     everything = unescape(html)
     running_text = _NOT_A_LETTER.sub("", markdown.parse(html).text())
-    position = 0
+    running_words = []
     for row in _OWN_WORDS.sub("", view).split("\n"):
         from_elsewhere = set(_WORD.findall(" ".join(_FROM_ELSEWHERE.findall(row)))).difference(_LABELS)
         if not all(word in everything or word in running_text for word in from_elsewhere):
             return False
-        for word in _WORD.findall(_FROM_ELSEWHERE.sub(" ", row)):
-            position = running_text.find(word, position)
-            if position < 0:
-                return False
-            position += len(word)
-    return True
+        running_words += _WORD.findall(_FROM_ELSEWHERE.sub(" ", row))
+    return quoting.are_in_order(running_words, running_text)
 
 
 def _check_nesting(text: str) -> None:

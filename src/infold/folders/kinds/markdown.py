@@ -19,6 +19,8 @@ _BLOCKS = frozenset(
 )
 _MARKS = {"code": "`", "kbd": "`", "samp": "`", "tt": "`", "del": "~~", "s": "~~", "strike": "~~"}
 _SPACE = re.compile(r"[ \t\r\n\f\xa0]+")
+_SPACES = re.compile(" {2,}")
+_BLANK_LINES = re.compile(r"\n{3,}")
 _KEPT = "\ue000"  # Stands for a space or a line that tidying must not touch, while the page is built.
 
 
@@ -47,8 +49,8 @@ def of_page(html: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    lines = (re.sub(" {2,}", " ", line).strip(" ") if _KEPT not in line[:1] else line for line in text.split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
+    lines = (line if line.startswith(_KEPT) else _SPACES.sub(" ", line).strip(" ") for line in text.split("\n"))
+    return _BLANK_LINES.sub("\n\n", "\n".join(lines)).strip("\n")
 
 
 def _one_line(text: str) -> str:
@@ -84,7 +86,8 @@ class _Writer:
             return ""
         cells = [[_one_line(self.children(cell, depth + 3)).replace("|", "\\|") for cell in row.iter()] for row in rows]
         lines = [f"|{'|'.join(row)}|" for row in cells if any(row)]
-        lines[1:1] = ["|-" * len(cells[0]) + "|"]
+        rule_under_header = "|-" * len(cells[0]) + "|"
+        lines.insert(1, rule_under_header)
         caption = "".join(self.children(part, depth) for part in node.iter() if part.tag == "caption")
         return f"\n\n{caption}\n" + "\n".join(lines) + "\n\n"
 

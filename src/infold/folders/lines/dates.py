@@ -20,7 +20,8 @@ def odd(texts: Sequence[str]) -> list[int]:
     """The index of the first text of each rare day and each rare year."""
     if len(texts) < 3 or not _DATE.search(texts[0], 0, _REACH):
         return []
-    days, day = [], _NONE
+    days = []
+    day = _NONE
     for text in texts:
         if day not in text:  # Far cheaper than a search, and the date seldom changes.
             found = _DATE.search(text, 0, _REACH)

@@ -7,8 +7,7 @@ from infold import tokens
 from infold.folders import renderer
 from infold.folders.layouts import Cut, Gap, Selection
 from infold.folders.lines import signals
-from infold.folders.lines.splitting import MOST_LINES as MOST_LINES
-from infold.folders.lines.splitting import split as split
+from infold.folders.lines.splitting import split
 from infold.folders.protocol import Section
 
 Describe = Callable[[int, int], str]  # Says what `lines[start:stop]` holds, such as "87 passed".

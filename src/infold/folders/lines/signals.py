@@ -101,13 +101,9 @@ def sample(text: str, each: int = 6) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4)  # One folder after another asks.
 def _sample(text: str, each: int) -> tuple[str, ...]:
-    lines: dict[int, str] = {}
-    last = len(text)
-    for _ in range(each):
-        last = text.rfind("\n", max(0, last - 2000), max(0, last - 1)) + 1 or last
-    for at in (0, len(text) // 3, len(text) * 2 // 3, last):
-        if at:  # Move on to the start of a line.
-            at = text.find("\n", at - 1, at + 4000) + 1 or len(text)
+    lines: dict[int, str] = {}  # By where each starts, since the stretches of a short text overlap.
+    for place in (0, len(text) // 3, len(text) * 2 // 3, _start_of_last(text, each)):
+        at = _start_of_line_from(text, place)
         for _ in range(each):
             stop = text.find("\n", at, at + 4000)
             lines[at] = text[at : at + 300].partition("\n")[0]
@@ -115,6 +111,25 @@ def _sample(text: str, each: int) -> tuple[str, ...]:
                 break
             at = stop + 1
     return tuple(filter(str.strip, lines.values()))
+
+
+def _start_of_last(text: str, count: int) -> int:
+    """Where the last `count` lines start. It goes no further back than a very long line."""
+    start = len(text)
+    for _ in range(count):
+        feed = text.rfind("\n", max(0, start - 2000), max(0, start - 1))
+        if feed < 0:
+            break
+        start = feed + 1
+    return start
+
+
+def _start_of_line_from(text: str, place: int) -> int:
+    """The first start of a line at or after that place. If none is near, the end of the text."""
+    if place == 0:
+        return 0
+    feed = text.find("\n", place - 1, place + 4000)
+    return len(text) if feed < 0 else feed + 1
 
 
 def terms(text: str) -> frozenset[str]:

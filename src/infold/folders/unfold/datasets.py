@@ -165,10 +165,14 @@ def _of_grid(lines: list[str]) -> Dataset | None:
 
 
 def _distinct(names: list[str]) -> list[str]:
+    """An empty or repeated name gets its column's number. A name that is made up never takes one of the header's."""
     distinct: list[str] = []
     for number, name in enumerate(names, 1):
-        is_usable = name and name not in distinct
-        distinct.append(name if is_usable else f"{name or 'c'}{number}")
+        if not name or name in distinct:
+            name = f"{name or 'c'}{number}"
+            while name in names or name in distinct:
+                name += "_"
+        distinct.append(name)
     return distinct
 
 

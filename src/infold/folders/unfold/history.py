@@ -12,6 +12,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from infold.folders.unfold.answers import counted
+from infold.folders.unfold.datasets import Range, is_within
+
 # Stored histories are known by this line, so it can never change.
 FIRST_LINE = "infold history. Each heading gives the lines of its passage, which is verbatim."
 
@@ -71,7 +74,7 @@ def is_history(original: str) -> bool:
     return original.startswith(FIRST_LINE + "\n")
 
 
-def search(history: str, query: str, ranges: Sequence[tuple[int, int]]) -> tuple[str, str]:
+def search(history: str, query: str, ranges: Sequence[Range]) -> tuple[str, str]:
     """What unfold says of a query over these ranges of lines, and its page: the best passages, around their matches."""
     lines = history.split("\n")
     words = _words(query)
@@ -82,8 +85,9 @@ def search(history: str, query: str, ranges: Sequence[tuple[int, int]]) -> tuple
     best = [hit for hit in hits if hit.words == most]
     best.sort(key=lambda hit: (-hit.score, -hit.passage.place.first))
     page, unshown = _page(best, lines, words)
+    how_much = "all" if most == len(words) else "some"
     says = (
-        f"{len(best)} passage{'' if len(best) == 1 else 's'} with {'all' if most == len(words) else 'some'} "
+        f"{counted(len(best), 'passage')} with {how_much} "
         "of the query, best and then newest first. Later lines are newer, and files may have changed since. "
         "Pass a passage's lines to read it whole"
     )
@@ -100,15 +104,26 @@ def _words(query: str) -> list[str]:
 def _passages(lines: Sequence[str]) -> Iterator[_Passage]:
     at = 1
     while at < len(lines):
-        heading = _HEADING.fullmatch(lines[at])
-        if heading is None or not at + 2 == int(heading[1]) <= int(heading[2]) <= len(lines):
-            yield _Passage("the rest", Place(at + 1, len(lines)))  # Some tool printed a part of a history.
+        passage = _passage_under(lines, at)
+        if passage is None:  # Some tool printed a part of a history.
+            yield _Passage("the rest", Place(at + 1, len(lines)))
             return
-        yield _Passage(heading[3], Place(int(heading[1]), int(heading[2])))
-        at = int(heading[2])
+        yield passage
+        at = passage.place.last
 
 
-def _hits(history: str, passages: list[_Passage], words: list[str], ranges: Sequence[tuple[int, int]]) -> list[_Hit]:
+def _passage_under(lines: Sequence[str], at: int) -> _Passage | None:
+    """None unless the line at that index is a heading, and names the lines that follow it."""
+    heading = _HEADING.fullmatch(lines[at])
+    if heading is None:
+        return None
+    first, last = int(heading[1]), int(heading[2])
+    if first != at + 2 or not first <= last <= len(lines):
+        return None
+    return _Passage(heading[3], Place(first, last))
+
+
+def _hits(history: str, passages: list[_Passage], words: list[str], ranges: Sequence[Range]) -> list[_Hit]:
     lowered = history.lower()
     starts = [0, *accumulate(len(line) + 1 for line in lowered.split("\n"))]
     headings = [passage.place.first - 1 for passage in passages]
@@ -116,7 +131,7 @@ def _hits(history: str, passages: list[_Passage], words: list[str], ranges: Sequ
     scores_in: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     phrase = [" ".join(words)] if len(words) > 1 else []
     for sought in words + phrase:
-        numbers = [n for n in _lines_with(sought, lowered, starts) if any(a <= n <= b for a, b in ranges) and n > 1]
+        numbers = [line for line in _lines_with(sought, lowered, starts) if line > 1 and is_within(line, ranges)]
         rarity = math.log(1 + len(starts) / (1 + len(numbers)))
         for number in numbers:
             at = bisect_right(headings, number) - 1
@@ -184,4 +199,6 @@ def _around(line: str, words: list[str]) -> str:
     at = lowered.find(max(present, key=len)) if present else 0
     start = max(0, at - _LINE_CHARACTERS // 3)
     end = start + _LINE_CHARACTERS
-    return ("…" if start else "") + line[start:end] + ("…" if end < len(line) else "")
+    before = "…" if start else ""
+    after = "…" if end < len(line) else ""
+    return before + line[start:end] + after

@@ -12,6 +12,7 @@ from infold import markers, tokens
 from infold.errors import UnfoldError
 from infold.folders.unfold import history, queries
 from infold.folders.unfold.answers import QueryError
+from infold.folders.unfold.datasets import Range
 
 # Clients cut a result at 30,000 characters, 50 KB, 2,000 lines or 10,000 tokens. A page stays under all four.
 PAGE_BYTES = 28_000
@@ -20,8 +21,6 @@ PAGE_TOKENS = 9_000
 
 _RANGE = re.compile(r"(\d{1,15})(-\d{0,15})?", re.ASCII)
 _SKIP = re.compile(r"\+(\d{1,15})$", re.ASCII)
-
-Range = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)

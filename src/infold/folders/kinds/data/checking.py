@@ -1,14 +1,15 @@
 """Reads a selection of values back against its original, in two steps.
 
 The text must decode to the values that were chosen. Those must be the original's own, each in its place, with every
-gap as long as its note says.
+gap as long as its note says, and every count in a summary true.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from infold.folders.kinds.data import decoding, notation, quoting, values
+from infold.folders import quoting
+from infold.folders.kinds.data import decoding, notation, recounting, values
 from infold.folders.kinds.data.notation import HIDDEN, Note, Unescaped
 from infold.folders.kinds.data.values import DECODER, Quoted, Run, Stray
 
@@ -16,7 +17,7 @@ from infold.folders.kinds.data.values import DECODER, Quoted, Run, Stray
 _SPACING = re.compile(r"\\+n|[\s,]+")
 _MORE = re.compile(r"(?:…|\[infold \w+: )(\d+) more\b")
 _LINES = re.compile(r"\[infold \w+: unfold lines? (\d+)(?:-(\d+))?\]")
-_QUOTATION = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_QUOTATION = re.compile(values.STRING)
 _CHARACTERS_LEFT_OUT = re.compile(r"…\d+ more characters")
 
 
@@ -45,6 +46,10 @@ def _asides(value: Any) -> Iterator[tuple[str, int]]:
         yield from _asides(value.pieces)
 
 
+def _summaries_agree(shown: Iterable[Any], items: list[Any]) -> bool:
+    return all(recounting.agrees(note, items) for note in shown if isinstance(note, Note) and note.sums_up)
+
+
 class _Check:
     def __init__(self, first_line: int) -> None:
         self._first_line = first_line
@@ -70,11 +75,15 @@ class _Check:
         return bool(chosen == original)
 
     def _members(self, chosen: dict[Any, Any], original: dict[str, Any]) -> bool:
+        if not _summaries_agree(chosen, list(original.values())):
+            return False
         remaining = iter(original)  # Looking in an iterator uses it up, so the keys must come in their order.
         fields = ((key, value) for key, value in chosen.items() if not isinstance(key, Note))
         return all(key in remaining and self._value(value, original[key]) for key, value in fields)
 
     def _items(self, chosen: list[Any], original: list[Any], lines: list[tuple[int, int]]) -> bool:
+        if not _summaries_agree(chosen, original):
+            return False
         position = 0
         for item in chosen:
             if isinstance(item, Note):

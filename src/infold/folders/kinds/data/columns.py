@@ -16,6 +16,8 @@ from infold.folders.kinds.data.values import Stray, deeper
 from infold.folders.lines import dates, signals
 from infold.memo import lazy
 
+OTHER_LINES = "(other lines)"  # The field under which the stray lines of a log are judged.
+
 _DIGITS = b"0123456789"
 _HEX_DIGITS = _DIGITS + b"abcdefABCDEF"
 _LETTERS = bytes(range(65, 91)) + bytes(range(97, 123)) + bytes(range(128, 256))
@@ -39,7 +41,7 @@ class Column:
 
     @property
     def name(self) -> str:
-        return ".".join(self.path) or "values"
+        return name_of(self.path)
 
     @lazy
     def counts(self) -> Counter[Any]:
@@ -177,13 +179,17 @@ class Column:
         return {value: far[number] for value, number in self.numbers.items() if number in far}
 
 
+def name_of(path: Path) -> str:
+    return ".".join(path) or "values"
+
+
 def columns_of(items: Sequence[Any], rows: Sequence[int] | None = None, path: Path = ()) -> list[Column]:
     """Every scalar in the items, by path. Positions in lists are not part of a path."""
     deeper(len(path))
     rows = range(len(items)) if rows is None else rows
     kinds = set(map(type, items))
     if Stray in kinds:  # Lines between the records of a log are judged as one more column of text.
-        records = [{"(other lines)": item.text} if type(item) is Stray else item for item in items]
+        records = [{OTHER_LINES: item.text} if type(item) is Stray else item for item in items]
         return columns_of(records, rows, path)
     if dict not in kinds and list not in kinds:
         return [Column(path, items, rows)] if items else []

@@ -10,19 +10,18 @@ from typing import Any
 
 from infold.folders.kinds.data import spacing, values
 from infold.folders.kinds.data.notation import KEY_COLUMN, OTHER, VARIES
-from infold.folders.kinds.data.values import DECODER, quote
+from infold.folders.kinds.data.values import DECODER, STRING, quote
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _TAG = re.compile(r"<unescaped(?: json (?P<style>[\w= -]+))?>|(?P<closing></unescaped(?P<cut> cut off)?>)")
 _HEADING = re.compile(
     r"(?<!\d)(?P<count>\d{1,9})(?: of (?P<total>\d{1,9}))? JSON (?P<noun>objects|lists|lines|members)"
     r"(?P<rest> like [{\[].*+|, shown as rows:)(?:\n|\Z)"
 )
-_NAME = re.compile(rf'(?:\[(\d+)\]|({_STRING}|[^.,"\[]+))([.,]?)')
-_ONLY_SCALARS = re.compile(rf'(?:{_STRING}|[^"{{\[]++)*+')
-_SCALAR = re.compile(rf'((?:{_STRING}|[^,"]++)*+),')
-_PUNCTUATION = re.compile(rf"{_STRING}|(?P<opens>[\[{{])|(?P<closes>[\]}}])|(?P<comma>,)")
-_KEY = re.compile(rf"{_STRING}:")
+_NAME = re.compile(rf'(?:\[(\d+)\]|({STRING}|[^.,"\[]+))([.,]?)')
+_ONLY_SCALARS = re.compile(rf'(?:{STRING}|[^"{{\[]++)*+')
+_SCALAR = re.compile(rf'((?:{STRING}|[^,"]++)*+),')
+_PUNCTUATION = re.compile(rf"{STRING}|(?P<opens>[\[{{])|(?P<closes>[\]}}])|(?P<comma>,)")
+_KEY = re.compile(rf"{STRING}:")
 
 Asides = Mapping[str, int]  # Lines among rows that are no rows, each with the number of items that it stands for.
 Key = str | int  # As it is written, with its quotes and colon; or a position in a list.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from infold.folders.kinds.data import quoting
+from infold.folders import quoting
 from infold.folders.layouts import Rewriting
 from infold.folders.lines import signals
 from infold.folders.protocol import Section

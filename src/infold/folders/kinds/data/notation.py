@@ -42,6 +42,7 @@ class Note:
     text: str
     serial: int = 0  # Keeps equal notes apart as keys.
     hides: int = 0  # The items that it stands in for.
+    sums_up: tuple[Path, ...] = ()  # In a summary, the field that each phrase is about.
 
 
 @dataclass(frozen=True, slots=True)

@@ -219,7 +219,8 @@ class Pruner:
         notes = [self._note(f"left out of each, unless unusual: {plan.says}")] if plan.hidden else []
         unseen = [column for column in found if _is_partly_unseen(column.path, plan, table)]
         if unseen:
-            notes.append(self._note(f"of all {total}: {summaries.of_all(unseen, total)}"))
+            summary = self._note(f"of all {total}: {summaries.of_all(unseen, total)}")
+            notes.append(replace(summary, sums_up=tuple(column.path for column in summaries.stated(unseen))))
         return [*((None, note) for note in notes), *entries]
 
     def _choose(self, found: list[Column], total: int, affordable: float) -> choosing.Choice:

@@ -7,6 +7,7 @@ from itertools import accumulate
 from infold.folders.kinds import logs, prose
 from infold.folders.kinds.data.values import quote
 from infold.folders.lines import selection, signals, source, thinning
+from infold.folders.lines.splitting import MOST_LINES
 from infold.folders.protocol import Section
 from infold.wire.model import Call
 
@@ -45,10 +46,10 @@ def clipped(text: str) -> str | None:
 def thinned(text: str, room: float, section: Section, is_written: bool) -> str | None:
     """A log or a very long page. Source code and patches stay whole, and so does what a person wrote."""
     lines = text.split("\n")
-    if not _FEWEST_LINES < len(lines) < selection.MOST_LINES or source.may_be_quoted(f"\n{text}"):
+    if not _FEWEST_LINES < len(lines) < MOST_LINES or source.may_be_quoted(f"\n{text}"):
         return None
     is_very_long = len(text) > prose.WHOLE_UP_TO
-    if logs.kind_of(text, Call())[0] and (is_very_long or not is_written):
+    if logs.kind_of(text, Call()).folder and (is_very_long or not is_written):
         shorter = selection.unnumbered(lines, thinning.telling_lines(replace(section, text=text), lines))
     elif is_very_long and prose.is_prose(lines):
         shorter = prose.shorten(text, room, signals.asked(section.context))

@@ -26,7 +26,12 @@ def how_to_ask(section: Section) -> str:
 
 
 def of_all(columns: Sequence[Column], total: int, most: int | None = None) -> str:
-    """One phrase for each column. If there are too many, counts come first, and then the shallowest."""
+    """One phrase for each column that there is room for."""
+    return "; ".join(f"{column.name}{_scope(column, total)}: {_values(column)}" for column in stated(columns, most))
+
+
+def stated(columns: Sequence[Column], most: int | None = None) -> list[Column]:
+    """The columns that get a phrase. If there are too many, counts come first, and then the shallowest."""
 
     def rank(at: int) -> tuple[bool, bool, int]:
         column = columns[at]
@@ -35,7 +40,7 @@ def of_all(columns: Sequence[Column], total: int, most: int | None = None) -> st
     ranked = sorted(range(len(columns)), key=rank)
     counted = sum(1 for column in columns if _has_few_values(column))
     kept = ranked[: most or max(_MOST_COLUMNS, min(counted, _MOST_COUNTED_COLUMNS))]
-    return "; ".join(f"{columns[at].name}{_scope(columns[at], total)}: {_values(columns[at])}" for at in sorted(kept))
+    return [columns[at] for at in sorted(kept)]
 
 
 def _scope(column: Column, total: int) -> str:

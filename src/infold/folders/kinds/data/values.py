@@ -16,6 +16,7 @@ from infold.folders.protocol import Declined
 
 MAX_DEPTH = 48
 LONG_STRING = 200  # Shorter strings are never looked into.
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'  # The pattern of a JSON string.
 
 
 class Repeated(str):

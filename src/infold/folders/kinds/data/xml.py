@@ -64,8 +64,10 @@ def _read(text: str) -> tuple[Element, str | None]:
                 raise Declined("nested too deeply")
     except ParseError as error:
         line, column = error.position
-        unread = text.split("\n", line - 1)[-1]
-        unread = unread[max(unread.rfind("<", 0, column + 1), 0) if depth else column :]
+        from_its_line = text.split("\n", line - 1)[-1]
+        if depth:  # Inside the root, the tag that broke is unread from its start.
+            column = max(from_its_line.rfind("<", 0, column + 1), 0)
+        unread = from_its_line[column:]
     except ValueError:
         raise Declined("its characters or its encoding are not allowed in XML") from None
     if root is None or len(unread or "") > len(text) * 0.7:

@@ -47,11 +47,12 @@ def _read(text: str) -> list[Any]:
                 stack[-1].append((event.value, not event.style))
             elif isinstance(event, yaml.CollectionStartEvent):
                 stack.append([])
-            elif isinstance(event, yaml.CollectionEndEvent):
-                items = stack.pop()
-                stack[-1].append(
-                    _mapping(items) if isinstance(event, yaml.MappingEndEvent) else list(map(_typed, items))
-                )
+            elif isinstance(event, yaml.MappingEndEvent):
+                members = _mapping(stack.pop())
+                stack[-1].append(members)
+            elif isinstance(event, yaml.SequenceEndEvent):
+                items = list(map(_typed, stack.pop()))
+                stack[-1].append(items)
     except (yaml.YAMLError, UnicodeError):
         raise Declined("not valid YAML") from None
     return list(map(_typed, stack[0]))

@@ -1,10 +1,13 @@
-"""Checks a report that is shown as text: under each title, the lines must be that title's own, in their order."""
+"""Checks that what a view quotes is in the original, and in the original's order."""
 
 from collections.abc import Iterable, Mapping
 
 
 def is_quoted(rows: Iterable[str], passages: Mapping[str, list[str]], required: Iterable[str]) -> bool:
-    """`passages` gives the texts that each title stands for. Titles in a row share the lines that follow them."""
+    """For a report that is shown as text: under each title, the lines must be that title's own.
+
+    `passages` gives the texts that each title stands for. Titles in a row share the lines that follow them.
+    """
     missing = set(required)
     titles: list[str] = []
     lines: list[str] = []
