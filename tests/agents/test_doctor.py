@@ -29,7 +29,7 @@ async def test_a_sound_machine_passes_without_calling_its_provider(fake, provide
     found = await findings()
     passed = [(subject, "ok") for subject in ("settings", "store", "claude", "routing", "unfold")]
     assert sorted(found) == sorted([*passed, ("claude", "note")])
-    assert found["claude", "ok"].says == f"2.1.300, goes through infold to {provider.url.removeprefix('http://')}"
+    assert found["claude", "ok"].says == f"2.1.300, can go through infold to {provider.url.removeprefix('http://')}"
     assert found["claude", "note"].fix == "claude update"
     assert (provider.received, list(open_store(settings.load()).rows())) == ([], [])
 

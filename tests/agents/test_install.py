@@ -275,7 +275,7 @@ async def test_a_teams_proxy_gets_the_tool_loaded_and_allowed(user, provider, mo
         url = rig.proxy.url
         monkeypatch.setenv("INFOLD_TOKEN", TOKEN[::-1])
         with pytest.raises(InfoldError, match="knows this access token"):
-            await asyncio.to_thread(run, "install", "--yes", "--remote", url)
+            await asyncio.to_thread(run, "install", "--yes", "--no-service", "--remote", url)
         monkeypatch.setenv("INFOLD_TOKEN", TOKEN)
         for words in (("--remote", url), ()):
             await asyncio.to_thread(run, "install", "claude", "codex", "--yes", *words)

@@ -87,7 +87,7 @@ async def _agent(
         cause, _, fix = str(error).partition(". ")
         return [Finding("fail", name, cause, fix or f"Mend that, and check that `{name}` starts by itself")]
     hosts = ", ".join(map(host_of, origins)) or "nothing"
-    found = [Finding("ok", name, f"{'.'.join(map(str, version))}, goes through infold to {hosts}")]
+    found = [Finding("ok", name, f"{'.'.join(map(str, version))}, can go through infold to {hosts}")]
     for origin in filter(_is_dead, origins):
         says = f"its base URL is {host_of(origin)}, where nothing listens"
         fix = "Start what belongs there, or take that URL out of the agent's settings and environment"

@@ -64,7 +64,7 @@ async def wrap(command: Sequence[str], settings: Settings, by_hook: bool = False
     elif agent.resume:
         resume = shell_line(["infold", "wrap", command[0], *flags, "--", *agent.resume(command[1:], summary.session)])
         if not by_hook:
-            lines.append("Resuming without infold rewrites the prompt cache and may cost the model's thinking, once.")
+            lines.append("Resuming without infold rewrites the prompt cache once, and may lose the model's thinking.")
         lines.append(f"Resume with: {resume}")
     _say(lines)
     return status

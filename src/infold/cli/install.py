@@ -48,7 +48,7 @@ def command(
 
     given = {"mode": mode, "context_budget": context_budget, "exclude_tools": exclude_tools, "keep_warm": keep_warm}
     flags = {name: value for name, value in given.items() if value}
-    if remote and (flags or port or statusline or service is not None):
+    if remote and (flags or port or statusline or service):
         raise InfoldError("with --remote there is no local proxy, so only --yes can go with it")
     wishes = planning.Wishes(agents or (), flags, service, port or FIRST_PORT, _remote(remote), statusline)
     installed = journal.load()
