@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from infold import markers
+from infold.folders.lines.starts import common_start
 from infold.learn import signature
 from infold.learn.finding import MOSTLY, SEVERAL, Finding, Reach, Rule
 from infold.learn.quoting import code
@@ -34,7 +34,7 @@ class _Answer:
         whole = sum(map(len, self.lines & other.lines))
         if len(other.lines) > 2:
             return whole
-        return max(whole, len(commonprefix([self.step.body, other.step.body])))  # noqa: RUF071 (they are not paths)
+        return max(whole, len(common_start([self.step.body, other.step.body])))
 
     def extends(self, other: "_Answer") -> bool:
         """Asking again for more repeats all of a shorter answer, however much it adds."""
