@@ -7,6 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
+import trustme
 from hypothesis import HealthCheck, settings
 from support.dialects import DIALECTS
 from support.loopback import providing, proxying
@@ -23,10 +24,13 @@ MOST_WORKERS = 4  # Each starts proxies and browsers of its own, and all share o
 
 
 def pytest_xdist_auto_num_workers(config):
-    """The whole suite uses several cores. A run that names its files or folders stays in one process."""
+    """The whole suite uses several cores. A run that names its files or folders stays in one process.
+
+    One more worker than cores uses the time in which tests wait for a timer or the disk.
+    """
     if config.args_source is pytest.Config.ArgsSource.ARGS:
         return 0
-    return min(os.cpu_count() or 1, MOST_WORKERS)
+    return min((os.cpu_count() or 1) + 1, MOST_WORKERS)
 
 
 def pytest_configure(config):
@@ -51,6 +55,18 @@ def entry_points_read_once():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("infold.engine.extensions.entry_points", lambda group: read(group, tuple(sys.path)))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_public_certificates(tmp_path_factory):
+    """Every new HTTP client would load all of the system's certificates, though no test leaves this machine."""
+    file = tmp_path_factory.mktemp("certificates") / "unused.pem"
+    trustme.CA().cert_pem.write_to_path(file)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(file))
+        for name in "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS":
+            patch.delenv(name, raising=False)
         yield
 
 
