@@ -18,7 +18,7 @@ import anthropic
 import httpx2
 import pytest
 import typer.main
-from support.commands import start
+from support import commands as forks
 from support.dialects import MESSAGES, results_in
 from support.loopback import infold as run
 from support.loopback import proxying
@@ -47,6 +47,28 @@ def shell_lines(page):
     return [line for line in (each.partition(" #")[0].strip() for each in lines) if line and not NOT_RUN.search(line)]
 
 
+def console_lines(text):
+    return re.findall(r"^\$ (.*)", text, re.MULTILINE)
+
+
+def repeats():
+    """The plain examples of a command, after its first. They are forked, and only the first starts from nothing."""
+    seen, found = set(), set()
+    for page in PAGES:
+        typed = [line for _, text in blocks(page, "console") for line in console_lines(text)]
+        for line in typed + shell_lines(page):
+            plain = re.fullmatch(r'infold ([a-z]+)[-\w .:/"]*', line)
+            if not plain:
+                continue
+            if plain[1] in seen:
+                found.add((page, line))
+            seen.add(plain[1])
+    return found
+
+
+REPEATS = repeats()
+
+
 def name(page):
     return page.relative_to(ROOT).as_posix()
 
@@ -55,11 +77,13 @@ def name(page):
 def test_examples_run(page, tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for language, text in blocks(page, "console", "python"):
-        commands = [[sys.executable, "-c", text]] if language == "python" else re.findall(r"^\$ (.*)", text, re.M)
+        commands = [[sys.executable, "-c", text]] if language == "python" else console_lines(text)
         for command in commands:
-            done = subprocess.run(
-                command, shell=language == "console", cwd=tmp_path, env=env, input=b"", capture_output=True, check=False
-            )
+            if language == "console" and (page, command) in REPEATS:
+                done = forks.run(shlex.split(command)[1:], b"", env, cwd=tmp_path)
+            else:
+                where = {"shell": language == "console", "cwd": tmp_path, "env": env}
+                done = subprocess.run(command, input=b"", capture_output=True, check=False, **where)
             assert done.returncode == 0, (command, done.stderr.decode())
 
 
@@ -101,17 +125,16 @@ async def reader(home, provider, tmp_path, monkeypatch):
         }
 
 
-def start_line(line, exports, stdin):
-    """The examples of `wrap` and `proxy` are many, and other tests start those two in a new interpreter."""
-    if re.fullmatch(r'infold (wrap|proxy)[-\w .:/"]*', line) and not exports:
-        return start(shlex.split(line)[1:], os.environ, stdin, subprocess.STDOUT)
+def start_line(line, exports, is_repeat, stdin):
+    if is_repeat and not exports:
+        return forks.start(shlex.split(line)[1:], os.environ, stdin, subprocess.STDOUT)
     pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen(f"{exports}exec {line}", shell=True, **pipes)
 
 
-def run_line(line, exports):
+def run_line(line, exports, is_repeat):
     """A server has worked once it says where it listens."""
-    with Path(os.devnull).open() as nothing, start_line(line, exports, nothing) as process:
+    with Path(os.devnull).open() as nothing, start_line(line, exports, is_repeat, nothing) as process:
         if re.match("infold (proxy|dashboard)", line):
             said = process.stdout.readline().decode()
             process.kill()
@@ -127,13 +150,14 @@ def run_line(line, exports):
 async def test_shell_examples_run(page, reader):
     exports = ""
     for line in shell_lines(page):
+        is_repeat = (page, line) in REPEATS
         for words, stand_in in reader.items():
             line = line.replace(words, stand_in)
         assert not re.search(r"://(?!127\.0\.0\.1:)", line), f"{line} needs a stand-in"
         if line.startswith("export "):
             exports += f"{line}\n"
         else:
-            await asyncio.to_thread(run_line, line, exports)
+            await asyncio.to_thread(run_line, line, exports, is_repeat)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

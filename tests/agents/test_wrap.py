@@ -16,7 +16,7 @@ from clients.scripted import serving
 from support import ledgers
 from support.billed import listing, request
 from support.dialects import MESSAGES
-from support.loopback import providing, proxying
+from support.loopback import infold, providing, proxying
 
 from infold import settings, tokens
 from infold.agents import hook
@@ -59,8 +59,8 @@ def test_arguments_streams_and_exit_code_are_the_commands_own(fake):
 def test_the_command_that_resumes_repeats_infolds_options(fake):
     fake("claude", ASKS)
     flags = ["--manage-cache", "--holdout", "0.1", "--keep-warm-cap", "5"]
-    with serving() as upstream, wrapping("claude", *flags, "--upstream", upstream.url, "-p") as process:
-        said = process.communicate()[1]
+    with serving() as upstream:
+        said = infold("wrap", "claude", *flags, "--upstream", upstream.url, "-p").stderr.decode()
     assert said.endswith(f"infold wrap claude {' '.join(flags)} --upstream {upstream.url} -- --resume abc-123\n")
 
 
@@ -262,9 +262,8 @@ async def test_the_unfold_tool_gets_the_tenant_of_a_settings_file_that_moves_the
 
 
 def test_an_option_that_a_hook_cannot_honour_is_refused(fake):
-    with wrapping("claude", "--via", "hook", "--record", "recorded") as process:
-        said = process.communicate()[1]
-    assert (process.returncode, said) == (2, "infold: --record needs the proxy, so it cannot go with --via hook\n")
+    done = infold("wrap", "claude", "--via", "hook", "--record", "recorded")
+    assert (done.returncode, done.stderr) == (2, b"infold: --record needs the proxy, so it cannot go with --via hook\n")
 
 
 async def test_a_resumed_run_counts_each_result_that_went_out_folded_once(fake, provider):

@@ -19,7 +19,8 @@ def test_fold_and_unfold():
     [id] = markers.ids_in(view)
     assert infold.fold(view) == view
     assert infold.unfold(id) == rows() and infold.unfold(id, lines="1-2") == "[\n  {\n"
-    assert all(row["id"] in infold.fold(rows(), lossless=True) for row in json.loads(rows()))
+    lossless = infold.fold(rows(), lossless=True)
+    assert all(row["id"] in lossless for row in json.loads(rows()))
 
 
 def test_compress_returns_the_same_shape_and_leaves_its_input_alone(dialect):

@@ -14,6 +14,7 @@ from released import apis
 from released.conversations import CASES
 from released.results import log
 from released.surface import shape
+from support.commands import run
 
 from infold import markers
 
@@ -151,10 +152,9 @@ class Session:
         return "plug-in" in self._observation("folded")["transforms"]
 
     def _run(self, *arguments):
-        command = [sys.executable, "-m", "infold", *arguments]
-        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, encoding="utf-8")
+        done = run(arguments, b"", self.env, cwd=self.folder)
         assert done.returncode == 0, (arguments, done.stderr)
-        return done.stdout
+        return done.stdout.decode()
 
     def _reports(self):
         (self.folder / "past.json").write_bytes(CASE.calls()[-1].body)

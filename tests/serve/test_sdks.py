@@ -10,7 +10,8 @@ from google import genai
 from mcp import Client, StdioServerParameters
 from openai import AsyncOpenAI
 from support.dialects import CHAT, GEMINI, MESSAGES, RESPONSES, results_in
-from support.loopback import infold, proxy_process
+from support.loopback import infold
+from support.replicas import replica
 from support.samples import omits, rows
 
 from infold import markers
@@ -56,9 +57,8 @@ async def test_google(rig):
 
 @pytest.mark.parametrize("handshake", ["auto", "legacy"])
 async def test_the_mcp_client_unfolds_a_marker_that_a_since_killed_proxy_made(provider, handshake):
-    with proxy_process(provider.url) as proxy:
-        async with AsyncAnthropic(base_url=proxy.url, api_key="dummy") as client:
-            await client.messages.create(**MESSAGES.request(rows()))
+    async with replica(provider, forked=True) as proxy, AsyncAnthropic(base_url=proxy.url, api_key="dummy") as client:
+        await client.messages.create(**MESSAGES.request(rows()))
     [id] = markers.ids_in(results_in(MESSAGES, provider.received[0].body)[0])
     server = StdioServerParameters(command=sys.executable, args=["-m", "infold", "mcp"], env=dict(os.environ))
     async with Client(server, mode=handshake) as mcp:

@@ -249,9 +249,8 @@ async def test_metrics_have_bounded_labels_and_a_tenant_sees_only_its_own(team):
 
 
 async def test_json_logs_hold_no_content_and_no_credentials(provider):
-    async with replica(
-        provider, tokens=TOKENS, log_format="json", host="127.0.0.2" if sys.platform == "linux" else None
-    ) as proxy:
+    host = "127.0.0.2" if sys.platform == "linux" else None
+    async with replica(provider, forked=True, tokens=TOKENS, log_format="json", host=host) as proxy:
         url, proxy.url = proxy.url, f"{proxy.url}/t/{ANN}"
         async with proxy.post(MESSAGES.request("sentinel", model="sentinel"), headers={"x-api-key": "sentinel"}):
             pass

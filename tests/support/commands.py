@@ -2,8 +2,8 @@
 
 A new interpreter spends a second on imports and on the token vocabulary before the command begins. So one template
 process pays for those, and each command is a fork of it. Forks share a hash seed and much of their memory, so a test
-that compares processes or measures one starts its own. So do most examples in tests/test_docs.py, which show that
-each command starts from nothing.
+that compares processes or measures one starts its own. So does each command's first example in tests/test_docs.py,
+which shows that it starts from nothing.
 """
 
 import atexit
@@ -17,18 +17,11 @@ import sys
 import tempfile
 import threading
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 _CAN_FORK = sys.platform == "linux"  # Windows has no fork, and macOS's system libraries do not survive one.
 _READ_AT_START = re.compile("PYTHON.*|LC_.*|LANG|TZ")  # Variables that only a new interpreter would heed.
-
-
-def _interpreter_settings(env):
-    return {name: value for name, value in env.items() if _READ_AT_START.fullmatch(name)}
-
-
-_USUAL_ENVIRONMENT = dict(os.environ)
+_TEMPLATES = {}  # By what each was started with.
 
 
 def run(arguments, stdin, env, cwd=None):
@@ -49,21 +42,28 @@ def run(arguments, stdin, env, cwd=None):
 def start(arguments, env, stdin, stderr, cwd=None, launcher=()):
     """As `subprocess.Popen`, with a pipe for the output. `launcher` is a command that Python is started through."""
     arguments = [str(each) for each in arguments]
-    if _CAN_FORK and _interpreter_settings(env) == _interpreter_settings(_USUAL_ENVIRONMENT):
+    if _CAN_FORK:
         order = {"arguments": arguments, "env": dict(env), "cwd": str(cwd or Path.cwd())}
-        return _Fork(_template(tuple(launcher)), order, stdin, stderr)
+        return _Fork(_template(launcher, env), order, stdin, stderr)
     command = [*launcher, sys.executable, "-m", "infold", *arguments]
     return subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr, env=env, cwd=cwd)
 
 
-@cache
-def _template(launcher):
+def _template(launcher, env):
+    interpreter_settings = sorted(item for item in env.items() if _READ_AT_START.fullmatch(item[0]))
+    key = (*launcher, *interpreter_settings)
+    if key not in _TEMPLATES:
+        _TEMPLATES[key] = _start_template(launcher, env)
+    return _TEMPLATES[key]
+
+
+def _start_template(launcher, env):
     """Starts the process that tests/support/template.py describes. Returns the socket that it takes orders on."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         command = [*launcher, sys.executable, "-P", Path(__file__).with_name("template.py"), str(theirs.fileno())]
         unused = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}  # So that `sys.stdout` is set up for a pipe.
-        process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=_USUAL_ENVIRONMENT, **unused)
+        process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=env, **unused)
     atexit.register(process.communicate)
     atexit.register(ours.close)  # This runs first, and ends the template.
     return ours
