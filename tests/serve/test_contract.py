@@ -9,13 +9,14 @@ import pytest
 import zstandard
 from aiohttp import web
 from support.bedrock import frame
-from support.dialects import ALL_DIALECTS, CONVERSE, MESSAGES, RESPONSES, Step, results_in
+from support.dialects import ALL_DIALECTS, CONVERSE, GEMINI, MESSAGES, RESPONSES, Step, results_in
 from support.loopback import proxying
 from support.samples import omits, rows, source
 
 import infold
 from infold import markers
 from infold.library import tool
+from infold.wire.formats import WIRES
 from infold.wire.model import Usage
 
 READ = {"tool": "Read", "arguments": {"file_path": "orders.py"}}
@@ -86,6 +87,34 @@ async def test_a_repeat_points_back_only_while_its_source_is_shown(rig, dialect)
     assert exact == source() and len(reference) < 400
     pruned = await rig.views(dialect, dialect.request(second, Step("ok", id="c")))
     assert pruned[0] == second.result
+
+
+PNG = "iVBORw0KGgoAAAANSUhEUgAAA+gAAAMg"  # Only its header, which says 1000 by 800.
+IMAGES = {
+    "messages": {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}},
+    "chat": {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}},
+    "responses": {"type": "input_image", "image_url": f"data:image/png;base64,{PNG}"},
+    "gemini": {"inlineData": {"mimeType": "image/png", "data": PNG}},
+    "converse": {"image": {"format": "png", "source": {"bytes": PNG}}},
+    "interactions": {"type": "image", "mime_type": "image/png", "data": PNG},
+}
+
+
+async def test_a_repeated_image_becomes_a_text_part_and_stays_so_after_a_restart_with_no_switch(provider, dialect):
+    wire, image = WIRES[dialect.name], IMAGES[dialect.name]
+    holder = "parts" if dialect is GEMINI else "content"
+    body = dialect.request()
+    body[wire.history].append(wire.user_message("") | {holder: [image, image]})
+    opening = len(body[wire.history])
+    async with proxying(provider, full=True) as rig:
+        await rig.post(dialect.path, body)
+    body[wire.history] += dialect.request("ok")[wire.history][-2:]
+    async with proxying(provider) as rig:
+        await rig.post(dialect.path, body)
+    before, after = (received.json[wire.history][opening - 1][holder] for received in provider.received)
+    shown, reference = before
+    assert shown == image and "the same image again" in reference["text"]
+    assert [reference] == wire.user_message(reference["text"])[holder] and after == before
 
 
 async def test_results_keep_their_views_when_the_client_shortens_an_earlier_one(rig, dialect):
