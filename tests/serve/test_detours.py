@@ -122,6 +122,64 @@ async def test_a_side_request_in_the_same_words_takes_no_switch_away_and_gets_no
     assert all(map(extends, model.requests[2:], model.requests))
 
 
+async def with_unseen_thinking(rig):
+    """The model has thought only before an unfold, so the client's copy of that reply has no thinking."""
+    client = Client(rig)
+    await client.fetch_rows()
+    for _ in range(3):
+        await client.ask()
+        client.give()
+    return client
+
+
+UNSEEN_THINKING = (QUERY, unfolding(), Reply(calls=QUERY.calls, thinks=False), QUERY, QUERY)
+
+
+async def test_a_side_request_with_another_prompt_does_not_make_a_conversation_lose_its_unfold(provider):
+    model = Model(provider, *UNSEEN_THINKING, DONE, DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client = await with_unseen_thinking(rig)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client.rig, side = rig, Client(rig, model=signing.UNBOUND)
+        side.history = list(client.history)
+        await side.ask(system="You write titles.")
+        await client.ask()
+    assert extends(model.requests[-1], model.requests[-3])
+
+
+async def test_unseen_thinking_goes_with_the_later_thinking_that_the_client_drops(provider):
+    model = Model(provider, *UNSEEN_THINKING, DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client = await with_unseen_thinking(rig)
+        for message in client.history[:-2]:
+            message["content"][:] = [block for block in message["content"] if block["type"] != "thinking"]
+        await client.ask()
+    assert model.requests[-1].body.count(b'"signature"') == 1 and len(results_of(model.requests[-1])) == 5
+
+
+async def test_an_unfold_with_unseen_thinking_is_still_in_the_tail_that_a_compaction_keeps(provider):
+    model = Model(provider, *UNSEEN_THINKING, DONE)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client = await with_unseen_thinking(rig)
+        summary = {"type": "compaction", "content": "The work so far."}
+        client.history[0] = {"role": "assistant", "content": [summary]}
+        await client.ask(model=signing.UNBOUND)  # The stand-in has not signed the summary.
+    assert len(results_of(model.requests[-1])) == 5
+
+
+async def test_a_summary_stays_before_the_reply_whose_search_is_put_back(provider):
+    model = Model(provider, SEARCH, DONE)
+    async with proxying(provider, defer_tools=True) as rig:
+        client = Client(rig, MANY, signing.UNBOUND)
+        await client.ask()
+        client.give()
+        await rig.rows()
+        client.history[0] = {"role": "assistant", "content": [{"type": "compaction", "content": "The work so far."}]}
+        await client.ask()
+    summary, reply, _ = model.requests[-1].items
+    assert b"The work so far." in summary.raw and b"srv1" in reply.raw
+
+
 async def chat(client, turns):
     for _ in range(turns):
         await client.ask()

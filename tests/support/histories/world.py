@@ -175,9 +175,9 @@ class World:
             if self.original(id) is not None:
                 self._once_stored.add(id)
                 continue
-            # An original that has expired cannot be stored again during an outage, nor for a page that the client
-            # itself has kept from an unfold. No other may be missing.
-            is_excused = call.replica.connection.outage or id in json.dumps(call.asked)
+            # An original that has expired cannot be stored again during an outage, nor for an unfolded page of it.
+            # No other may be missing.
+            is_excused = call.replica.connection.outage or id in markers.unfolded_ids(call.exchange.body.decode())
             if not (is_excused and id in self._once_stored):
                 raise Fault("a marker dangles", id)
 

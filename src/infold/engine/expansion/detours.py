@@ -7,6 +7,7 @@ name by which the client's copy of the reply can be known:
 |---|---|
 | The signature of its last thinking | the thinking. No other reply can have this name |
 | The request's story, with the reply's text, its calls and their ids | only what was said |
+| The same without the story, if it has calls | only what was said, after the provider's compaction |
 | The id of its last item | references to the items that the provider has stored |
 | The response's id | nothing, since the provider holds the history |
 """
@@ -33,6 +34,8 @@ def keys_to_store(
     keys += map(response_key, response_ids)
     if signature:  # A reply that was resumed may have no later signature than its first part had.
         keys += [_said_key(signature, seen), _signature_key(signature)]
+    elif wire.provider == "anthropic" and _has_calls(seen):
+        keys.append(_said_key(begun.head, seen))
     if wire.provider == "gemini":  # Its calls need no ids, so a client may leave them out.
         keys.append(_said_key(place, seen, with_ids=False))
     if item_id:
@@ -54,6 +57,8 @@ def keys_to_find(request: Request, history: History, head: str, start: int, stop
     keys += [_said_key(digest(story, head), blocks), _said_key(story, blocks)]
     # Where the provider gives calls no ids, a client may give them its own.
     keys.append(_said_key(story, blocks, with_ids=False))
+    if history.has_compaction and _has_calls(blocks):
+        keys.append(_said_key(head, blocks))
     return list(dict.fromkeys(keys))
 
 
@@ -84,8 +89,16 @@ def blocks_in(items: Sequence[Item]) -> list[Block]:
     return [block for item in items for block in item.blocks]
 
 
+def has_compaction(items: Sequence[Item]) -> bool:
+    return any(block.kind == "compaction" for block in blocks_in(items))
+
+
 def entry_of(item: Item) -> Json:
     return table(jsontext.loads(item.raw))
+
+
+def _has_calls(blocks: Sequence[Block]) -> bool:
+    return any(block.kind == "call" for block in blocks)
 
 
 def _said_key(place: str, blocks: Sequence[Block], with_ids: bool = True) -> str:

@@ -29,7 +29,7 @@ class Expander:
         self._tracer = Tracer()
         self._tool_use = Note(store, "tool use", wanted.ToolUse, faults)
         self._chooser = switches.Chooser(settings, store, self._tracer, self._tool_use)
-        self._plain_replies: Memo[tuple[str, str], bool] = Memo(1 << 20)  # Those known to have no detour.
+        self._plain_replies: Memo[tuple[str, str, str], bool] = Memo(1 << 20)  # Those known to have no detour.
 
     def expand(self, request: Request, options: Options, now: float) -> Expansion:
         try:
@@ -78,7 +78,7 @@ class Expander:
         head = seals.head_of(request)
         restored = _held_detour(request, merger, lookup)
         for (start, stop), detour in self._detours(request, history, head, lookup, may_read).items():
-            restored += restoring.in_history(request, merger, detour, start, stop)
+            restored += restoring.in_history(request, history, merger, detour, start, stop)
             used.append(detour)
         tool_list = tools.change(request, history, chosen, merger)
         expansion = Expansion(
@@ -100,7 +100,8 @@ class Expander:
         signatures = {thought.reply_start: thought.signature for thought in history.thoughts}
         names, keys = {}, {}
         for start, stop in detours.replies_in(history):
-            name = history.stories[stop], signatures.get(start, "")
+            # A side request with another system prompt may not find a detour that the conversation has.
+            name = history.stories[stop], signatures.get(start, ""), head
             if not self._plain_replies.get(name):
                 names[start, stop] = name
                 keys[start, stop] = detours.keys_to_find(request, history, head, start, stop)

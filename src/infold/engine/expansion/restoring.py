@@ -3,7 +3,8 @@
 The client has the last word on its own calls, since it is the client that answers them.
 """
 
-from infold.engine.expansion.detours import blocks_in, entry_of, last_signature
+from infold.engine.expansion.detours import blocks_in, entry_of, has_compaction, last_signature
+from infold.engine.lineage import History
 from infold.store.records import Detour
 from infold.wire import jsontext
 from infold.wire.base import string
@@ -13,22 +14,29 @@ from infold.wire.model import Block, Item
 from infold.wire.request import Request
 
 
-def in_history(request: Request, merger: type[Merger], detour: Detour, start: int, stop: int) -> list[Edit]:
+def in_history(
+    request: Request, history: History, merger: type[Merger], detour: Detour, start: int, stop: int
+) -> list[Edit]:
     """Puts the real reply in the place of the client's items from `start` to `stop`. Empty if it does not fit them."""
+    if stop - start > 1 and _is_later_summary(request, request.items[start], detour):
+        start += 1
     clients_copy = request.items[start:stop]
     entries = _fitted(request, detour, clients_copy)
     if not entries:
         return []
-    history = (request.wire.history,)
+    if request.wire.provider == "anthropic" and history.thoughts and stop <= history.thoughts[0].index:
+        # The client may have dropped the thinking that came next. The oldest may go, but none from the middle.
+        entries = restored.without_thinking(entries)
+    path = (request.wire.history,)
     clients_calls = len(_call_ids(blocks_in(clients_copy)))
     has_entry_of_results = bool(merger.results_field) and clients_calls > 0 and stop < len(request.items)
     if detour.results and has_entry_of_results:
         among_results = _among_results(request, merger, detour, stop, clients_calls)
-        return [Splice(history, start, stop, tuple(entries)), among_results]
+        return [Splice(path, start, stop, tuple(entries)), among_results]
     if detour.results:
         results = merger.result_entries([jsontext.loads(result) for _, result in detour.results])
         entries += map(jsontext.dumps, results)
-    return [Splice(history, start, stop, tuple(entries))]
+    return [Splice(path, start, stop, tuple(entries))]
 
 
 def after_held_history(request: Request, merger: type[Merger], detour: Detour) -> list[Edit]:
@@ -43,6 +51,13 @@ def after_held_history(request: Request, merger: type[Merger], detour: Detour) -
     elif request.has_item_list:
         edits.append(Splice((request.wire.history,), 0, 0, tuple(result for _, result in detour.results)))
     return edits
+
+
+def _is_later_summary(request: Request, item: Item, detour: Detour) -> bool:
+    """The provider's compaction is an assistant's message, so it looks like the start of the reply that follows it."""
+    if not has_compaction([item]):
+        return False
+    return not has_compaction([request.wire.item(jsontext.loads(entry)) for entry in detour.entries])
 
 
 def _fitted(request: Request, detour: Detour, clients_copy: list[Item]) -> list[bytes]:

@@ -233,4 +233,4 @@ def _is_opening(items: Sequence[Item]) -> bool:
 
 
 def _opens_with_compaction(request: Request) -> bool:
-    return any(block.kind == "compaction" for block in detours.blocks_in(request.items[:1]))
+    return detours.has_compaction(request.items[:1])
