@@ -37,12 +37,8 @@ def pytest_configure(config):
     """Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile infold again."""
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(Path(infold.__file__).parent, quiet=2)
-    # The collector's usual pace takes a tenth of the time, in a process that holds every SDK and every test.
+    # Collect garbage less often: a full pass is slow in a process that holds every SDK and every test.
     gc.set_threshold(20_000, 10, 10)
-
-
-def pytest_collection_finish():
-    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -84,10 +84,10 @@ async def test_a_full_store_is_still_read(provider):
         await until(ledger)
         await proxy.kill()  # So that the pin is in the store alone.
         await proxy.start()
-        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (4000, -1))
+        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (4000, resource.RLIM_INFINITY))
         assert await proxy.views(A, B) == [view, B.result]
         await is_visible(proxy, "read-only")
-        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (-1, -1))
+        resource.prlimit(proxy.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
         await is_made_good(proxy, view, rows=2)
 
 

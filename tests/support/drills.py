@@ -150,7 +150,8 @@ async def oversized(provider, proxy, megabytes):
     cases += [("chunked", MESSAGES.path, chunks(), {})]
     cases += [("stated", MESSAGES.path, chunks(), {"Content-Length": str(megabytes * MB)})]
     await asyncio.gather(*(proxy.views(listing(n)) for n in range(8)))  # Every thread has its stack and heap by now.
-    resource.prlimit(proxy.process.pid, resource.RLIMIT_DATA, (proxy.os.memory_info().data + 100 * MB, -1))
+    most = proxy.os.memory_info().data + 100 * MB
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_DATA, (most, resource.RLIM_INFINITY))
     sent, seconds, clock = len(provider.received), {}, asyncio.get_running_loop().time
     for name, path, data, headers in cases:
         began = clock()
