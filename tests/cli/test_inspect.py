@@ -22,6 +22,7 @@ def test_a_result_is_shown_with_its_view_and_the_reason():
     rows = Desk().play([listing(1)])
     said = inspect(f"[infold {ID.upper()}: anything]")
     assert "Bash: omits;" in said
+    assert "\nomits: The view leaves text out" in said
     assert "folded as" in said
     assert f"request {rows[1].id}, conversation {rows[1].conversation}" in said
     assert f"| [infold {ID}: " in said.partition("\nView 1")[2]
@@ -71,7 +72,8 @@ def test_a_result_that_the_ledger_never_saw():
     infold.compress(request(listing(2)))
     for id in ID, markers.id_of(listing(2).result):
         said = inspect(id)
-        assert "by a hook or library" in said
+        assert "by a hook or library, or `infold fold`" in said
+        assert "(view 1, below)" in said
         assert f"| [infold {id}: " in said.partition("\nView 1")[2]
 
 

@@ -52,10 +52,14 @@ def test_what_is_never_used_gets_the_clients_switch_unless_the_agent_needs_it():
     shown = infold("stats", "--days", "7").stdout.decode()
     assert shown.startswith("Period: the last 7 days, 20")
     assert "Never used in 2 requests: 9,000 tokens of each" in shown
+    assert "too few to judge by" in shown
     assert 'in ~/.claude/settings.json: {"permissions": {"deny": ["Workflow", "mcp__jira"]}}' in shown
     lines = json.loads(infold("stats", "--json").stdout)["where_the_bill_goes"]["prefix"]
     uses = {line["key"]: line["uses"] for line in lines}
     assert uses == {"system": None, "tool:Bash": 1, "tool:Write": 0, "tool:Workflow": 0, "mcp:jira": 0, "skills": 1}
+    record([request(number) for number in range(2, 100)])
+    shown = infold("stats").stdout.decode()
+    assert "Never used in 100 requests" in shown and "too few" not in shown
 
 
 def test_each_call_of_a_request_is_priced_at_its_own_model_and_size():

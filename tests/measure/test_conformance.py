@@ -133,7 +133,9 @@ def test_the_self_check_passes_and_writes_its_reports(tmp_path):
     assert json.loads((tmp_path / "report.json").read_text("utf-8")) == summary
     assert "| fact | 100% 100% | SILENT | none | 100% |" in (tmp_path / "report.md").read_text("utf-8")
     assert (tmp_path / "report.html").read_text("utf-8").count("<polyline") == 20
-    assert run("conform", "truncation", "--rounds", 1).returncode == 1
+    failed = run("conform", "truncation", "--rounds", 1)
+    assert failed.returncode == 1
+    assert b"SILENT is good" in failed.stdout and b"Cliff is the first round" in failed.stdout
 
 
 def test_a_module_and_a_shell_command_are_compactors(tmp_path, monkeypatch):

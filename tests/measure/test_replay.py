@@ -3,17 +3,19 @@ from pathlib import Path
 
 import pytest
 from rich.console import Console
-from support import billed, samples
+from support import billed, ledgers, samples
 from support.billed import listing, request
 from support.dialects import Step
 from support.loopback import infold, proxying
 
-from infold import transcripts
+from infold import markers, settings, transcripts
 from infold.measure.replay import SCENARIOS, Scenario, replay
 from infold.measure.replay import report as replay_report
 from infold.measure.replay import run as replay_run
 from infold.measure.replay.cache import PromptCache
+from infold.measure.replay.traces import may_have_used_infold
 from infold.settings import Settings
+from infold.store.peeking import ledger_times
 from infold.transcripts import Conversation
 from infold.wire.model import Usage
 
@@ -193,3 +195,46 @@ def test_a_first_look_takes_the_latest_conversations(tmp_path):
     files = [saved(past, tmp_path / f"{n}.json") for n, past in enumerate(pasts)]
     done = replay_run.run(files, {"auto": Scenario()}, Settings(), lambda *_: None, most_calls=3)
     assert ([outcome.conversation for outcome in done.outcomes], done.left_out) == (["2", "0"], 1)
+
+
+def test_the_signs_that_a_conversation_went_through_infold():
+    told = [None, Usage(write=5000), None, Usage(read=5000)]
+    past = conversation("ok", usage=told)
+    before, during, after = past.times[0] - 1, past.times[1], past.times[-1] + 1
+    assert may_have_used_infold(past, [before, during, after])
+    assert not may_have_used_infold(past, [before, after])
+    assert not may_have_used_infold(conversation("ok"), [during])  # As a recording is: whole, and with no usage.
+    assert may_have_used_infold(conversation(markers.marker(markers.id_of(LOG), "6 of 900 lines")), [])
+    past.tools = [{"name": "mcp__infold__unfold"}]
+    assert may_have_used_infold(past, [])
+
+
+def test_a_conversation_that_the_ledger_may_have_seen_is_sent_to_stats(tmp_path):
+    lines = [
+        {"type": message["role"], "sessionId": "s", "uuid": str(n), "parentUuid": str(n - 1) if n else None}
+        | {"timestamp": f"2023-11-14T22:13:2{n}Z"}  # From 1.7e9 on.
+        | {"message": message | {"model": "claude-sonnet-4-5", "usage": {"input_tokens": 900, "output_tokens": 9}}}
+        for n, message in enumerate(conversation("ok").messages)
+    ]
+    (file := tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    note = b"1 conversation may already have gone through infold."
+    assert note not in infold("replay", file).stdout
+    ledgers.record([ledgers.row(time=1.7e9 + 1)])
+    assert note in infold("replay", file).stdout
+    assert note in infold("replay", file, "--scenario", "auto").stdout
+    assert note in infold("replay", file, "--scenario", "auto", "--json").stderr
+
+
+def test_a_look_at_the_ledger_leaves_a_missing_or_corrupt_store_as_it_is(tmp_path):
+    (folder := tmp_path / "own").mkdir()
+    assert ledger_times(Settings(home=folder)) == []
+    assert not list(folder.iterdir())
+    (folder / "store.db").write_text("not a database")
+    assert ledger_times(Settings(home=folder)) == []
+    assert (folder / "store.db").read_text() == "not a database"
+
+
+def test_a_look_at_the_ledger_sees_the_rows_of_a_store_in_use():
+    desk = billed.Desk()
+    rows = desk.play(["ok"])
+    assert ledger_times(settings.load()) == [row.time for row in rows]

@@ -141,3 +141,19 @@ async def test_the_mcp_tool(home):
     assert "no requests" in week.content[0].text
     assert "Net saving, estimated: $0." in month.content[0].text
     assert bad.is_error
+
+
+@pytest.mark.parametrize(
+    ("usage", "lifetime", "said", "blames_the_provider"),
+    [
+        (Usage(input=10_000), 300, "would have made no difference.", True),
+        (Usage(write=10_000), 300, "would have made no difference.", False),
+        (Usage(input=10_000), 0, "would have added an estimated $0.0075 (2,500 weighted tokens) to the cost.", False),
+    ],
+)
+def test_an_option_that_would_not_have_paid_says_how(usage, lifetime, said, blames_the_provider):
+    console = Console(record=True, width=300)
+    stats_report.show(stats.summarize([row(wire="messages", usage=usage, baseline=usage, lifetime=lifetime)]), console)
+    shown = console.export_text()
+    assert f"--manage-cache was off, and {said}" in shown
+    assert ("the provider reported none" in shown) == blames_the_provider

@@ -235,6 +235,7 @@ async def test_the_unfold_tool_is_suggested_once_with_what_it_would_save(rig, ca
     await rig.views(MESSAGES, MESSAGES.request(rows(), rows(seed=1), unfold=False))
     assert caplog.text.count("infold mcp") == 1 and "tokens smaller" in caplog.text
     assert "INFOLD_FULL=true" in caplog.text
+    assert "before its MCP server was ready: `infold doctor`" in caplog.text
 
 
 async def test_a_setting_can_assert_the_unfold_tool(provider):

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 _TALK, _MODELS = "The conversation", "Models"
 _COMPACTORS = (
-    "`truncation`, `summary`, `checklist`, `infold`, a `module:object`, a shell command, or the OpenAI-compatible URL "
-    "of a summarising model. Default: the four built-ins."
+    "`infold`, a `module:object`, a shell command, or the OpenAI-compatible URL of a summarising model. To compare "
+    "with: `truncation` keeps the newest steps, `summary` the start of each line, and `checklist` the user's short "
+    "lines. Default: `infold` and those three."
 )
 
 
@@ -37,17 +38,20 @@ def command(
     budget: Annotated[int | None, count("For each round. Default: a tenth of the conversation.", "TOKENS")] = None,
     as_json: Json = False,
     out: Annotated[Path | None, option("Also write report.md, report.json and report.html here.", "DIR", Path)] = None,
-    self_check: Annotated[bool, switch("--self-check", "Show that the kit separates compactors.")] = False,
+    self_check: Annotated[bool, switch("--self-check", "Show that this test tells good compactors from bad.")] = False,
     transcript: Annotated[
-        Path | None, option("Plant the canaries in this conversation.", "FILE", Path, panel=_TALK)
+        Path | None, option("Use this conversation, not a made-up one.", "FILE", Path, panel=_TALK)
     ] = None,
-    canaries: Annotated[Path | None, option("Your own canaries, in JSON or TOML.", "FILE", Path, panel=_TALK)] = None,
+    canaries: Annotated[
+        Path | None, option("Your own rules, facts and goals to plant, in JSON or TOML.", "FILE", Path, panel=_TALK)
+    ] = None,
     grow: Annotated[int, count("How much conversation to add between rounds.", "TOKENS", 0, panel=_TALK)] = 0,
     seed: Annotated[int, count("Picks the conversation, phrasings and values.", "N", 0, panel=_TALK)] = 0,
     form: Annotated[
-        str, choice("Of the seeded conversation: `anthropic` or `openai`.", "API", ("anthropic", "openai"), panel=_TALK)
+        str,
+        choice("Of the made-up conversation: `anthropic` or `openai`.", "API", ("anthropic", "openai"), panel=_TALK),
     ] = "anthropic",
-    agent_url: Annotated[str | None, option("Have the model there answer the probes.", "URL", panel=_MODELS)] = None,
+    agent_url: Annotated[str | None, option("Ask the model there what it still knows.", "URL", panel=_MODELS)] = None,
     model: Annotated[str | None, option("The model to ask for, at either URL.", "NAME", panel=_MODELS)] = None,
     key_env: Annotated[str | None, option("The variable that holds its API key.", "NAME", panel=_MODELS)] = None,
 ) -> None:
@@ -68,7 +72,7 @@ def command(
     options |= {"rounds": rounds, "budget": budget, "grow": grow, "seed": seed, "form": form}
     reports = [conformance.conform(spec, model=model, key=key, **options) for spec in compactors or _built_in()]
     summary = render.as_json(reports)
-    text = "\n\n".join(map(render.as_text, reports))
+    text = "\n\n".join([*map(render.as_text, reports), render.LEGEND])
     if self_check:
         checks = run.separation(reports)
         summary |= {"passed": all(held for _, held in checks), "self_check": dict(checks)}

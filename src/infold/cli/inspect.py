@@ -9,7 +9,9 @@ from infold.cli.stores import StoreUrl, Tenant
 
 
 def command(
-    id: Annotated[str, typer.Argument(metavar="ID", help="A marker or its id, or a conversation's or a request's.")],
+    id: Annotated[
+        str, typer.Argument(metavar="ID", help="A marker, or the id of a marker, a conversation or a request.")
+    ],
     full: Annotated[bool, switch("--full", "Print long texts whole.")] = False,
     tenant: Tenant = None,
     store: StoreUrl = None,

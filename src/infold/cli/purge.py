@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from infold.store import Store
 
 _WARNING = """\
-This deletes stored originals and pins. For a conversation that is still in use:
+This deletes stored originals (the whole text behind each marker) and pins (the views that were sent in their place).
+For a conversation that is still in use:
 - a running proxy stores them again from its next request; until then, unfolding fails;
 - after the proxy restarts, its earlier results go out unfolded, which costs its prompt cache once and, on models that
-  bind thinking to its prefix, its earlier thinking;
+  sign their thinking, drops its earlier thinking;
 - markers made by a hook, `infold fold` or `infold compact` can never be unfolded again."""
 _ABOUT_TRIALS = "It also deletes the results of {trials} in {folder}. `infold eval` would pay for those runs again."
 
@@ -26,7 +27,9 @@ def command(
     older_than: Annotated[
         float, option("Only what has not been used for this long.", "DAYS", settings.number(float, 0))
     ] = 0,
-    everything: Annotated[bool, switch("--all", "Also delete the ledger and feedback.")] = False,
+    everything: Annotated[
+        bool, switch("--all", "Also delete the figures of `infold stats`, and what unfolds have taught.")
+    ] = False,
     yes: Yes = False,
     tenant: Tenant = None,
     all_tenants: Annotated[bool, switch("--all-tenants", "Every tenant of the store.")] = False,

@@ -32,13 +32,13 @@ def command(
     ] = None,
     scenario: Annotated[
         list[str] | None,
-        option("Only this one, such as `auto` or `bound`. May be repeated.", "NAME", autocompletion=_scenarios),
+        option("Only this row of `--table`, such as `auto`. May be repeated.", "NAME", autocompletion=_scenarios),
     ] = None,
     model: Annotated[str | None, option("Replay on this model, not the recorded ones.", "NAME")] = None,
     days: Annotated[
         int | None, count(f"Only files changed in the last N days. Default: {_DAYS}, with no PATH.")
     ] = None,
-    table: Annotated[bool, switch("--table", "Compare every scenario in a table.")] = False,
+    table: Annotated[bool, switch("--table", "Compare every mode and cache option in a table.")] = False,
     as_json: Annotated[bool, switch("--json", "Print JSON, with figures for each conversation.")] = False,
 ) -> None:
     """Show what past conversations cost, and what infold would have saved. Needs no key and no network."""
@@ -73,6 +73,8 @@ def command(
         print(warning, file=sys.stderr)
     if as_json:
         print_json(replay_report.as_json(run))
+        for note in replay_report.already_folded_note(run, run.outcomes):
+            print(note, file=sys.stderr)
     elif run.outcomes and in_words:
         advice.show(run, console())
         if run.left_out:

@@ -22,7 +22,9 @@ def command(
     user: Annotated[str | None, option("Only requests that carry this user id.", "ID")] = None,
     as_json: Json = False,
     as_csv: Annotated[bool, switch("--csv", "Print CSV.")] = False,
-    reset_hints: Annotated[bool, switch("--reset-hints", "Forget what unfolds have taught.")] = False,
+    reset_hints: Annotated[
+        bool, switch("--reset-hints", "Forget which tools' results the model tends to unfold.")
+    ] = False,
     tenant: Tenant = None,
     all_tenants: Annotated[bool, switch("--all-tenants", "One report over every tenant of the store.")] = False,
     store: StoreUrl = None,

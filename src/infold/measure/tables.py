@@ -14,6 +14,7 @@ from infold.measure.money import Amount, percent, spelled
 from infold.phrasing import counted, plain
 
 SHOWN = 14
+_ENOUGH_TO_JUDGE = 100  # Requests. In fewer, even a tool that the user relies on may not have come up.
 CLIENT_NAMES = {
     "claude-code": "Claude Code",
     "codex": "Codex",
@@ -63,10 +64,13 @@ def _show_prefix(console: Console, client: str, lines: list[PrefixLine]) -> None
     cost = Amount()
     for line in unused:
         cost.include(line.cost)
-    requests = counted(max(line.requests for line in unused), "request")
+    requests = max(line.requests for line in unused)
     tokens = sum(line.tokens for line in unused)
     advice = switches.advice(client, [line.key for line in unused])
-    console.print(Text(f"\nNever used in {requests}: {tokens:,} tokens of each, which cost {spelled(cost)}."))
+    period = counted(requests, "request")
+    console.print(Text(f"\nNever used in {period}: {tokens:,} tokens of each, which cost {spelled(cost)}."))
+    if requests < _ENOUGH_TO_JUDGE:
+        console.print(Text("That is too few to judge by. Leave out only what you know that you do not need."))
     # On one line however narrow the terminal is, so that it can be copied.
     console.print(Text(plain(f"To leave that out, set {advice}")), soft_wrap=True)
 

@@ -12,7 +12,9 @@ _PATIENCE = 30  # Results to try before saying it without a figure.
 _HOW = (
     "To add it to a program of your own, set INFOLD_FULL=true, register `infold mcp` as an MCP server, or list "
     "`infold.unfold_tool()` among your tools. `infold wrap` adds it to the coding agents that it knows. "
-    "That holds for new conversations: what has been sent stays as it is."
+    "If your agent already has the tool, it may have started before its MCP server was ready: "
+    "`infold doctor` checks the setup. "
+    "The tool helps new conversations: what has been sent stays as it is."
 )
 
 

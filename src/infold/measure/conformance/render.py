@@ -10,6 +10,10 @@ from infold.measure.conformance.run import Curve, Loss, Report
 
 _HEADINGS = ("Type", "Survival by round", "Verdict", "Cliff", "Final")
 _LOSSES_SHOWN = 5
+LEGEND = """\
+Survival is the share of the planted rules, facts and goals that are still there after each round of compaction.
+Verdict is for round 1. SILENT is good: over 90% survive. WARN is 50% to 90%, and FLAG is under 50%.
+Cliff is the first round in which under 50% survive. A compactor with a cliff fails."""
 
 
 def as_json(reports: Sequence[Report]) -> dict[str, Any]:
@@ -45,6 +49,7 @@ def as_markdown(reports: Sequence[Report]) -> str:
         notes += [f"Lost {_loss(loss)}" for loss in report.losses]
         if notes:
             lines += ["", *(f"- {_escaped(note)}" for note in notes)]
+    lines += ["", LEGEND]
     return "\n".join(lines) + "\n"
 
 

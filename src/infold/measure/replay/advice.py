@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from infold.measure.money import Amount, percent, spelled
-from infold.measure.replay.report import bill_of, by_client, total, unpriced_note
+from infold.measure.replay.report import already_folded_note, bill_of, by_client, total, unpriced_note
 from infold.measure.replay.run import Run
 from infold.measure.replay.scenarios import Outcome, Scenario
 from infold.measure.tables import CLIENT_NAMES, show_bill
@@ -23,7 +23,7 @@ SCENARIOS = {
 }
 _OPTIONS = {
     "--keep-warm": "It pays to keep the cache alive through pauses, and needs an API key.",
-    "--manage-cache": "It sets the cache's breakpoints, and one hour where that pays.",
+    "--manage-cache": "It asks Claude to cache each request, and for an hour where that pays.",
 }
 
 
@@ -32,18 +32,21 @@ def show(run: Run, console: Console) -> None:
     clients = by_client(run.of("usual"))
     dearest_first = sorted(clients, key=lambda client: -sum(each.direct.weighted or 0 for each in clients[client]))
     for client in dearest_first:
-        _say(console, [*_about(client, clients[client]), *_options(run, client), ""])
+        _say(console, [*_about(run, client), *_options(run, client), ""])
     caveat = "Costs are at API prices. Savings are estimates, net of infold's own costs."
     _say(console, [caveat, *unpriced_note(run.of("usual"))])
     for client in dearest_first:
         show_bill(console, bill_of(clients[client]), f"{_name(client)}: where the bill goes")
     closing = ["", "`infold replay --table` compares every mode and option."]
     if any(not _lists_tools(outcomes) for client, outcomes in clients.items() if client in CLIENT_NAMES):
-        closing.append("Transcripts leave most of the prefix out. After a wrapped run, `infold stats` itemises it.")
+        closing.append(
+            "Transcripts leave out most tools and instructions. After a wrapped run, `infold stats` lists them."
+        )
     _say(console, closing)
 
 
-def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
+def _about(run: Run, client: str) -> list[str]:
+    outcomes = by_client(run.of("usual"))[client]
     direct = total(each.direct for each in outcomes)
     cost = total(each.cost for each in outcomes)
     conversations = counted(len(outcomes), "conversation")
@@ -57,6 +60,7 @@ def _about(client: str, outcomes: Sequence[Outcome]) -> list[str]:
         f"{_name(client)}: {conversations} of {calls} cost {spelled(direct)}.",
         f"  `{_command(client)}` would have {verdict}.",
     ]
+    lines += [f"  {note}" for note in already_folded_note(run, outcomes)]
     checkpoints = sum(each.checkpoints for each in outcomes)
     if checkpoints:
         made = counted(checkpoints, "checkpoint")

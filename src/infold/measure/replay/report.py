@@ -17,7 +17,14 @@ from infold.phrasing import counted, plain
 _UNITS = {"dollars": "In dollars", "weighted": "In weighted tokens"}
 _HEADS = "Without", "With infold", "Saved", "Least saved", "Fetches", "Refreshes", "Checkpoints"
 _BOUND_NOTE = "The bound rows are not options. They replay on {model}, which has other prices and allows no ageing."
-_LEGEND = "`infold wrap` uses checkpoint. Least saved is for one conversation. Refreshes are calls by keep-warm."
+_LEGEND = (
+    "`infold wrap` uses checkpoint. Least saved is the saving on the conversation that gained least. "
+    "Fetches are the model's calls to unfold. Refreshes are calls by keep-warm."
+)
+_ALREADY_FOLDED = (
+    "{conversations} may already have gone through infold. Replay then takes the lowered cost for the cost without "
+    "infold, and misses the saving. `infold stats` shows what was saved through the proxy."
+)
 
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -67,9 +74,17 @@ def show(run: Run, console: Console) -> None:
         table(console, (title, *_HEADS), lines)
     models = {scenario.model for name, scenario in run.scenarios.items() if name.startswith("bound")}
     notes = [_BOUND_NOTE.format(model=model) for model in models]
+    notes += already_folded_note(run, first)
     notes += unpriced_note(run.outcomes)
     notes += [_LEGEND, "Estimates, from a model of the provider's cache."]
     console.print("", *map(plain, notes), sep="\n")
+
+
+def already_folded_note(run: Run, outcomes: Sequence[Outcome]) -> list[str]:
+    folded = run.already_folded & {(each.path, each.conversation) for each in outcomes}
+    if not folded:
+        return []
+    return [_ALREADY_FOLDED.format(conversations=counted(len(folded), "conversation"))]
 
 
 def unpriced_note(outcomes: Sequence[Outcome]) -> list[str]:

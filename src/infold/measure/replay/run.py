@@ -17,7 +17,9 @@ from infold import transcripts
 from infold.errors import InfoldError
 from infold.measure.replay.player import replay
 from infold.measure.replay.scenarios import Outcome, Scenario
+from infold.measure.replay.traces import may_have_used_infold
 from infold.settings import Settings
+from infold.store.peeking import ledger_times
 from infold.transcripts import Conversation, Tally
 
 Progress = Callable[[str, int, int], None]  # What is being done, how much of it is done, and of how much.
@@ -32,6 +34,7 @@ class Run:
     outcomes: list[Outcome]
     tally: Tally
     left_out: int = 0  # Older conversations, beyond the most calls that were asked for.
+    already_folded: frozenset[tuple[str, str]] = frozenset()  # Path and id of those that may have used infold.
 
     def of(self, scenario: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.scenario == scenario]
@@ -45,6 +48,8 @@ class _Kept:
     client: str
     began: float
     calls: int
+    name: tuple[str, str]  # Its transcript's path, and its id.
+    already_folded: bool
 
 
 def run(
@@ -57,7 +62,7 @@ def run(
     """`most_calls` is for each client, whose latest conversations are then replayed."""
     tally, outcomes, done = Tally(), list[Outcome](), 0
     with TemporaryDirectory(prefix="infold-replay-") as scratch:
-        found = _gather(files, tally, Path(scratch), progress)
+        found = _gather(files, tally, Path(scratch), ledger_times(settings), progress)
         chosen = _latest(found, most_calls)
         kept, calls = [each.file for each in chosen], sum(each.calls for each in chosen)
         lanes = min(len(scenarios), os.cpu_count() or 1, _MOST_PROCESSES, 1 + calls // _WORTH_A_PROCESS)
@@ -68,10 +73,11 @@ def run(
             done += outcome.calls
             progress("Replaying", done, calls * len(scenarios))
     outcomes.sort(key=lambda outcome: list(scenarios).index(outcome.scenario))
-    return Run(scenarios, outcomes, tally, len(found) - len(chosen))
+    already_folded = frozenset(each.name for each in chosen if each.already_folded)
+    return Run(scenarios, outcomes, tally, len(found) - len(chosen), already_folded)
 
 
-def _gather(files: Sequence[Path], tally: Tally, scratch: Path, progress: Progress) -> list[_Kept]:
+def _gather(files: Sequence[Path], tally: Tally, scratch: Path, ledger: list[float], progress: Progress) -> list[_Kept]:
     """Oldest first."""
     kept: list[_Kept] = []
     for done, file in enumerate(files):
@@ -83,7 +89,9 @@ def _gather(files: Sequence[Path], tally: Tally, scratch: Path, progress: Progre
             except RecursionError:
                 tally.skipped[str(file)] = "a conversation in it is nested too deeply"
                 continue
-            kept.append(_Kept(copy, conversation.client, conversation.began, _calls_in(conversation)))
+            name = str(conversation.path), conversation.id
+            folded = may_have_used_infold(conversation, ledger)
+            kept.append(_Kept(copy, conversation.client, conversation.began, _calls_in(conversation), name, folded))
     return sorted(kept, key=lambda each: each.began)
 
 

@@ -19,6 +19,10 @@ _CAUSES = {
 _SAVED_HEADS = "Saved (est.)", "Saved in tokens"
 _TOTALS_HEADS = "Requests", "Cost", "Cost in tokens", *_SAVED_HEADS, "Share saved"
 _UNIT = "Tokens of cost and saving are weighted by price: one of plain input counts 1, and one from the cache far less."
+_NO_CACHE = (
+    "The agent already asks for caching, but the provider reported none. "
+    "A transcript does not show the asking, so `infold replay` may promise more from --manage-cache than it can give."
+)
 
 
 def brief(report: Report) -> list[str]:
@@ -58,6 +62,8 @@ def show(report: Report, console: Console) -> None:
     table(console, ("Cache misses", "Most often", "Count", "Extra cost", "Extra in tokens"), misses, left=2)
     notes = _holdout(report.holdout) if report.holdout else []
     notes += (f"--{option} {_would(amount)}" for option, amount in report.would_save.items())
+    if _asked_for_caching_in_vain(report):
+        notes.append(_NO_CACHE)
     if round(report.would_save.get("keep-warm", Amount()).weighted or 0) > 0:
         notes.append(
             "Keep-warm needs an API key. The two options bridge the same pauses, so their savings do not add up."
@@ -106,9 +112,21 @@ def _totals(name: str, totals: Totals) -> tuple[str, ...]:
 
 
 def _would(amount: Amount) -> str:
-    if round(amount.weighted or 0) > 0:
+    saving = round(amount.weighted or 0)
+    if saving > 0:
         return f"was off, and would have saved an estimated {_both(amount)}."
-    return "was off, and would not have paid."
+    if saving < 0:
+        loss = Amount()
+        loss.include(amount, -1)
+        return f"was off, and would have added an estimated {_both(loss)} to the cost."
+    return "was off, and would have made no difference."
+
+
+def _asked_for_caching_in_vain(report: Report) -> bool:
+    """With nothing cached, --manage-cache changes nothing only if the agent had asked for caching itself."""
+    if "manage-cache" not in report.would_save or report.would_save["manage-cache"].weighted:
+        return False
+    return not any(report.total.usage[tier] for tier in ("read", "write", "write_long"))
 
 
 def _holdout(trial: Comparison) -> list[str]:

@@ -17,7 +17,7 @@ from infold.store import Store
 
 _SHOWN = 40  # Lines of each text.
 _WIDEST = 400
-_EXPLAINED = ("aged", "gain", "weighted tokens", "checkpoint")
+_EXPLAINED = ("lossless", "omits", "aged", "gain", "weighted tokens", "checkpoint")
 
 
 class Printer:
@@ -45,13 +45,13 @@ class Printer:
         self._print(f"Result {result.id}", style="bold")
         views = list(dict.fromkeys(each.view for each in result.decided if each.view is not None))
         for each in result.decided:
-            which = "" if each.view is None else f" (view {views.index(each.view) + 1})"
+            which = "" if each.view is None else f" (view {views.index(each.view) + 1}, below)"
             self._say(f"  {_decision(each)}{which}")
             if each.row:
                 row = each.row
                 self._say(f"    {words.when(row.time)}, request {row.id}, conversation {row.conversation}")
             elif each.time:
-                self._say(f"    {words.when(each.time)}, by a {words.LONE}")
+                self._say(f"    {words.when(each.time)}, by a {words.LONE}, or `infold fold`")
         self._text("Original", result.original, words.NO_ORIGINAL)
         for number, view in enumerate(views, 1):
             is_asked_for = len(views) > 1 and result.chosen and result.chosen.view == view
@@ -141,7 +141,7 @@ class Printer:
 def _decision(decided: Decided) -> str:
     act = decided.act
     sizes = f"{act.before:,} to {act.after:,}" if act.after < act.before else f"{act.before:,}"
-    parts = f"{act.tool or 'Sent'}: {words.verdict(act)}", f"{sizes} tokens", words.reason(act, decided.row)
+    parts = f"{act.tool or 'Result'}: {words.verdict(act)}", f"{sizes} tokens", words.reason(act, decided.row)
     return "; ".join(filter(None, (*parts, decided.subject)))
 
 
