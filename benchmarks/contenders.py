@@ -70,7 +70,8 @@ class Peer:
 
     async def _play(self, conversations, model):
         forks, scores = Forks(), []
-        async with started(self.name, self.program, self.flags) as proxy:
+        # Preparing a long conversation takes seconds, in which a peer would close an idle connection unnoticed.
+        async with started(self.name, self.program, self.flags, reuses_connections=False) as proxy:
             for number, conversation in enumerate(conversations):
                 script = Script(conversation)
                 forks.mark_copies(script)

@@ -84,9 +84,9 @@ def _command(name, port, upstream, program):
 
 
 @asynccontextmanager
-async def started(name, program=None, flags=()):
+async def started(name, program=None, flags=(), reuses_connections=True):
     """`name` is "relay", "infold", "headroom" or "cliff". `program` is the path of a peer."""
-    async with aiohttp.ClientSession() as client:
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=not reuses_connections)) as client:
         running = Running(client)
         runner = await _serve(running.answer, 0)
         with socket.create_server(("127.0.0.1", 0)) as free:
