@@ -10,7 +10,7 @@ from contenders import Infold
 from pages import table
 
 from infold.engine import Engine
-from infold.measure.replay import BOUND_MODEL, player
+from infold.measure.replay import BOUND_MODEL, scratch
 from infold.store import open_store
 
 
@@ -63,7 +63,7 @@ class _ByHook(Infold):
     label = "hook"
 
     def play(self, conversations, model):
-        with patch.object(player, "Engine", _HookEngine):
+        with patch.object(scratch, "Engine", _HookEngine):
             return super().play(conversations, model)
 
 
