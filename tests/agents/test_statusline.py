@@ -30,6 +30,10 @@ def told(context, session="abc-123"):
         ({}, 30, "$1.50 | saved ~$0.50 (25%) | 94k context | cache 4m"),
         ({"cost": 2.2}, 290, "$2.20 | lost ~$0.20 (10%) | 94k context | cache <1m"),
         ({"has_price": False}, 300, "saved ~10% | 94k context | cache cold"),
+        ({"cost": 0.047, "baseline": 0.05}, 30, "$0.05 | saved <$0.01 (6%) | 94k context | cache 4m"),
+        ({"cost": 0.0042, "baseline": 0.004}, 30, "<$0.01 | lost <$0.01 (5%) | 94k context | cache 4m"),
+        ({"cost": 199.6, "baseline": 200}, 30, "$199.60 | saved ~$0.40 (<1%) | 94k context | cache 4m"),
+        ({"cost": 2, "baseline": 2}, 30, "$2.00 | saved ~$0.00 (0%) | 94k context | cache 4m"),
     ],
 )
 def test_the_line_follows_the_main_thread_and_admits_a_loss(changes, now, line):

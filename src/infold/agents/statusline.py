@@ -42,9 +42,18 @@ def _money(note: "dict[str, Any]") -> list[str]:
     baseline = note["baseline"] if has_price else note["weighted_baseline"]
     word = "saved" if cost <= baseline else "lost"
     share = abs(baseline - cost) / baseline if baseline else 0
+    percent = "<1%" if 0 < share < 0.01 else f"{share:.0%}"
     if not has_price:
-        return [f"{word} ~{share:.0%}"]
-    return [f"${cost:,.2f}", f"{word} ~${abs(baseline - cost):,.2f} ({share:.0%})"]
+        return [f"{word} {_roughly(percent)}"]
+    return [_dollars(cost), f"{word} {_roughly(_dollars(abs(baseline - cost)))} ({percent})"]
+
+
+def _dollars(amount: float) -> str:
+    return "<$0.01" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def _roughly(figure: str) -> str:
+    return figure if figure.startswith("<") else f"~{figure}"
 
 
 def _cache(seconds: float) -> str:
