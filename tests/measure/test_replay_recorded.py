@@ -1,6 +1,7 @@
 """Replay of conversations whose transcripts record the provider's usage."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -85,9 +86,27 @@ def test_keep_warm_bridges_an_expiry_but_not_a_miss_that_the_provider_caused():
     assert gain(420) > 0.4 > 0 >= gain(20)
 
 
-def test_caching_is_what_helps_a_client_that_used_none():
-    auto, managed = run([CASES["no caching"]], "auto", "manage-cache").outcomes
-    assert managed.cost.dollars < 0.7 * auto.cost.dollars
+@pytest.mark.parametrize("gap", [20, 420])
+def test_no_cache_option_is_credited_where_the_provider_never_cached(gap):
+    past = recorded([missed(n, "input") for n in range(12)], gap=gap)
+    auto, managed, warm = run([past], "auto", "manage-cache", "keep-warm").outcomes
+    assert managed.cost.dollars == warm.cost.dollars == auto.cost.dollars
+
+
+@pytest.mark.parametrize(
+    ("past", "said"),
+    [
+        (CASES["no caching"], ["No cache use was recorded in 1 conversation"]),
+        (recorded([None] * 4), ["No usage was recorded in 1 conversation"]),
+        (CASES["a warm start"], []),
+        (CASES["OpenAI, after hours"], []),
+    ],
+)
+@pytest.mark.parametrize("shown_by", [advice, report])
+def test_a_guess_about_the_cache_is_owned_up_to(past, said, shown_by):
+    console = Console(record=True, width=400)
+    shown_by.show(Run(advice.SCENARIOS, list(replay([past], advice.SCENARIOS)), Tally()), console)
+    assert re.findall(r"No [a-z ]+ was recorded in 1 conversation", console.export_text()) == said
 
 
 def test_a_fold_saves_the_providers_tokens_not_ours():

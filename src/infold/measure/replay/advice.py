@@ -6,14 +6,13 @@ from rich.console import Console
 from rich.text import Text
 
 from infold.measure.money import Amount, percent, spelled
-from infold.measure.replay.report import already_folded_note, bill_of, by_client, total, unpriced_note
+from infold.measure.replay.report import already_folded_note, bill_of, by_client, cache_notes, total, unpriced_note
 from infold.measure.replay.run import Run
 from infold.measure.replay.scenarios import Outcome, Scenario
 from infold.measure.tables import CLIENT_NAMES, show_bill
 from infold.phrasing import counted, plain
 
 _WORTH_NAMING = 0.01  # Of the bill.
-
 
 # What `infold wrap` does by default, and that with each option.
 SCENARIOS = {
@@ -34,7 +33,7 @@ def show(run: Run, console: Console) -> None:
     for client in dearest_first:
         _say(console, [*_about(run, client), *_options(run, client), ""])
     caveat = "Costs are at API prices. Savings are estimates, net of infold's own costs."
-    _say(console, [caveat, *unpriced_note(run.of("usual"))])
+    _say(console, [caveat, *cache_notes(run.of("usual")), *unpriced_note(run.of("usual"))])
     for client in dearest_first:
         show_bill(console, bill_of(clients[client]), f"{_name(client)}: where the bill goes")
     closing = ["", "`infold replay --table` compares every mode and option."]

@@ -86,6 +86,7 @@ def _blank_outcome(name: str, scenario: Scenario, script: Script, direct: Direct
         client=script.conversation.client,
         unpriced_calls=direct.unpriced_calls,
         bill=direct.bill,
+        cache_use=script.cache_use,
     )
 
 

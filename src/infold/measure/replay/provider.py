@@ -49,6 +49,9 @@ class Provider:
 
     def charge(self, prompt: Prompt, now: float, step: Step | None = None) -> Usage:
         """`step` is the recorded call whose place this request takes. A call that infold caused has none."""
+        if self._script.cache_use == "none" and rule_for(prompt.request).look_back:
+            # Coding agents ask for Claude's cache themselves, so the provider did not offer it. Asking again is no use.
+            return Usage(input=prompt.tokens)
         luck = self._recording.luck.get(step.index) if step else None
         usage = self._cache.charge(prompt, now, never_expired=bool(luck and luck.alive))
         return _corrected(usage, prompt, luck) if luck else usage

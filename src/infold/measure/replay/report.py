@@ -1,5 +1,6 @@
 """A replay's result as JSON, and as a table of scenarios."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -25,6 +26,12 @@ _ALREADY_FOLDED = (
     "{conversations} may already have gone through infold. Replay then takes the lowered cost for the cost without "
     "infold, and misses the saving. `infold stats` shows what was saved through the proxy."
 )
+_CACHE_NOTES = {
+    "none": "No cache use was recorded in {conversations}. Replay takes it that the provider offered none, so the "
+    "cache options save nothing there. If you had switched caching off, `--manage-cache` may save much.",
+    "unrecorded": "No usage was recorded in {conversations}. Replay takes it that Claude's cache lasted five minutes. "
+    "If the client asked for an hour, the cache options save less than is shown.",
+}
 
 
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -75,6 +82,7 @@ def show(run: Run, console: Console) -> None:
     models = {scenario.model for name, scenario in run.scenarios.items() if name.startswith("bound")}
     notes = [_BOUND_NOTE.format(model=model) for model in models]
     notes += already_folded_note(run, first)
+    notes += cache_notes(first)
     notes += unpriced_note(run.outcomes)
     notes += [_LEGEND, "Estimates, from a model of the provider's cache."]
     console.print("", *map(plain, notes), sep="\n")
@@ -85,6 +93,14 @@ def already_folded_note(run: Run, outcomes: Sequence[Outcome]) -> list[str]:
     if not folded:
         return []
     return [_ALREADY_FOLDED.format(conversations=counted(len(folded), "conversation"))]
+
+
+def cache_notes(outcomes: Sequence[Outcome]) -> list[str]:
+    """What replay had to assume about the cache, and for how many conversations. One call has nothing to reuse."""
+    uses = Counter[str](each.cache_use for each in outcomes if each.calls > 1)
+    return [
+        note.format(conversations=counted(uses[use], "conversation")) for use, note in _CACHE_NOTES.items() if uses[use]
+    ]
 
 
 def unpriced_note(outcomes: Sequence[Outcome]) -> list[str]:

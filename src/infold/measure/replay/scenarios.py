@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from infold.measure.bill import Bill
 from infold.measure.money import Amount
+from infold.measure.replay.script import CacheUse
 from infold.settings import Mode
 
 BOUND_MODEL = "claude-opus-5-6"
@@ -49,3 +50,4 @@ class Outcome:
     client: str = ""
     unpriced_calls: int = 0  # Left out of the dollars.
     bill: Bill = field(default_factory=Bill)  # Where `direct` goes.
+    cache_use: CacheUse = "some"

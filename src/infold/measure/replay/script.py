@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
+from typing import Literal
 
 from infold.measure.replay.needs import Needs
 from infold.policy import models
@@ -21,6 +22,9 @@ _OPENAI_ID = re.compile(r"call_[A-Za-z0-9]{20,}")
 _PACE = 10  # Seconds between calls, where no times were recorded.
 _TELLING_RESULT = 1000  # Tokens. After a smaller one, the prompt's growth says little of the provider's tokenizer.
 _CALL_FRAMING = 40  # Tokens of output for a call's name and the names of its arguments.
+
+# What a transcript shows of Claude's cache. Other models cache with no breakpoints, which is "automatic".
+CacheUse = Literal["automatic", "unrecorded", "none", "some"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +55,9 @@ class Script:
         self._usual_model = conversation.model or _guessed_model(conversation)
         calls = self._calls()
         self.scale = self._tokenizer_ratio(calls)  # The provider's tokens for each of ours.
-        self.steps = _with_lifetimes([self._step(number, index) for number, index in enumerate(calls)])
+        steps = [self._step(number, index) for number, index in enumerate(calls)]
+        self.cache_use = _cache_use(steps)
+        self.steps = _with_lifetimes(steps, self.cache_use)
         by_model = Counter(step.model for step in self.steps)
         self.model = max(by_model, key=by_model.__getitem__, default=self._usual_model)
 
@@ -114,14 +120,24 @@ class Forks:
         self._seen.update(made)
 
 
-def _with_lifetimes(steps: list[Step]) -> list[Step]:
-    """A call that wrote nothing says nothing, and has the lifetime of the last that did."""
-    told = [step.told for step in steps if step.told and models.of(step.model).caching == "breakpoints"]
+def _cache_use(steps: list[Step]) -> CacheUse:
+    on_claude = [step for step in steps if models.of(step.model).caching == "breakpoints"]
+    if not on_claude:
+        return "automatic"
+    told = [step.told for step in on_claude if step.told]
     if not told:
-        return steps
-    if all(usage.prompt == usage.input for usage in told):
+        return "unrecorded"
+    return "some" if any(usage.prompt > usage.input for usage in told) else "none"
+
+
+def _with_lifetimes(steps: list[Step], cache_use: CacheUse) -> list[Step]:
+    """A call that wrote nothing says nothing, and has the lifetime of the last that did."""
+    if cache_use == "none":
         return [replace(step, lifetime=0) for step in steps]
-    if not any(usage.write_long for usage in told) and _outlived_a_long_pause(steps):
+    if cache_use != "some":
+        return steps
+    wrote_long = any(step.told.write_long for step in steps if step.told)
+    if not wrote_long and _outlived_a_long_pause(steps):
         return [replace(step, lifetime=LONG) for step in steps]  # Older clients did not record the lifetime.
     lifetime, found = SHORT, []
     for step in steps:
