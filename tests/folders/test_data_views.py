@@ -167,6 +167,40 @@ def test_the_counts_in_a_summary_are_counted_again(text, true, told, monkeypatch
     assert bool(verifier.fault(renderer.render(layout, section), section, layout)) == (true != told)
 
 
+def timings(spell):
+    """From 7 to 2100, with the median 1057, and one that is no number."""
+    return [{"job": f"job {n} of the night", "took": spell(7 * n) if n else "n/a", "ok": n % 2} for n in range(301)]
+
+
+def as_csv(rows):
+    return "job,took,ok\n" + "".join(",".join(map(str, row.values())) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("folder", "text"),
+    [
+        (JsonFolder(), json.dumps([row | {"log": f"{n:x}" * 60} for n, row in enumerate(timings(int) * 3)])),
+        (JsonFolder(), json.dumps([row | {"log": f"{n:x}" * 60} for n, row in enumerate(timings("{} ms".format) * 3)])),
+        (TableFolder(), as_csv(timings(int) * 3)),
+        (TableFolder(), as_csv(timings("{}ms".format) * 3)),
+    ],
+    ids=["numbers", "strings", "table", "table with units"],
+)
+@pytest.mark.parametrize(
+    ("true", "told"),
+    [("", ""), (": 7", ": 14"), ("to 2100", "to 2093"), ("to 2100", "to 2101"), ("median 1057", "median 1050"),
+     ("and 3 with", "and 2 with"), ("×450", "×451")],
+)  # fmt: skip
+def test_the_ranges_in_a_summary_are_worked_out_again(folder, text, true, told, monkeypatch):
+    of_all = summaries.of_all
+    monkeypatch.setattr(summaries, "of_all", lambda *given: of_all(*given).replace(true, told))
+    section = Section(text, context_of(text), may_omit=True)
+    layout = next(folder.fold(section))
+    view = renderer.render(layout, section)
+    assert told in view.text
+    assert bool(verifier.fault(view, section, layout)) == (true != told)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_each_field_of_few_values_is_counted_at_any_depth(seed):
     document = groups(random.Random(seed))

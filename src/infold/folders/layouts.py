@@ -53,6 +53,7 @@ class Selection:
     heading: str = ""  # What a marker above the first line says.
     is_sparse: bool = False  # There are many gaps, so only a marker at the top gives the id.
     may_share_starts: bool = False  # A start that many kept lines share may be stated once.
+    heading_is_true: Callable[[], bool] = lambda: True  # Works out again any figures that `heading` states.
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,6 +63,8 @@ def _check(view: View, section: Section, layout: Layout | View, folder: str) -> 
             raise _Untrue("it leaves out changed lines of a diff")
     if isinstance(layout, Selection):
         _check_selection(view.text, section, layout.notes)
+        if not layout.heading_is_true():
+            raise _Untrue("its heading misstates a figure")
     elif isinstance(layout, Regrouping):
         _check_regrouping(layout, split(section.text))
     elif isinstance(layout, View):

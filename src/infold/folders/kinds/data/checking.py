@@ -1,7 +1,7 @@
 """Reads a selection of values back against its original, in two steps.
 
 The text must decode to the values that were chosen. Those must be the original's own, each in its place, with every
-gap as long as its note says, and every count in a summary true.
+gap as long as its note says, and every count and range in a summary true.
 """
 
 import re

@@ -51,10 +51,10 @@ class Column:
     def numbers(self) -> dict[Any, float]:
         """Each distinct value that reads as a number, if most do. A sample spares a column of text the work."""
         sample = [value for value in self.values[:: len(self.values) // 20 + 1] if value not in (None, "", "-")]
-        readable = _as_numbers(sample)
+        readable = as_numbers(sample)
         if sum(1 for value in sample if value in readable) <= len(sample) * _MOSTLY:
             return {}
-        return _as_numbers(self.counts)
+        return as_numbers(self.counts)
 
     @lazy
     def ordered(self) -> list[float]:
@@ -223,7 +223,7 @@ def _by_key(
     return [(key, cells, owners) for key, (cells, owners) in groups.items()]
 
 
-def _as_numbers(values: Collection[Any]) -> dict[Any, float]:
+def as_numbers(values: Collection[Any]) -> dict[Any, float]:
     found: dict[Any, float] = {value: float(value) for value in values if type(value) is bytes}
     texts = [value for value in values if type(value) is str and len(value) < 50]
     notation = quantities.notation_of(texts)

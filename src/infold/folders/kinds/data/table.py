@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from infold.folders.kinds import prose
-from infold.folders.kinds.data import choosing, fields, grids, summaries
+from infold.folders.kinds.data import choosing, fields, grids, recounting, summaries
 from infold.folders.kinds.data.columns import Column
 from infold.folders.kinds.data.grids import Grid
 from infold.folders.layouts import Layout, Whole
@@ -48,7 +48,8 @@ class TableFolder:
         found = _columns_of(grid)
         hidden = _hidden_lines(grid, _rows_to_show(found, len(grid.rows), section), lines)
         layout = selection.select(section, set(range(len(lines))) - hidden, lines=lines)
-        yield replace(layout, heading=_heading(found, len(grid.rows), section))
+        heading = _heading(found, len(grid.rows), section)
+        yield replace(layout, heading=heading, heading_is_true=lambda: recounting.agrees_with_table(heading, grid))
 
 
 def _is_a_row(grid: Grid) -> bool:
