@@ -66,7 +66,7 @@ def write(
     tools = list(dict.fromkeys(name for item in dropped for name in lasting.tools_loaded(item)))
     timeline = Timeline(chosen, shown, root)
     timeline.add_older(older)
-    timeline.sections += state.sections(older_steps, chosen, tools, fullness)
+    timeline.sections += state.sections(older, chosen, tools, fullness)
     if quoted:
         timeline.add("the latest steps follow in full")
         timeline.add_verbatim(quoted)

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from infold import markers
@@ -101,6 +102,7 @@ class _Reader:
         self.attachments: dict[str, str] = {}
         self._items = items
         self._result_of = _pair(items)
+        self._user_voices = _user_voices(items)
         self._paired = set(self._result_of.values())
         self._files: dict[int, list[str]] = {}
 
@@ -119,21 +121,10 @@ class _Reader:
             elif block.kind == "compaction" and block.text:
                 yield self._speech("summary", block.text, position)
             elif block.kind == "text" and block.text.strip():
-                yield self._speech(self._voice(position), block.text, position)
+                yield self._speech(self._user_voices.get(position) or _voice_of_role(item), block.text, position)
 
     def _block(self, position: _Position) -> Block:
         return self._items[position[0]].blocks[position[1]]
-
-    def _voice(self, position: _Position) -> Voice:
-        index, number = position
-        item = self._items[index]
-        if item.role != "user":
-            return _voice_of_role(item)
-        # Claude Code answers a call of a skill with one line, and sends the skill as the user's text right after it.
-        before = item.blocks[number - 1].results if number else ()
-        if any(result.text.startswith("Launching skill: ") for result in before):
-            return "rules"
-        return voices.voice_of(item.blocks[number].text)
 
     def _speech(self, voice: Voice, text: str, position: _Position) -> Speech:
         block = self._block(position)
@@ -189,6 +180,16 @@ def _voice_of_role(item: Item) -> Voice:
     if item.role == "system":
         return "notice" if item.expires else "system"
     return "assistant" if item.role == "assistant" else "user"
+
+
+def _user_voices(items: Sequence[Item]) -> dict[_Position, Voice]:
+    """The voice of each block that has the user's role. A turn may come as several items."""
+    found: dict[_Position, Voice] = {}
+    for role, turn in groupby(enumerate(items), key=lambda pair: pair[1].role):
+        if role == "user":
+            blocks = {(index, number): block for index, item in turn for number, block in enumerate(item.blocks)}
+            found.update(zip(blocks, voices.voices_of(list(blocks.values())), strict=True))
+    return found
 
 
 def _pair(items: Sequence[Item]) -> dict[_Position, _Position]:

@@ -4,9 +4,9 @@ Room is always given to the newest first, so a conclusion is never shown more fu
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from typing import Literal
 
 from infold.calls.reads import command_of, files_read
@@ -153,10 +153,20 @@ def _select_calls(selection: Selection, older: Sequence[Event], recent: Sequence
     milestones = _of_kind(selection, older, "milestone")
     for step in milestones:
         selection.forms[step] = "line"
+    for step in _last_polls(calls, set(milestones)):
+        selection.forms[step] = "line"
     # The next commit will be written like the last, whose trailers the user may have corrected.
     commits = [step for step in milestones if " commit " in (command_of(step.call) or "")]
     for step in commits[-1:]:
         selection.forms[step] = "long line"
+
+
+def _last_polls(calls: Sequence[Step], milestones: set[Step]) -> Iterator[Step]:
+    """The polls that tell how milestones ended. Without its own, a push that failed would look as if it were made."""
+    for at, step in enumerate(calls):
+        if step in milestones:
+            polls = takewhile(lambda later: steps.is_poll(later.call), calls[at + 1 :])
+            yield from list(polls)[-1:]
 
 
 def _is_continued(step: Step, following: Step) -> bool:

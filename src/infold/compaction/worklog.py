@@ -59,10 +59,9 @@ class WorkLog:
                 self._add_speech(event)
             elif event.result is not None:
                 self._add_step(event)
-        lists = [event for event in events if isinstance(event, Step) and steps.kind_of(event) == "to-do"]
-        to_dos = todos.current(lists, todos.listed_in(self._sections[_PLAN].values()))
-        if lists and to_dos:
-            self._replace(_PLAN, map(str, to_dos))
+        updates = {event for event in events if isinstance(event, Step) and steps.kind_of(event) == "to-do"}
+        to_dos = todos.current(events, updates, todos.listed_in(self._sections[_PLAN].values()))
+        self._replace(_PLAN, map(str, to_dos))
 
     def text(self, room: int) -> str:
         """The log in `room` tokens, or nothing."""
