@@ -19,7 +19,7 @@ from support import ledgers, systemd
 from support.dialects import MESSAGES
 from support.loopback import proxying
 
-from infold import cli, settings
+from infold import atomic, cli, settings
 from infold.agents.catalogue import AGENTS, CLAUDE_BY_HOOK
 from infold.agents.config import parse_json, read_dotenv
 from infold.agents.install import checks, files, installing, journal, managers, service
@@ -362,7 +362,7 @@ def test_systemd_accepts_the_units(home, tmp_path):
     python.symlink_to(sys.executable)
     units = described("systemd", str(python), home).files
     for file, data in units.items():
-        files.write_bytes(file, data)
+        atomic.write(file, data)
         file.chmod(0o644)
     done = subprocess.run([ANALYZER, "verify", "--man=no", *units], capture_output=True, text=True, check=False)
     assert (done.returncode, "infold" in done.stderr) == (0, False), done.stderr

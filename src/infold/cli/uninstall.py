@@ -7,7 +7,8 @@ from infold.errors import InfoldError
 
 def command(agents: Agents = None, yes: Yes = False) -> None:
     """Take back what `infold install` changed. Your later edits stay, and so does the store."""
-    from infold.agents.install import files, installing, journal, wording
+    from infold import atomic
+    from infold.agents.install import installing, journal, wording
     from infold.agents.install.recipes import RECIPES
 
     for name in agents or ():
@@ -15,7 +16,7 @@ def command(agents: Agents = None, yes: Yes = False) -> None:
             raise InfoldError(f"expected one of {', '.join(RECIPES)}, not {name!r}")
     installed = journal.load()
     leaving = [name for name in installed.agents if not agents or name in agents]
-    files.drop_draft(journal.location())
+    atomic.drop_draft(journal.location())
     if not journal.location().exists() or (installed.agents and not leaving):
         print(f"There is nothing to take back, says {journal.location()}.")
         return

@@ -12,13 +12,11 @@ which the user deletes stays deleted.
 import difflib
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from infold import charsets, tokens
+from infold import atomic, charsets, tokens
 from infold.errors import InfoldError
 
 COMMENT_TOKENS = 22  # What a rule's id and time add to it, in its own line and the last.
@@ -117,22 +115,12 @@ class Instructions:
 
     def write(self, text: str) -> None:
         """All or nothing. A link, such as CLAUDE.md to AGENTS.md, stays a link."""
-        real = Path(os.path.realpath(self.path))
+        if self._read() != self._bytes:
+            raise InfoldError(f"{self.path} changed while the transcripts were being read. Run this again")
+        if self.path.exists() and not os.access(self.path, os.W_OK):
+            raise InfoldError(f"cannot write {self.path}: it is read-only")
         try:
-            real.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=real.parent, prefix=".infold-") as folder:
-                draft = Path(folder, real.name)
-                with draft.open("wb") as file:
-                    file.write(text.encode(self._encoding, "surrogateescape"))
-                    file.flush()
-                    os.fsync(file.fileno())
-                if real.exists():
-                    if not os.access(real, os.W_OK):
-                        raise InfoldError(f"cannot write {self.path}: it is read-only")
-                    shutil.copymode(real, draft)
-                if self._read() != self._bytes:
-                    raise InfoldError(f"{self.path} changed while the transcripts were being read. Run this again")
-                draft.replace(real)
+            atomic.write(self.path, text.encode(self._encoding, "surrogateescape"), atomic.ORDINARY)
         except OSError as error:
             raise InfoldError(f"cannot write {self.path}: {error.strerror}") from error
 

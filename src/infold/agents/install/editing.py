@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from infold import atomic
 from infold.agents.install import changes, files
 from infold.agents.install import journal as journals
 from infold.agents.install.changes import Change, Edited, Made
@@ -76,7 +77,7 @@ def _edited(agent: str, file: str, wanted: Sequence[Change], journal: Journal) -
 
 def _write_if_changed(file: str, text: str | None) -> None:
     with _blaming(file):
-        files.drop_draft(Path(file))
+        atomic.drop_draft(Path(file))
         if text != files.read(Path(file)):
             files.write(Path(file), text)
 

@@ -1,13 +1,9 @@
-"""Reads and writes the user's files so that a kill at any moment leaves each one whole."""
+"""Reads and writes an agent's settings files as text."""
 
-import os
-import shutil
 from pathlib import Path
 
-from infold import charsets
+from infold import atomic, charsets
 from infold.agents.config import read_text
-
-_PRIVATE = 0o600
 
 
 def read(file: Path) -> str | None:
@@ -24,36 +20,13 @@ def write(file: Path, text: str | None) -> None:
         delete(file)
         return
     old = file.read_bytes() if file.is_file() else b""
-    write_bytes(file, charsets.encode_like(old, text))
-
-
-def write_bytes(file: Path, data: bytes) -> None:
-    """A link stays a link, and a file keeps its permissions. A new one is private."""
-    file = file.resolve()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_of(file)
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, _PRIVATE), "wb") as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-    if file.exists():
-        shutil.copymode(file, draft)
-    draft.replace(file)
+    atomic.write(file, charsets.encode_like(old, text))
 
 
 def delete(file: Path) -> None:
-    drop_draft(file)
+    atomic.drop_draft(file)
     file.resolve().unlink(missing_ok=True)
-
-
-def drop_draft(file: Path) -> None:
-    """What a killed write left behind."""
-    _draft_of(file.resolve()).unlink(missing_ok=True)
 
 
 def missing_folders(file: Path) -> list[Path]:
     return [folder for folder in file.parents if not folder.exists()]
-
-
-def _draft_of(file: Path) -> Path:
-    return file.with_name(f"{file.name}.infold-draft")

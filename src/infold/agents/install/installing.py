@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from infold import __version__
+from infold import __version__, atomic
 from infold.agents.install import editing, files, managers
 from infold.agents.install import journal as journals
 from infold.agents.install.addresses import version_at
@@ -85,7 +85,7 @@ def _start_service(journal: Journal) -> None:
         journal.note_folders_for(file)
     journals.save(journal)
     for file, data in manager.files.items():
-        files.write_bytes(file, data)
+        atomic.write(file, data)
     for command in manager.start:
         managers.run(command)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from infold import atomic
 from infold.agents.install import files
 from infold.agents.install.changes import Edited
 from infold.errors import InfoldError
@@ -86,4 +87,4 @@ def load(home: Path | None = None) -> Journal:
 def save(journal: Journal) -> None:
     file = location()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    files.write_bytes(file, msgspec.json.format(msgspec.json.encode(journal)))
+    atomic.write(file, msgspec.json.format(msgspec.json.encode(journal)))
