@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from infold import markers, tokens
-from infold.calls import reads, wrappers
+from infold.calls import numbering, reads, wrappers
 from infold.calls.wrappers import Part
 from infold.folders import renderer, sections, verifier
 from infold.folders.kinds import prose
 from infold.folders.kinds.data.notebooks import NotebookFolder
 from infold.folders.layouts import Whole
-from infold.folders.lines import prefixes, source
+from infold.folders.lines import source
 from infold.folders.protocol import Context, Declined, Folder, Section, View
 
 _MIN_SECTION = 200  # Characters.
@@ -75,7 +75,7 @@ class Drafter:
         elif prose.is_fetched_document(part.text, call):
             self._note(_span_of(part), "kept whole, since it is a document that was fetched")
             yield Drafts(Draft((part,)))
-        elif reads.numbers_its_lines(call) and (bare := prefixes.without_numbers(part.text)):
+        elif reads.numbers_its_lines(call) and (bare := numbering.without_from_first(part.text)):
             yield self._of_numbered(part, bare)
         else:
             text, cleaners = self._cleaned(part)

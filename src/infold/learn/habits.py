@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from infold.calls import reads
+from infold.calls import numbering, reads
 from infold.learn import causes, signature
 from infold.learn.finding import MOSTLY, SEVERAL, Finding, Reach, Rule
 from infold.learn.quoting import code
@@ -11,7 +11,6 @@ from infold.learn.steps import Step
 
 _NO_HITS = re.compile(r"|No (?:matches|files) found.{0,300}|\(\w+ completed with no output\)|\(empty\)")
 _WORTH_NOTING = 1000  # Characters read again. A glance at a few lines before an edit is good practice.
-_LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|: )")
 _COMPARED = 20  # Earlier reads of a file that each one is compared with.
 
 
@@ -46,7 +45,7 @@ def rereading(steps: list[Step]) -> Finding | None:
     earlier_reads: dict[tuple[object, str], list[tuple[Step, set[str]]]] = defaultdict(list)
     wasted: dict[Step, float] = {}
     for step in filter(_reads_one_file, steps):
-        lines = {_LINE_NUMBER.sub("", line).strip() for line in step.body.split("\n")}
+        lines = {numbering.without_number(line).strip() for line in step.body.split("\n")}
         earlier = earlier_reads[step.phase, step.read[0]]
         known: set[str] = set()
         for other, seen in earlier[-_COMPARED:]:

@@ -13,7 +13,7 @@ from math import isinf
 from operator import itemgetter
 
 from infold import markers, tokens
-from infold.calls import reads, wrappers
+from infold.calls import numbering, reads, wrappers
 from infold.folders import renderer
 from infold.folders.lines import source
 from infold.folders.lines.splitting import split
@@ -58,7 +58,7 @@ def outline(original: str, context: Context, known: Container[str] = frozenset()
     output = ["" if index in wrapped else line for index, line in enumerate(lines)]
     is_search = reads.is_search(context.call)
     # A hit's number is part of what a search found, so it stays in its row.
-    body, numbers = (output, {}) if is_search else shifts.without_gutter(output)
+    body, numbers = (output, {}) if is_search else numbering.without_runs(output)
 
     chooser = _Chooser(body, detail, known)
     remarks = chooser.choose(original, context.call, is_search)

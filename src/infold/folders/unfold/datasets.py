@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from infold.calls import wrappers
+from infold.calls import numbering, wrappers
 from infold.folders.kinds.data import grids
 from infold.folders.unfold import markup, tables
 from infold.folders.unfold.answers import counted
@@ -16,7 +16,6 @@ Range = tuple[int, int]  # Lines, from 1, with both ends.
 Format = Literal["json", "markup", "grid", "log"]
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_GUTTER = re.compile(r" {0,8}(\d{1,9})(?:\t|→|: |\| |$)")
 _PAIR = re.compile(r"""(?<!\S)([A-Za-z_][\w.-]{0,40})=(?:"((?:[^"\\]++|\\.)*+)"|(\S*))""")
 _BREAK = "…"
 _CUT = "the original is itself cut off, so records may be missing"
@@ -62,14 +61,9 @@ def _output_lines(original: str) -> list[str]:
     """Without wrappers, colours and a read's line numbers. Each line stays where it was."""
     text = "".join(map(_without_wrapper, wrappers.split(original)))
     lines = _COLOUR.sub("", text).removesuffix("\n").split("\n")
-
-    filled = [at for at, line in enumerate(lines) if line and line != _BREAK]
-    gutters = [_GUTTER.match(lines[at]) for at in filled]
-    shifts = {int(gutter[1]) - at if gutter else None for at, gutter in zip(filled, gutters, strict=True)}
-    if len(filled) > 1 and None not in shifts and len(shifts) <= 1 + lines.count(_BREAK):
-        lines = [_GUTTER.sub("", line, count=1) for line in lines]
-    if filled:
-        lines[filled[0]] = lines[filled[0]].removeprefix("\ufeff")
+    lines = numbering.without_all(lines, _BREAK)
+    first = next((at for at, line in enumerate(lines) if line and line != _BREAK), 0)
+    lines[first] = lines[first].removeprefix("\ufeff")
     return lines
 
 

@@ -1,4 +1,8 @@
-"""Reads XML and YAML into the same values as JSON. Each reader returns None for a text that is not of its kind."""
+"""Reads XML and YAML into the same values as JSON. Each reader returns None for a text that is not of its kind.
+
+The folders have readers of their own, since a view needs the opposite of what a query does. A query needs to know where
+each record stands, and wants an answer from any text. A view must keep every spelling, and gives up where it cannot.
+"""
 
 import re
 from collections import Counter

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from infold.calls import numbering
 from infold.folders.lines.signals import is_error
 
 DIMENSIONS = NUMERICS, ARTIFACTS, ERRORS = ("numerics", "artifacts", "errors")
@@ -26,7 +27,6 @@ _ARTIFACT = re.compile(
     re.ASCII,
 )
 _FILE = re.compile(r"\.[A-Za-z]\w{0,7}$")
-_LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|[:-](?!\d))")  # A reader's, and no part of the line.
 _CONTEXT = re.compile(r"(\.[A-Za-z]{1,5})-\d+-[^/]*+$")  # As in grep's `a.py-12-`.
 _EXPONENT = re.compile(r"\d+e\d{1,3}")
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][A-Z0-9])")
@@ -111,7 +111,7 @@ def _errors(line: str) -> Iterator[str]:
     """In JSON the error is a string's content, which outlives any change in the layout around it."""
     if not _JSON_LINE.match(line):
         if len(line) <= _LONGEST_LINE and is_error(line):
-            yield _LINE_NUMBER.sub("", line).strip()
+            yield numbering.without_number(line).strip()
         return
     for key, value in _FIELD.findall(line):
         parts = [part.strip() for part in unescaped(value).split("\n")]
