@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from infold.wire import jsontext
-from infold.wire.base import Json, Wire, objects, string, table
+from infold.wire.base import Json, Wire, entry_of, objects, string, table
 from infold.wire.jsontext import Path
 from infold.wire.model import Call, Item
 
@@ -37,7 +37,7 @@ def originals_in(item: Item) -> list[str]:
     """
     if not item.media:
         return []
-    parts = media_parts(table(jsontext.loads(item.raw or b"null")))
+    parts = media_parts(entry_of(item))
     return [data_url(part) or jsontext.dumps(part).decode() for _, part in parts]
 
 

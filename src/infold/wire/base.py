@@ -1,8 +1,13 @@
-"""What a wire format must say, and the helpers that the formats share. Values come from outside: trust no type."""
+"""What a wire format must say, and the helpers that the formats share.
+
+Values come from clients and may be of any type. `table`, `string`, `number` and `objects` give an empty value in place
+of one that is of the wrong type, so that a reader needs no checks of its own.
+"""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from infold.wire import jsontext
@@ -14,6 +19,8 @@ Provider = Literal["anthropic", "openai", "gemini"]
 Purpose = Literal["generate", "count"]
 
 COUNTED_CHARACTERS = 20_000  # Of a block that infold does not read.
+USUAL_LIFETIME = 300  # Seconds, for a breakpoint that names none.
+MEDIA_KINDS = ("image", "document", "video", "audio")
 
 _ARGUMENT_DEPTH = 20
 
@@ -90,11 +97,33 @@ def objects(value: Any) -> Iterator[tuple[int, Json]]:
         yield from ((index, entry) for index, entry in enumerate(value) if isinstance(entry, dict))
 
 
+def entry_of(item: Item) -> Json:
+    """The item as the client sent it, parsed again."""
+    return table(jsontext.loads(item.raw or b"null"))
+
+
+def context_edits(fields: Mapping[str, Any]) -> list[str]:
+    """The type of each edit that a request lets Claude's server make to its history."""
+    edits = table(fields.get("context_management")).get("edits")
+    return [string(edit.get("type")) for _, edit in objects(edits)]
+
+
+def server_edits_results(fields: Mapping[str, Any]) -> bool:
+    return any(not edit.startswith("clear_thinking") for edit in context_edits(fields))
+
+
 def lifetime(holder: Json) -> int | None:
     """The seconds that an object's `cache_control` asks for."""
-    if not isinstance(control := holder.get("cache_control"), dict):
+    control = holder.get("cache_control")
+    if not isinstance(control, dict):
         return None
-    return seconds(control.get("ttl")) or 300
+    return seconds(control.get("ttl")) or USUAL_LIFETIME
+
+
+def first_lifetime(holder: Json) -> int | None:
+    """That of a result, or else of the first of its parts that has one."""
+    parts = [part for _, part in objects(holder.get("content"))]
+    return next(filter(None, map(lifetime, [holder, *parts])), None)
 
 
 def cache_control(ttl: float) -> Json:
@@ -117,7 +146,16 @@ def call(id: Any, name: Any, arguments: Any, caller: Any = None) -> Call:
             arguments = {"input": arguments}
     if not isinstance(arguments, dict):
         arguments = {"input": arguments} if arguments else {}
-    return Call(string(id), string(name), _clipped(arguments), table(caller).get("type") not in (None, "direct"))
+    by_program = table(caller).get("type") not in (None, "direct")
+    return Call(string(id), string(name), _clipped(arguments), by_program)
+
+
+def finish_streamed_call(answer: Answer) -> None:
+    """Gives the last call the arguments that have come in pieces, if any have."""
+    arguments = "".join(answer.call_pieces)
+    answer.call_pieces = []
+    if arguments:
+        answer.calls[-1] = replace(answer.calls[-1], arguments=call("", "", arguments).arguments)
 
 
 def tool(definition: Json, name: Any, path: Path | None = None) -> Block:
@@ -141,7 +179,8 @@ def texts(content: Any, path: Path) -> tuple[Result, ...]:
 
 
 def _spelled(value: Json) -> str:
-    return jsontext.dumps(_clipped({key: entry for key, entry in value.items() if key != "cache_control"})).decode()
+    unmarked = {key: entry for key, entry in value.items() if key != "cache_control"}
+    return jsontext.dumps(_clipped(unmarked)).decode()
 
 
 def _clipped(value: Any, depth: int = _ARGUMENT_DEPTH) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from infold.wire import jsontext
-from infold.wire.base import Json, cache_control, objects, string, table
+from infold.wire.base import Json, cache_control, entry_of, objects, string
 from infold.wire.edits import Add, Edit, Replace
 from infold.wire.jsontext import Path
 from infold.wire.model import Block, breakpoints_in
@@ -47,7 +47,7 @@ def place(request: Request, ttl: float) -> list[Edit]:
     last = next((index for index in reversed(range(len(request.items))) if not request.items[index].expires), None)
     if last is None:
         return edits
-    content = table(jsontext.loads(request.items[last].raw)).get("content")
+    content = entry_of(request.items[last]).get("content")
     return edits + _at_end(request, request.path_to(last, ("content",)), content, ttl)
 
 
@@ -82,7 +82,7 @@ def _holders(request: Request) -> Iterator[tuple[Path, Json]]:
             yield from _within((name,), request.fields[name])
     for index, item in enumerate(request.items):
         if item.ttl:
-            for path, block in _within(request.path_to(index, ("content",)), jsontext.loads(item.raw)["content"]):
+            for path, block in _within(request.path_to(index, ("content",)), entry_of(item)["content"]):
                 yield path, block
                 yield from _within((*path, "content"), block.get("content"))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from infold.wire import base, openai, toolset, usage
-from infold.wire.base import Json, Purpose, lifetime, objects, string, table
+from infold.wire.base import Json, Purpose, objects, string, table
 from infold.wire.model import Answer, Block, Call, Item, Traits
 
 
@@ -21,7 +21,7 @@ class Chat(openai.OpenAI):
                 call=Call(string(value.get("tool_call_id")), string(value.get("name"))),
                 results=base.texts(content, ("content",)),
                 media=openai.media(content),
-                ttl=next(filter(None, [lifetime(value), *(lifetime(part) for _, part in objects(content))]), None),
+                ttl=base.first_lifetime(value),
             )
             return Item("tool", (result,))
         # Gateways carry Claude's signed thinking in these fields.

@@ -12,14 +12,12 @@ from infold.wire.model import Answer, Block, Call, Item, Result, Role, Traits
 from infold.wire.toolset import Definition, Toolset
 
 _ROLES: dict[str, Role] = {"assistant": "assistant", "system": "system"}
-_FILES = ("image", "document", "video", "audio")
 _ERROR_TYPES = {
     401: "UnrecognizedClientException",
     403: "AccessDeniedException",
     502: "ServiceUnavailableException",
     503: "ServiceUnavailableException",
 }
-_USUAL_LIFETIME = 300
 
 
 class Converse(Wire):
@@ -55,10 +53,9 @@ class Converse(Wire):
 
     def traits(self, fields: Mapping[str, Any]) -> Traits:
         for_model = table(fields.get("additionalModelRequestFields"))
-        edits = table(for_model.get("context_management")).get("edits")
         return Traits(
             may_think=table(for_model.get("thinking")).get("type") != "disabled",
-            server_edits=any(not string(edit.get("type")).startswith("clear_thinking") for _, edit in objects(edits)),
+            server_edits=base.server_edits_results(for_model),
             may_call="tool" not in table(table(fields.get("toolConfig")).get("toolChoice")),
         )
 
@@ -93,7 +90,7 @@ def _with_cache_points(entries: Any, read: Callable[[Json, int], Block]) -> tupl
         if "cachePoint" not in entry:
             blocks.append(read(entry, index))
         elif blocks:
-            ttl = base.seconds(table(entry["cachePoint"]).get("ttl")) or _USUAL_LIFETIME
+            ttl = base.seconds(table(entry["cachePoint"]).get("ttl")) or base.USUAL_LIFETIME
             blocks[-1] = replace(blocks[-1], ttl=ttl)
     return tuple(blocks)
 
@@ -142,7 +139,7 @@ def _signature(reasoning: Json) -> str:
 def _media(block: Json) -> tuple[Media, ...]:
     return tuple(
         measure(table(block[kind].get("source")).get("bytes"), is_document=kind == "document")
-        for kind in _FILES
+        for kind in base.MEDIA_KINDS
         if table(block.get(kind))
     )
 

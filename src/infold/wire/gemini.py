@@ -12,7 +12,7 @@ from infold.wire.media import Media, measure
 from infold.wire.model import Answer, Block, Call, Item, Result, Role, Traits
 
 _STATUSES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 502: "UNAVAILABLE", 503: "UNAVAILABLE"}
-_ROLES: dict[str, Role] = {"model": "assistant", "system": "system"}
+ROLES: dict[str, Role] = {"model": "assistant", "system": "system"}
 _RESPONSE_DEPTH = 4
 _NESTED_TEXT = 500  # Shorter strings inside a structured response are its values, not texts of their own.
 
@@ -27,7 +27,7 @@ class Gemini(Wire):
 
     def item(self, value: Json) -> Item:
         blocks = tuple(_block(part, ("parts", index)) for index, part in objects(value.get("parts")))
-        return Item(_ROLES.get(string(value.get("role")), "user"), blocks)
+        return Item(ROLES.get(string(value.get("role")), "user"), blocks)
 
     def system_item(self, value: Any) -> Item:
         return self.item({"role": "system", "parts": table(value).get("parts") or [{"text": value}]})
@@ -45,8 +45,7 @@ class Gemini(Wire):
     def traits(self, fields: Mapping[str, Any]) -> Traits:
         calling = table(field(table(field(fields, "toolConfig")), "functionCallingConfig"))
         allowed = field(calling, "allowedFunctionNames")
-        barred = isinstance(allowed, list) and not any(toolset.is_unfold(string(name)) for name in allowed)
-        return Traits(may_call=calling.get("mode") != "NONE" and not barred)
+        return Traits(may_call=calling.get("mode") != "NONE" and toolset.allows_unfold(allowed))
 
     def hear(self, event: Json, answer: Answer) -> None:
         event = table(event.get("response")) or event
@@ -99,7 +98,10 @@ def _texts(value: Any, path: Path, depth: int) -> Iterator[Result]:
 def _media(part: Json) -> tuple[Media, ...]:
     file = table(field(part, "inlineData") or field(part, "fileData"))
     detail = table(field(part, "mediaResolution")).get("level")
-    return (measure(file.get("data"), field(file, "mimeType") == "application/pdf", detail),) if file else ()
+    if not file:
+        return ()
+    is_document = field(file, "mimeType") == "application/pdf"
+    return (measure(file.get("data"), is_document, detail),)
 
 
 def field(holder: Mapping[str, Any], camel: str) -> Any:

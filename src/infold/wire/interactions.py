@@ -1,7 +1,6 @@
 """Gemini's Interactions API, with the whole history or with only what follows `previous_interaction_id`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from infold.wire import base, gemini, jsontext, toolset, usage
@@ -11,8 +10,6 @@ from infold.wire.model import Answer, Block, Call, Item, Result, Role, Traits
 from infold.wire.toolset import Definition
 
 _SPEAKERS: dict[str, Role] = {"user_input": "user", "model_output": "assistant", "system_input": "system"}
-_ROLES: dict[str, Role] = {"model": "assistant", "system": "system"}
-_FILES = ("image", "document", "video", "audio")
 _UNFINISHED = ("in_progress", "queued", "failed", "cancelled")
 
 
@@ -35,8 +32,8 @@ class Interactions(Wire):
         if kind in _SPEAKERS:
             return Item(_SPEAKERS[kind], _content(value.get("content")))
         if "role" in value:  # A bare string, or the system instruction.
-            return Item(_ROLES.get(string(value["role"]), "user"), _content(value.get("content")))
-        if kind == "text" or kind in _FILES:  # The parts of one user message may stand in place of steps.
+            return Item(gemini.ROLES.get(string(value["role"]), "user"), _content(value.get("content")))
+        if kind == "text" or kind in base.MEDIA_KINDS:  # The parts of one user message may stand in place of steps.
             return Item("user", _content([value]))
         return Item("assistant", (base.other(value),))  # The server's own tool calls, and their results.
 
@@ -51,11 +48,9 @@ class Interactions(Wire):
     def traits(self, fields: Mapping[str, Any]) -> Traits:
         choice = table(fields.get("generation_config")).get("tool_choice")
         allowed = table(table(choice).get("allowed_tools"))
-        names = allowed.get("tools")
-        is_barred = isinstance(names, list) and not any(toolset.is_unfold(string(name)) for name in names)
         return Traits(
             follows=string(fields.get("previous_interaction_id")),
-            may_call="none" not in (choice, allowed.get("mode")) and not is_barred,
+            may_call="none" not in (choice, allowed.get("mode")) and toolset.allows_unfold(allowed.get("tools")),
         )
 
     def hear(self, event: Json, answer: Answer) -> None:
@@ -92,7 +87,7 @@ def _result(step: Json) -> Block:
         call=Call(string(step.get("call_id")), string(step.get("name"))),
         results=results,
         is_error=step.get("is_error") is True,
-        media=tuple(_media(part) for _, part in objects(result) if part.get("type") in _FILES),
+        media=tuple(_media(part) for _, part in objects(result) if part.get("type") in base.MEDIA_KINDS),
     )
 
 
@@ -105,7 +100,7 @@ def _content(content: Any) -> tuple[Block, ...]:
 def _part(part: Json) -> Block:
     if isinstance(part.get("text"), str):
         return Block("text", part["text"])
-    if part.get("type") in _FILES:
+    if part.get("type") in base.MEDIA_KINDS:
         return Block("media", media=(_media(part),))
     return base.other(part)
 
@@ -129,8 +124,5 @@ def _hear_calls(event: Json, interaction: Json, answer: Answer) -> None:
     delta = table(event.get("delta"))
     if answer.call_pieces and delta.get("type") == "arguments_delta":
         answer.call_pieces.append(string(delta.get("arguments")))
-    if answer.call_pieces and event.get("event_type") == "step.stop":
-        arguments = "".join(answer.call_pieces)
-        answer.call_pieces = []
-        if arguments:
-            answer.calls[-1] = replace(answer.calls[-1], arguments=base.call("", "", arguments).arguments)
+    if event.get("event_type") == "step.stop":
+        base.finish_streamed_call(answer)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from infold.wire import jsontext
-from infold.wire.base import Json, objects, string, table
+from infold.wire.base import entry_of, objects, string, table
 from infold.wire.model import Item
 
 # Items of the Responses API that declare tools or settings, or that hold history which only the server can read.
@@ -31,7 +30,7 @@ def lasting(items: Sequence[Item]) -> tuple[int, ...]:
             continue
         if item.expires:
             continue
-        entry = _entry(item)
+        entry = entry_of(item)
         if at_start or string(entry.get("type")) in _LASTING_ITEMS or item.toolset is not None:
             found.append(index)
             if entry.get("output_config"):
@@ -46,7 +45,7 @@ def tools_loaded(item: Item) -> list[str]:
     if b'"tool_reference"' not in item.raw or item.role == "system":
         return []
     names = []
-    for _, block in objects(_entry(item).get("content")):
+    for _, block in objects(entry_of(item).get("content")):
         content: Any = block.get("content")
         references = table(content).get("tool_references") or content
         names += [string(part.get("tool_name")) for _, part in objects(references) if "tool_name" in part]
@@ -57,10 +56,6 @@ def answers_earlier_server_call(item: Item) -> bool:
     """A call that the provider runs itself gets its result in the next reply, if it came beside a client's call."""
     if all(block.kind != "other" for block in item.blocks):
         return False
-    blocks = [block for _, block in objects(_entry(item).get("content"))]
+    blocks = [block for _, block in objects(entry_of(item).get("content"))]
     own_calls = [block.get("id") for block in blocks]
     return any("tool_use_id" in block and block["tool_use_id"] not in own_calls for block in blocks)
-
-
-def _entry(item: Item) -> Json:
-    return table(jsontext.loads(item.raw or b"null"))

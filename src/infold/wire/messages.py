@@ -12,7 +12,10 @@ from infold.wire.media import Media, measure
 from infold.wire.model import Answer, Block, Call, Item, Role, Traits
 from infold.wire.toolset import Definition, Toolset
 
-_ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 403: "permission_error"} | {
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
     413: "request_too_large",
     503: "overloaded_error",
 }
@@ -46,13 +49,12 @@ class Messages(Wire):
         return Item("system", tuple(loaded), toolset=toolset.listing(_definition(tool) for _, tool in listed))
 
     def traits(self, fields: Mapping[str, Any]) -> Traits:
-        edits = [string(edit.get("type")) for _, edit in objects(table(fields.get("context_management")).get("edits"))]
         thread = fields.get("thread")
         return Traits(
             follows=_follows(thread),
             in_thread=bool(thread),
             may_think=table(fields.get("thinking")).get("type") != "disabled",
-            server_edits=any(not edit.startswith("clear_thinking") for edit in edits),
+            server_edits=base.server_edits_results(fields),
             compacts=bool(fields.get("compaction")),
             may_call=table(fields.get("tool_choice")).get("type") not in ("none", "tool"),
             ttl=lifetime({"cache_control": fields.get("cache_control")}),
@@ -105,7 +107,7 @@ def _result(value: Json, path: Path) -> Block:
         is_error=value.get("is_error") is True or value.get("status") == "failed",
         is_pending=value.get("status") == "running",
         media=tuple(_media(part) for part in parts if part.get("type") in ("image", "document")),
-        ttl=next(filter(None, map(lifetime, [value, *parts])), None),
+        ttl=base.first_lifetime(value),
         path=path,
     )
 
@@ -160,11 +162,8 @@ def _hear_content(event: Json, message: Json, answer: Answer) -> None:
             answer.signatures.append(_signature(block))
     if answer.call_pieces and delta.get("type") == "input_json_delta":
         answer.call_pieces.append(string(delta.get("partial_json")))
-    if answer.call_pieces and event.get("type") == "content_block_stop":
-        call, arguments = answer.calls[-1], "".join(answer.call_pieces)
-        answer.call_pieces = []
-        if arguments:
-            answer.calls[-1] = replace(call, arguments=base.call("", "", arguments).arguments)
+    if event.get("type") == "content_block_stop":
+        base.finish_streamed_call(answer)
 
 
 def _media(block: Json) -> Media:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from infold import tokens
 from infold.wire import jsontext
 from infold.wire.attachments import HOLDERS, Image, data_url, image_in, media_parts
-from infold.wire.base import COUNTED_CHARACTERS, Json, Wire, objects, string, table
+from infold.wire.base import COUNTED_CHARACTERS, Json, Wire, entry_of, objects, string, table
 from infold.wire.jsontext import Path
 from infold.wire.media import Media
 from infold.wire.model import Block, Item, Result
@@ -45,7 +45,7 @@ def attachments_in(wire: Wire, item: Item, tokens_of: Callable[[Media], int]) ->
     has_document = any(block.kind == "other" for block in item.blocks)
     if item.role not in ("user", "tool") or not (item.media or has_large_text or has_document):
         return []
-    entry = table(jsontext.loads(item.raw))
+    entry = entry_of(item)
     text_part = next(part for name in HOLDERS for _, part in objects(wire.user_message("").get(name)))
     measured = iter([(block, each) for block in item.blocks for each in block.media])
     found = []

@@ -12,6 +12,7 @@ from typing import Any
 from infold.wire import formats
 from infold.wire.base import Json, string
 from infold.wire.model import Call, Item, Role
+from infold.wire.responses import CALLS
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -20,7 +21,6 @@ _ROLES: dict[str, Role] = {
     "assistant": "assistant",
     "model": "assistant",
 }
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
 # The provider ran these itself, or they are opaque to the client.
 _PROVIDER_ITEMS = re.compile(
     r"(web_search|file_search|tool_search|image_generation|code_interpreter|mcp)_\w+"
@@ -57,10 +57,10 @@ def read(entry: Json) -> Entry | None:
         pieces = pieces_of(entry.get("content", entry.get("parts")))
         frame = formats.CHAT.item(entry | {"role": "assistant", "content": None})  # Chat's calls are beside it.
         return Entry(_ROLES.get(string(role), "user"), [*pieces, *_calls(frame)])
-    if kind == "reasoning" or kind in _CALLS:
+    if kind == "reasoning" or kind in CALLS:
         named = {"name": "shell"} | entry if kind == "local_shell_call" else entry
         return Entry("assistant", [*_calls(formats.RESPONSES.item(named))])
-    if kind.removesuffix("_output") in _CALLS:
+    if kind.removesuffix("_output") in CALLS:
         call = formats.RESPONSES.item(entry | {"output": None}).blocks[0].call
         return Entry("tool", [Output(call, _output(entry.get("output")))])
     return Entry("system", []) if _PROVIDER_ITEMS.fullmatch(kind) else None
@@ -158,4 +158,6 @@ def _output(content: Any) -> str | list[Json]:
 
 
 def _text(output: str | list[Json]) -> str:
-    return output if isinstance(output, str) else "\n".join(block["text"] for block in output if "text" in block)
+    if isinstance(output, str):
+        return output
+    return "\n".join(block["text"] for block in output if "text" in block)

@@ -5,7 +5,7 @@ summary, or if it holds a token that is good for one use.
 """
 
 from infold.wire import jsontext
-from infold.wire.base import Json, objects, string, table
+from infold.wire.base import context_edits, entry_of, objects, table
 from infold.wire.request import Request
 
 _FEWEST_OUTPUT_TOKENS = 16  # The least that the Responses API takes.
@@ -57,10 +57,9 @@ def _messages_takes_it(request: Request) -> bool:
 
 def _messages_would_work(request: Request) -> bool:
     fields = request.fields
-    edits = table(fields.get("context_management")).get("edits")
     return bool(
         fields.get("compaction")
-        or any(string(edit.get("type")).startswith("compact") for _, edit in objects(edits))
+        or any(edit.startswith("compact") for edit in context_edits(fields))
         or fields.get("thread")
         or fields.get("fallback_credit_token")
         or table(fields.get("resumption")).get("token")
@@ -77,7 +76,7 @@ def _has_pending_server_call(request: Request) -> bool:
         return True
     if b"_tool_use" not in last_reply.raw:
         return False
-    blocks = [block for _, block in objects(_parsed(last_reply.raw).get("content"))]
+    blocks = [block for _, block in objects(entry_of(last_reply).get("content"))]
     answered = [block.get("tool_use_id") for block in blocks]
     return any(block.get("type") in _SERVER_CALLS and block.get("id") not in answered for block in blocks)
 
@@ -99,10 +98,6 @@ def _responses_would_work(request: Request) -> bool:
             return True
         if item.role == "assistant":
             break
-        if item.role == "system" and _parsed(item.raw).get("type") in _STARTS_WORK:
+        if item.role == "system" and entry_of(item).get("type") in _STARTS_WORK:
             return True
     return False
-
-
-def _parsed(raw: bytes) -> Json:
-    return table(jsontext.loads(raw))

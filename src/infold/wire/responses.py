@@ -11,8 +11,8 @@ from infold.wire.media import measure
 from infold.wire.model import Answer, Block, Call, Item, Result, Traits
 from infold.wire.toolset import Definition, Toolset
 
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
-_OUTPUTS = tuple(f"{kind}_output" for kind in _CALLS)
+CALLS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
+_OUTPUTS = tuple(f"{kind}_output" for kind in CALLS)
 # Codex nests MCP tools inside one JavaScript tool, whose description declares them.
 _NESTED_UNFOLD = re.compile(r"\b(mcp__[\w-]{1,64}__unfold)\(")
 
@@ -30,7 +30,7 @@ class Responses(openai.OpenAI):
 
     def item(self, value: Json) -> Item:
         kind = string(value.get("type"))
-        if kind in _CALLS:
+        if kind in CALLS:
             return Item("assistant", (Block("call", call=_call(value)),))
         if kind in _OUTPUTS:
             call = base.call(value.get("call_id"), "", None, value.get("caller"))
@@ -76,7 +76,7 @@ class Responses(openai.OpenAI):
         answer.id = answer.id or string(response.get("id"))
         answer.finished |= kind in ("response.completed", "response.incomplete") or (not kind and "output" in event)
         done = [event.get("item")] if kind == "response.output_item.done" else response.get("output")
-        answer.calls += [_call(item) for _, item in objects(done) if item.get("type") in _CALLS]
+        answer.calls += [_call(item) for _, item in objects(done) if item.get("type") in CALLS]
         answer.awaits_tool = bool(answer.calls)
         usage.hear_responses(response, answer)
 
@@ -89,8 +89,9 @@ class Responses(openai.OpenAI):
 
 def _call(item: Json) -> Call:
     name = string(item.get("name")) or item["type"].removesuffix("_call")
-    if namespace := string(item.get("namespace")):
-        name = f"{namespace.rstrip('_')}__{name}" if namespace.startswith("mcp") else name
+    namespace = string(item.get("namespace"))
+    if namespace.startswith("mcp"):
+        name = f"{namespace.rstrip('_')}__{name}"
     arguments = next((item[key] for key in ("arguments", "input", "action", "operation") if item.get(key)), None)
     return base.call(item.get("call_id"), name, arguments, item.get("caller"))
 

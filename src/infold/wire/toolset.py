@@ -55,6 +55,13 @@ def is_unfold(name: str) -> bool:
     return name.endswith("unfold") and bool(_UNFOLD.search(name))
 
 
+def allows_unfold(allowed: Any) -> bool:
+    """`allowed` is a request's list of the only tools that may be called. With no such list, all may."""
+    if not isinstance(allowed, list):
+        return True
+    return any(isinstance(name, str) and is_unfold(name) for name in allowed)
+
+
 def definition(function: Mapping[str, Any], schema: Any, kind: str = "") -> Definition:
     """`function` is the object that holds a tool's name and description."""
     name, description = function.get("name"), function.get("description")

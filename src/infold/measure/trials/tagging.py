@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from infold.wire.base import Json, Wire, objects, table
+from infold.wire.chatform import INSTRUCTING
 
 Place = tuple[Json, str]  # An object, and the name of its member that holds a text.
 
 _TOOL_LISTS = ("tools", "functionDeclarations", "function_declarations")
 _TEXT_HOLDERS = ("text", "content", "parts")
-_SYSTEM_ROLES = ("system", "developer")
 
 
 class Tagger:
@@ -69,7 +69,7 @@ def _system_texts(wire: Wire, request: Json, history: list[Json]) -> list[Place]
     places = [place for name in wire.system for place in _texts(request, name)]
     # Codex lists its tools in an entry of their own, ahead of its instructions.
     first = next((entry for entry in history if "content" in entry), {})
-    if not places and first.get("role") in _SYSTEM_ROLES:
+    if not places and first.get("role") in INSTRUCTING:
         return list(_texts(first, "content"))
     return places
 
