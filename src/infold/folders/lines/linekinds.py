@@ -75,7 +75,10 @@ _PATTERNS = {  # Matched against a line less its prefix and indentation. The fir
         r"=== (?:RUN|PAUSE|CONT|NAME) |# Subtest: |running \d+ tests?$|Running \w++\.[\w.$]++$"
         r"|Start ++\d++: \S|\[ RUN {6}\] "
     ),
-    Kind.ROUTINE: r"\? {1,3}\t|PASS$|duration_ms: [\d.]+$|---$|(?:\S{1,300}+ )?[.sx]{1,200}+ *+\[ *\d+%\]$",
+    Kind.ROUTINE: (
+        r"\? {1,3}\t|PASS$|duration_ms: [\d.]+$|type: '(?:test|suite)'$|---$"
+        r"|(?:\S{1,300}+ )?[.sx]{1,200}+ *+\[ *\d+%\]$"
+    ),
     Kind.PROGRESS: (
         r"\[ *\d+(?:%|/\d+)\] (?:Buil[dt]|Link|Compil|Generat|Scanning|Automatic|[A-Z]{2,6} +\S++$|\S*(?:cc|\+\+) -)"
         r"|go: (?:downloading|finding|extracting) |\+\+\+ [^/]"
@@ -187,6 +190,8 @@ def _correct_pair(kinds: list[Kind], index: int, lines: Sequence[str], bodies: S
     above, text = index - 1, bodies[index]
     if index > 1 and kinds[index - 2] is Kind.DIAGNOSTIC and bodies[index - 2].endswith("━"):  # Biome's message.
         kinds[index] = Kind.ERROR if signals.is_failure(lines[index]) else Kind.SNIPPET
+    if kinds[above] is Kind.ROUTINE and text.strip() == "...":  # It closes TAP's details of a test.
+        kinds[index] = Kind.ROUTINE
     kind = kinds[index]
     if kinds[above] not in (Kind.PLAIN, Kind.ERROR, Kind.FRAME):
         return

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from infold.folders.lines import signals
+from infold.folders.lines import changes, signals
 from infold.folders.lines.linekinds import TIME
 
 TOO_FEW_TO_SURVEY = 10  # Lines.
@@ -13,7 +13,7 @@ TOO_FEW_TO_SURVEY = 10  # Lines.
 _FIELD = re.compile(r'(?<!msg=)(?<!message=)(?<!msg":)(?<!message":)(?<![\w#])"[^"]{0,400}+"|[^\s,=]++')
 _SEPARATOR = re.compile(r"[;|]|,(?!\d)")
 _NUMBER = re.compile(r"[^\d/]{0,60}+(\d[\d.,]{0,20}+)\D{0,20}+")
-_MEASURE = re.compile(r"\d[.,]\d+(?![\d.])|\d[mµn]?s\b")
+_MEASURE = re.compile(r"(?<![\d.])\d++[.,]\d++(?![\d.])|\d[mµn]?s\b")  # A version or an address is none.
 _MANY = 8  # Lines that differ in one word are one template only when there are this many such words.
 _MOST_COLUMNS = 40
 _FEW_VALUES = 16  # In a column with more, no value is rare.
@@ -69,7 +69,7 @@ def survey(lines: Sequence[str], wants_extremes: bool = False) -> Survey:
             continue
         if len(counts) <= min(_FEW_VALUES, len(column) // 4):
             is_code = not _MEASURE.search(column[0])
-            found.unusual |= _rare(column, counts, is_code)
+            found.unusual = changes.phases(column) | found.unusual | _rare(column, counts, is_code)
             if is_code and _is_worth_a_tally(counts) and len(found.tallies) < _MOST_TALLIES:
                 found.tallies.append(_tally(counts, before))
             continue
@@ -157,12 +157,12 @@ def _outliers(column: Sequence[str], wants_extremes: bool) -> dict[int, str]:
     top_tenth = len(ranked) * 9 // 10
     low, high = sizes[ranked[len(ranked) // 10]], sizes[ranked[top_tenth - 1]]
 
-    found = {}
+    found = changes.swings(column, sizes)
     if wants_extremes and ranked != list(sizes):  # A counter's ends tell nothing.
         found[lowest] = f"no similar line has less than {column[lowest]}"
         found[highest] = f"no similar line has more than {column[highest]}"
     elif sizes[lowest] < min(low / _OUTLYING, low - 2 * (high - low)):
-        found[lowest] = ""
+        found.setdefault(lowest, "")
     above = [position for position in ranked[top_tenth:] if sizes[position] > _OUTLYING * high]
     if len(above) <= 2:
         return dict.fromkeys(above, "") | found

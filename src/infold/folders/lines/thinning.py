@@ -6,11 +6,12 @@ does any that holds an unusual value or was asked about. Passing tests are count
 
 import re
 from collections import defaultdict
+from itertools import pairwise
 from statistics import median
 
 from infold.folders.layouts import Gap, Selection
-from infold.folders.lines import dates, diagnostics, errors, failures, routine, selection, signals, templates
-from infold.folders.lines.linekinds import TIME, Kind
+from infold.folders.lines import changes, dates, diagnostics, errors, failures, routine, selection, signals, templates
+from infold.folders.lines.linekinds import Kind
 from infold.folders.lines.output import Output, Similar
 from infold.folders.lines.owners import Owners
 from infold.folders.protocol import Section
@@ -106,13 +107,13 @@ class _Choice:
 
     def _count(self, group: Similar) -> str:
         lines = self.output.lines
-        last_time = TIME.search(lines[group[-1]], 0, 200)
+        last_time = changes.when(lines[group[-1]], lines[group[0]])
         if last_time and len(group) <= _MOST_TIMES and len({self.output.bodies[index] for index in group}) == 1:
-            times = [TIME.search(lines[index], 0, 200) for index in group[1:]]
-            return "also at " + ", ".join(time[0] for time in times if time)
+            times = [changes.when(lines[later], lines[earlier]) for earlier, later in pairwise(group)]
+            return "also at " + ", ".join(filter(None, times))
         note = f"1 of {len(group)} similar lines"
         if last_time:
-            note += f", last at {last_time[0]}"
+            note += f", last at {last_time}"
         return note + self._tallies.get(group[0], "")
 
     def _ends(self) -> list[int]:
@@ -149,11 +150,12 @@ class _Choice:
         self.kept.update(group[: max(1, int(self._detail))])
         self._keep_odd_dates(group)
         survey = templates.survey([self.output.bodies[index] for index in group], self._wants_extremes)
-        self._keep_unusual(group, survey)
+        self._keep_unusual(group, changes.pauses([self.output.lines[index] for index in group]))
+        self._keep_unusual(group, survey.unusual)
         self._tallies[group[0]] = "".join(f"; {tally}" for tally in survey.tallies)
 
-    def _keep_unusual(self, group: Similar, survey: templates.Survey) -> None:
-        for position, remark in survey.unusual.items():
+    def _keep_unusual(self, group: Similar, remarks: dict[int, str]) -> None:
+        for position, remark in remarks.items():
             self.kept.add(group[position])
             if remark:
                 self._remarks[group[position]] = remark

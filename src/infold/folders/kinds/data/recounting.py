@@ -21,6 +21,7 @@ _AFTER_NAME = re.compile(
 _COUNT = re.compile(rf"(?P<value>{STRING}|[^\s,]++) ×(?P<count>\d+)(?:, )?")
 _RANGE = re.compile(
     r'(?P<low>[^"]+?) to (?P<high>[^"]+?), median (?P<middle>[^"]+?)(?:, and (?P<others>\d+) with no number)?'
+    r"(?:, \d+ distinct)?"
 )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from infold.folders.kinds.data.columns import Column
 from infold.folders.kinds.data.notation import plain
+from infold.folders.lines import dates
 from infold.folders.protocol import Section
 
 _HOW = 'Unfold with query="field:value", "field>5", "field:*" or SQL on the table rows'
@@ -66,10 +67,26 @@ def _values(column: Column) -> str:
         spelling = {number: value for value, number in column.numbers.items()}
         low, middle, high = (_bare(spelling[column.ordered[at]]) for at in (0, len(column.ordered) // 2, -1))
         others = len(column.values) - len(column.ordered)
-        return f"{low} to {high}, median {middle}" + (f", and {others} with no number" if others else "")
+        span = f"{low} to {high}, median {middle}" + (f", and {others} with no number" if others else "")
+        return f"{span}, {len(column.counts)} distinct" if _is_nearly_unique(column) else span
     recurs = 2 * len(column.counts) <= len(column.values)
     counts = _counts(column, _COMMONEST) if recurs else ""
-    return counts or f"{len(column.counts)} distinct"
+    return (counts or f"{len(column.counts)} distinct") + _first_and_last_date(column)
+
+
+def _is_nearly_unique(column: Column) -> bool:
+    """A range such as 1 to 1000 would hide that a few of these ids occur twice."""
+    repeats = len(column.values) - len(column.counts)
+    return 0 < repeats <= len(column.values) / 50 and all(number % 1 == 0 for number in column.ordered)
+
+
+def _first_and_last_date(column: Column) -> str:
+    """Dates in order need none, since the first and last rows are shown."""
+    texts = [value for value in column.values if type(value) is str and value]
+    ordered = dates.in_order(texts)
+    if not ordered or texts in (ordered, ordered[::-1]):
+        return ""
+    return f", earliest {plain(ordered[0])}, latest {plain(ordered[-1])}"
 
 
 def _counts(column: Column, most: int) -> str:
