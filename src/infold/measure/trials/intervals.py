@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, pstdev
+from statistics import NormalDist, fmean, pstdev
 
 from infold.errors import InfoldError
 
@@ -35,9 +35,9 @@ def success_bounds(gained: float, lost: float, pairs: int) -> tuple[float, float
     This is Tango's score interval (Statistics in Medicine 17, 1998), which also holds where no pair differs. On very
     few differing pairs it leaves out 0 too readily, so it does that only where the exact sign test agrees.
     """
-    from scipy import optimize, stats
+    from scipy import optimize, special
 
-    critical = stats.norm.ppf(1 - _TAIL)
+    critical = NormalDist().inv_cdf(1 - _TAIL)
     estimate = (gained - lost) / pairs
 
     def bound(end: float) -> float:
@@ -51,7 +51,7 @@ def success_bounds(gained: float, lost: float, pairs: int) -> tuple[float, float
 
     low, high = bound(-1.0), bound(1.0)
     fewer, differing = round(min(gained, lost)), round(gained + lost)
-    if stats.binom.cdf(fewer, differing, 0.5) > _TAIL:
+    if special.bdtr(fewer, differing, 0.5) > _TAIL:  # The binomial distribution's lower tail.
         return min(low, 0.0), max(high, 0.0)
     return low, high
 
@@ -115,6 +115,7 @@ def _ratio_of_totals(columns: list[Sequence[float]], compare: Callable[..., floa
 
 
 def _quantile(pairs: float) -> float:
-    from scipy import stats
+    """Of Student's t. `scipy.stats` calls the same function, but takes half a second more to import."""
+    from scipy import special
 
-    return float(stats.t.ppf(1 - _TAIL, pairs - 1))
+    return float(special.stdtrit(pairs - 1, 1 - _TAIL))
