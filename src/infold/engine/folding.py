@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from operator import itemgetter
 
 from infold import markers
@@ -52,7 +53,9 @@ class Folding:
             return self._route(original, context, shown, self._folders, self._faults)
         return Folded(original, reason="a folder failed")
 
-    def warm_up(self) -> None:
+    @staticmethod
+    @cache  # Once is enough for a process.
+    def warm_up() -> None:
         """Loads the vocabulary and compiles the commonest patterns, which spares the first request."""
         call = Call("", "sh", {"command": "cd logs && ./report | sort"})
         for line in ("item {0} took {0} ms", "src/part_{0}/main.py", '{{"id": {0}, "name": "item {0}"}}'):

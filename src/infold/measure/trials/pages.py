@@ -14,6 +14,9 @@ from infold.measure.trials.report import Report, as_json
 from infold.measure.trials.seen import Shown
 
 _LOG_CHARACTERS = 20_000
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("infold.measure.trials"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
 
 
 def write(report: Report) -> None:
@@ -29,9 +32,7 @@ def write(report: Report) -> None:
 
 
 def render(template: str, **values: object) -> str:
-    loader = jinja2.PackageLoader("infold.measure.trials")
-    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return templates.get_template(template).render(values)
+    return _TEMPLATES.get_template(template).render(values)
 
 
 def _disputed(report: Report) -> set[Run]:

@@ -74,8 +74,7 @@ class Site:
     def __init__(self, settings: Settings) -> None:
         self._store = open_store(settings)  # A connection of its own, so that no request waits behind a page.
         self._ledger = sums.Ledger(prices.chosen(settings.prices))
-        self._templates = _environment()
-        self._templates.globals |= {
+        self._for_every_page = {
             "team": bool(settings.tokens),
             "has_own_prices": bool(settings.prices),
             "totals_of": partial(stats.totals, price_of=self._ledger.price_of),
@@ -126,7 +125,7 @@ class Site:
             "tenant": tenant,
             "version": "",
         }
-        html = self._templates.get_template(f"{template}.html").render(common | values)
+        html = _TEMPLATES.get_template(f"{template}.html").render(self._for_every_page | common | values)
         return _response(html.encode(), "text/html", status)
 
 
@@ -142,6 +141,9 @@ def _environment() -> jinja2.Environment:
     templates.globals |= {"words": words, "PERIODS": PERIODS, "VIEWS": decisions.VIEWS, "REST": stats.REST}
     templates.filters |= {"n": "{:,}".format, "counted": counted}
     return templates
+
+
+_TEMPLATES = _environment()
 
 
 def _status(error: InfoldError) -> int:
