@@ -1,18 +1,13 @@
-import compileall
-import gc
 import os
 import sys
 from functools import cache
 from importlib.metadata import entry_points
-from pathlib import Path
 
 import pytest
 import trustme
 from hypothesis import HealthCheck, settings
 from support.dialects import DIALECTS
 from support.loopback import providing, proxying
-
-import infold
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -33,12 +28,12 @@ def pytest_xdist_auto_num_workers(config):
     return min((os.cpu_count() or 1) + 1, MOST_WORKERS)
 
 
-def pytest_configure(config):
-    """Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile infold again."""
-    if not hasattr(config, "workerinput"):
-        compileall.compile_dir(Path(infold.__file__).parent, quiet=2)
-    # Collect garbage less often: a full pass is slow in a process that holds every SDK and every test.
-    gc.set_threshold(20_000, 10, 10)
+@pytest.fixture(autouse=True, scope="session")
+def no_waiting_for_the_disk():
+    """Each new store would wait for the disk several times, which only a power cut could show."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("infold.store.sqlite._SYNCHRONOUS", "OFF")
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -5,6 +5,7 @@ import base64
 import io
 import json
 import sys
+from functools import cache
 
 import boto3
 import pytest
@@ -25,8 +26,14 @@ ARN = "arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.anthropic.cla
 USAGE = Usage(input=100, read=900, output=7)
 
 
+@cache
+def session():
+    """Its first client reads botocore's descriptions of the services, which is slow."""
+    return boto3.Session("AKIDCLIENT", bedrock.SECRETS["AKIDCLIENT"], "the client's token")
+
+
 def client_for(url):
-    return boto3.Session("AKIDCLIENT", bedrock.SECRETS["AKIDCLIENT"], "the client's token").client(
+    return session().client(
         "bedrock-runtime", "us-east-1", endpoint_url=url, config=Config(retries={"total_max_attempts": 1})
     )
 

@@ -4,6 +4,7 @@ An order is a message of JSON with four descriptors: the command's three streams
 is a line with the command's process id, and later a line with its exit code.
 """
 
+import atexit
 import gc
 import json
 import os
@@ -19,6 +20,7 @@ PACKAGES = ("cli", "engine", "learn", "library", "measure", "serve", "transcript
 LIBRARIES = ("genai_prices.data", "pydantic.type_adapter", "rich.console", "rich.progress", "rich.table", "typer")
 SLOW_AND_SELDOM_USED = ("infold.serve.mcp", "infold.serve.mcp_http")
 LONGEST_ORDER = 1 << 18
+EXIT_CODES = []  # In a fork, that of its command, once it has ended.
 
 
 def load():
@@ -55,7 +57,7 @@ def supervise(order, stdin, stdout, stderr, report):
     if command == 0:
         os.close(report)
         become(order, [stdin, stdout, stderr])
-        cli.main()  # It exits.
+        run_command()  # It exits.
     for stream in stdin, stdout, stderr:
         os.close(stream)
     os.write(report, b"%d\n" % command)
@@ -75,6 +77,28 @@ def become(order, streams):
         os.close(stream)
 
 
+def run_command():
+    try:
+        cli.main()
+    except SystemExit as ending:
+        EXIT_CODES.append(ending.code or 0)
+        raise
+
+
+def leave_early():
+    """Ends a fork once its threads and other exit handlers are done.
+
+    The interpreter would go on to free every module, and so copy most of the template's memory. That takes longer than
+    the usual command.
+    """
+    if EXIT_CODES:
+        gc.collect()  # Closes what the command has left open.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(EXIT_CODES[0])
+
+
 if __name__ == "__main__":
+    atexit.register(leave_early)  # The first to be registered runs last.
     load()
     serve(socket.socket(fileno=int(sys.argv[1])))

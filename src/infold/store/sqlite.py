@@ -24,6 +24,7 @@ _PATIENCE = 3.0  # Seconds to wait for another process's write.
 _PAGE = 4096
 _LOG_PAGES = 4000  # A request may have to wait while the log is copied, so that should be rare.
 _CACHE_PAGES = 128  # Enough for the indexes' upper pages. The system caches the rest.
+_SYNCHRONOUS = "NORMAL"  # Survives any crash of the process. Only a power cut can lose the last commits.
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _NO_SIDE_FILES = (*_NO_ROOM, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
@@ -157,9 +158,8 @@ class SQLite:
         return self._connection
 
     def _set_up(self, connection: sqlite3.Connection) -> None:
-        # NORMAL survives any crash of the process; only a power cut can lose the last commits.
         connection.executescript(
-            f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = {_CACHE_PAGES}"
+            f"PRAGMA synchronous = {_SYNCHRONOUS}; PRAGMA secure_delete = ON; PRAGMA cache_size = {_CACHE_PAGES}"
         )
         self._log.take_over(connection)
         run = partial(_run, connection)
