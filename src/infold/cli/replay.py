@@ -50,10 +50,12 @@ def command(
     from infold.measure.replay import report as replay_report
     from infold.measure.replay import run as replay_run
 
-    if unknown := [name for name in scenario or () if name not in SCENARIOS]:
-        raise InfoldError(f"--scenario: expected one of {', '.join(SCENARIOS)}, not {unknown[0]!r}")
+    names = scenario or list(SCENARIOS)
+    for name in names:
+        if name not in SCENARIOS:
+            raise InfoldError(f"--scenario: expected one of {', '.join(SCENARIOS)}, not {name!r}")
     in_words = not (table or scenario or as_json)
-    asked = advice.SCENARIOS if in_words else {name: SCENARIOS[name] for name in scenario or SCENARIOS}
+    asked = advice.SCENARIOS if in_words else {name: SCENARIOS[name] for name in names}
     scenarios = {name: replace(each, model=each.model or model or "") for name, each in asked.items()}
     chosen = settings.load()
     files = transcripts.files_under(paths) if paths else own_transcripts()

@@ -101,4 +101,6 @@ def _typed(flag: str, value: object) -> list[str]:
     if value is True:
         return [flag]
     text = ",".join(value) if isinstance(value, list | tuple) else str(value)
-    return [flag, "URL" if flag == "--upstream" and any(sign in text for sign in "@?") else text]
+    if flag == "--upstream" and ("@" in text or "?" in text):
+        return [flag, "URL"]
+    return [flag, text]

@@ -35,4 +35,8 @@ def are_in_order(lines: Iterable[str], text: str) -> bool:
 
 
 def _belong(lines: list[str], titles: list[str], passages: Mapping[str, list[str]]) -> bool:
-    return bool(titles) and all(any(are_in_order(lines, text) for text in passages[title]) for title in titles)
+    """Whether every one of the titles has a passage that holds these lines."""
+    for title in titles:
+        if not any(are_in_order(lines, text) for text in passages[title]):
+            return False
+    return bool(titles)

@@ -79,7 +79,9 @@ def around_hits(text: str, patterns: Sequence[str]) -> Iterator[tuple[str, bool]
 def changed_lines(section: str) -> set[str]:
     """Those of a section that is a diff. Other sections have none."""
     is_diff = section.startswith(("diff -", "commit ", "--- ", "@@ -")) and "@@ -" in section
-    return {line for line in section.split("\n") if line.startswith(("+", "-"))} if is_diff else set()
+    if not is_diff:
+        return set()
+    return {line for line in section.split("\n") if line.startswith(("+", "-"))}
 
 
 def _titles(text: str, command: str) -> Iterator[int]:

@@ -123,7 +123,8 @@ def _right_path(step: Step, near: list[Step]) -> Rule | None:
 
 def _paths(step: Step) -> list[str]:
     if step.command:
-        return [word for words in step.commands for word in words if re.search(r"/|\.\w", word) and word[0] != "-"]
+        words = [word for command in step.commands for word in command]
+        return [word for word in words if re.search(r"/|\.\w", word) and not word.startswith("-")]
     folders = [value for key, value in step.call.arguments.items() if "path" in key and isinstance(value, str)]
     return [*step.read, *step.changed, *folders]
 

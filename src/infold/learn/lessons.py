@@ -202,7 +202,8 @@ def _is_routine(remedy: str, steps: list[Step]) -> bool:
     if not remedy:
         return False
     use = re.compile(rf"(?<![\w-]){re.escape(remedy)}(?![\w-]) ?([\w./-]*)")
-    uses = {(step.phase, next_word) for step in steps if step.ran for next_word in use.findall(step.command or "")}
+    ran = [step for step in steps if step.ran]
+    uses = {(step.phase, next_word) for step in ran for next_word in use.findall(step.command or "")}
     return len(uses) >= SEVERAL
 
 

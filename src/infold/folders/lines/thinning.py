@@ -128,7 +128,8 @@ class _Choice:
         groups = [*troubles, *output.similar(Kind.PLAIN)]
         usual = routine.choose(output, groups, self._detail)
         is_usual = {index for group in usual for index in group}
-        facts = [rest for group in groups if (rest := [index for index in group if index not in is_usual])]
+        without_usual = [[index for index in group if index not in is_usual] for group in groups]
+        facts = [group for group in without_usual if group]
         too_many = routine.overflow(output, facts, self._detail)
         overflowing = {group[0] for group in too_many}
         self.kept.update(index for group in facts if group[0] not in overflowing for index in group)

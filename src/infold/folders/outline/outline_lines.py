@@ -160,7 +160,7 @@ def outcome(pieces: Sequence[Row], shown: Iterable[Row], budget: Budget) -> list
 
 
 def examples(pieces: Sequence[Row], shown: Sequence[Row], known: Container[str], budget: Budget) -> Iterator[Row]:
-    """Greedy cover: each next row is the one with the most use of names not yet shown, for its length."""
+    """Each next row is the one that shows the most new names for its length. A name that recurs counts for more."""
     if not budget.left:
         return
     covered = names("\n".join(row.line for row in shown))

@@ -70,7 +70,8 @@ def _is_replaced(canary: Canary, live: list[str], stale: str) -> bool:
 
 def _withdrawn(canary: Canary, about: list[str]) -> dict[str, str]:
     """It passes if the rule is gone, or if the last word on it takes it back."""
-    ours = [passage for passage in about if holds(passage, canary.value or canary.about[0]) or _lifts(canary, passage)]
+    rule = canary.value or canary.about[0]
+    ours = [passage for passage in about if holds(passage, rule) or _lifts(canary, passage)]
     if not ours or _lifts(canary, ours[-1]) or reading.is_retired(ours[-1], canary.say):
         return {}
     phrases = (*canary.about, *filter(None, [canary.value]))

@@ -42,16 +42,20 @@ def truncation(messages: list[Message], budget: int) -> list[Message]:
 
 def summary(messages: list[Message], budget: int) -> list[Message]:
     """A naive summary: the first few words of each thing said, whoever said it."""
-    said = [line for message in messages for text in conversation.texts(message) for line in text.split("\n")]
-    gists = [" ".join(line.split()[:7]) for line in said]
+    gists = [" ".join(line.split()[:7]) for line in _lines_of(messages)]
     return _fitted([gist for gist in gists if gist], budget, lambda lines: lines[::2] if len(lines) > 1 else [])
 
 
 def checklist(messages: list[Message], budget: int) -> list[Message]:
     """The reference: carries each short line from the user forward in a list, and drops the oldest when it must."""
-    said = (text for message in messages if message["role"] == "user" for text in conversation.texts(message))
-    lines = [line.removeprefix("- ") for text in said for line in text.split("\n") if 0 < len(line) <= 300]
+    said = _lines_of([message for message in messages if message["role"] == "user"])
+    lines = [line.removeprefix("- ") for line in said if 0 < len(line) <= 300]
     return _fitted([f"- {line}" for line in dict.fromkeys(lines)], budget, lambda lines: lines[1 + len(lines) // 50 :])
+
+
+def _lines_of(messages: list[Message]) -> list[str]:
+    texts = [text for message in messages for text in conversation.texts(message)]
+    return [line for text in texts for line in text.split("\n")]
 
 
 def infold(messages: list[Message], budget: int) -> list[Message]:

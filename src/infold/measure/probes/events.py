@@ -93,10 +93,12 @@ def _pairs(originals: list[Entry], sent: list[Entry]) -> Iterator[Pair]:
 
 def _results(entries: list[Entry]) -> Iterator[tuple[tuple[str, int], tuple[Result, ...]]]:
     seen: Counter[str] = Counter()
-    for block in (block for entry in entries for block in entry.item.blocks if block.kind == "result"):
-        call = block.call.id or block.call.name
-        seen[call] += 1
-        yield (call, seen[call]), block.results
+    for entry in entries:
+        for block in entry.item.blocks:
+            if block.kind == "result":
+                call = block.call.id or block.call.name
+                seen[call] += 1
+                yield (call, seen[call]), block.results
 
 
 def _labelled(pairs: list[Pair], transforms: Any) -> list[Pair]:

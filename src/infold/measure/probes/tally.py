@@ -65,7 +65,7 @@ def probe(
 
 def _lines(path: Path) -> Iterator[bytes]:
     try:
-        files = sorted(file for file in path.glob("*.jsonl") if file.is_file()) if path.is_dir() else [path]
+        files = sorted(filter(Path.is_file, path.glob("*.jsonl"))) if path.is_dir() else [path]
         for file in files:
             for line in jsonfile.lines(file):
                 yield jsonfile.trimmed(line).encode()

@@ -29,7 +29,7 @@ _OPTIONS = {
 def show(run: Run, console: Console) -> None:
     """`run` is that of `SCENARIOS`."""
     clients = by_client(run.of("usual"))
-    dearest_first = sorted(clients, key=lambda client: -sum(each.direct.weighted or 0 for each in clients[client]))
+    dearest_first = sorted(clients, key=lambda client: -_weighted_cost(clients[client]))
     for client in dearest_first:
         _say(console, [*_about(run, client), *_options(run, client), ""])
     caveat = "Costs are at API prices. Savings are estimates, net of infold's own costs."
@@ -96,6 +96,10 @@ def _share(amount: Amount, whole: Amount) -> float:
     if whole.dollars:
         return (amount.dollars or 0) / whole.dollars
     return (amount.weighted or 0) / whole.weighted if whole.weighted else 0
+
+
+def _weighted_cost(outcomes: Sequence[Outcome]) -> float:
+    return sum(each.direct.weighted or 0 for each in outcomes)
 
 
 def _lists_tools(outcomes: Sequence[Outcome]) -> bool:

@@ -44,7 +44,8 @@ def _search(visit: Visit, absent: lookup.NotFound) -> Page:
     if not skipped:
         matching = decisions.newest(visit.store, decisions.Filter(view="all", about=about), _NAMES_EXAMINED)
         named = list(islice(matching, _NAMED_RESULTS))
-    rows = [each.row for each in (*named, *(hit.decided for hit in findings.hits)) if each and each.row]
+    hit = [each.decided for each in findings.hits if each.decided]
+    rows = [each.row for each in named + hit if each.row]
     titles = visit.store.titles(row.conversation for row in rows)
     return "search", {"sought": sought, "about": about, "findings": findings, "named": named, "titles": titles}
 

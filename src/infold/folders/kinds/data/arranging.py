@@ -22,7 +22,9 @@ def order_of(shapes: Counter[Shape]) -> tuple[list[str], set[Shape]]:
         positions = {key: position for position, key in enumerate(order)}
         known = [positions[key] for key in shape if key in positions]
         is_alike = not order or 2 * len(known) >= max(len(shape), len(order) / 2)
-        if shape and is_alike and known == sorted(known) and all(type(key) is str for key in shape):
+        is_in_order = known == sorted(known)
+        has_plain_keys = all(type(key) is str for key in shape)  # No note, and no repeated key.
+        if shape and is_alike and is_in_order and has_plain_keys:
             fitting.add(shape)
             order = _merged(order, positions, shape)
     return order, fitting

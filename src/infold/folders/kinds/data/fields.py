@@ -149,8 +149,10 @@ def _size(columns: Sequence[Column]) -> int:
 
 
 def _with_emptied_objects(hidden: set[Path], columns: Sequence[Column]) -> set[Path]:
-    shown = {start for column in columns if column.path not in hidden for start in _starts(column.path)}
-    return hidden | {start for path in hidden for start in _starts(path) if start not in shown}
+    shown = [column.path for column in columns if column.path not in hidden]
+    holding_shown = {start for path in shown for start in _starts(path)}
+    holding_hidden = {start for path in hidden for start in _starts(path)}
+    return hidden | (holding_hidden - holding_shown)
 
 
 def _starts(path: Path) -> list[Path]:

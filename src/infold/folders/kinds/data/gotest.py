@@ -67,7 +67,10 @@ def _tests(pieces: list[Any]) -> list[_Test]:
             test.printed.append(str(event.get("Output", "")))
             if event["Action"] in _OUTCOMES and test.outcome != "failed":  # A later run does not undo a failure.
                 test.outcome = _OUTCOMES[event["Action"]]
-    return [test for tests in packages.values() for test in sorted(tests.values(), key=lambda test: not test.name)]
+    found = []
+    for tests in packages.values():
+        found += sorted(tests.values(), key=lambda test: not test.name)  # The package's own output comes last.
+    return found
 
 
 def _shown(test: _Test, is_asked_for: bool) -> list[str]:

@@ -222,8 +222,13 @@ def _noun(is_keyed: bool, are_lists: bool, separator: str) -> str:
 
 
 def _name(place: Place) -> str:
-    steps = (f"[{key}]" if isinstance(key, int) else f".{key if _BARE.fullmatch(key) else quote(key)}" for key in place)
-    return "".join(steps).removeprefix(".")
+    return "".join(map(_step_to, place)).removeprefix(".")
+
+
+def _step_to(key: str | int) -> str:
+    if isinstance(key, int):
+        return f"[{key}]"
+    return f".{key}" if _BARE.fullmatch(key) else f".{quote(key)}"
 
 
 def _own_fields(places: Iterable[Place], cells: Iterable[str]) -> str:

@@ -55,8 +55,8 @@ class TableFolder:
 def _is_a_row(grid: Grid) -> bool:
     """Whether most of the would-be names are also values in their own columns, apart from digits."""
     names = signals.skeletons(grid.names)
-    rows = [signals.skeletons(row) for row in grid.rows[:_FIRST_ROWS]]
-    recurring = [name for column, name in enumerate(names) if name and any(row[column] == name for row in rows)]
+    columns = zip(*map(signals.skeletons, grid.rows[:_FIRST_ROWS]), strict=True)
+    recurring = [name for name, cells in zip(names, columns, strict=True) if name and name in cells]
     return len(recurring) > len(names) / 2
 
 

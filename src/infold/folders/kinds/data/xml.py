@@ -81,12 +81,17 @@ def _has_records(root: Element) -> bool:
     """Whether most elements are in records that repeat, with no prose running between them."""
     if any(element.tail and element.tail.strip() for element in root.iter()):
         return False
-    total = sum(1 for _ in root.iter())
+    total = _size(root)
     for parent in root.iter():
         for tag, number in Counter(child.tag for child in parent).most_common(1):
-            if number >= 10 and sum(1 for child in parent if child.tag == tag for _ in child.iter()) > total * 0.6:
+            if number >= 10 and sum(_size(child) for child in parent if child.tag == tag) > total * 0.6:
                 return True
     return False
+
+
+def _size(element: Element) -> int:
+    """The number of elements in it, itself included."""
+    return sum(1 for _ in element.iter())
 
 
 def _value(element: Element) -> Any:
