@@ -32,7 +32,7 @@ def command(
     try:
         selected = session.unfolded(bare, lines, query)
     except UnfoldError as error:
-        if str(error) == markers.unknown(bare):  # That is worded for a model.
+        if str(error) == markers.unknown(bare):  # That message is worded for a model, and this one for a person.
             raise UnfoldError(f"{bare} is not in the store: it has expired, or is in another store or tenant") from None
         raise
     write_text(selected.text)

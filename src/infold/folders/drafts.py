@@ -18,7 +18,7 @@ from infold.folders.protocol import Context, Declined, Folder, Section, View
 _MIN_SECTION = 200  # Characters.
 _MIN_SAVING = 8  # Tokens, for a section's lossless view.
 _MIN_OMITTED = 80  # Tokens, for one section. The router judges the sum.
-_CLEANER = "terminal"  # This folder's view is not an end: it is what the others are given.
+_CLEANER = "terminal"  # This folder runs first, and the others fold its view.
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from infold.learn.quoting import code, joined
 from infold.learn.signature import Words
 from infold.learn.steps import Step
 
-_SOON = 12  # Messages, so six replies. Later than that, the agent has moved on.
+_SOON = 12  # Messages, or six replies, within which a fix must follow. After that, the agent has moved on.
 _MOST_CHANGED = 4  # Words.
 _MOST_WORDS = 60  # In a command that is compared with another.
 _MOST_COMMANDS = 8  # Of a script.

@@ -73,7 +73,7 @@ def _log_each_warning_once() -> None:
     said: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
-        # The wording decides, not the figures in it.
+        # Messages that differ only in their numbers count as one.
         gist = re.sub(r"[\d,]+", "", record.getMessage())
         if gist in said:
             return False

@@ -20,7 +20,7 @@ _SUMMARY = re.compile(r" (\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, 
 _DAY = re.compile(r"\w{3} (\w{3} \d\d?) [\d:]{8} (\d{4})|(\d{4}-\d\d-\d\d)(?!T)")
 _WHOLE = 5  # Commits.
 _FEWEST = 15  # Commits. A shorter log stays whole.
-_SHORT_HASH = "{:.10}"  # git takes this much for the whole.
+_SHORT_HASH = "{:.10}"  # git accepts ten characters in place of the whole hash.
 
 
 class CommitsFolder:

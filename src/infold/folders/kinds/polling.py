@@ -56,7 +56,7 @@ def _screen_starts(text: str, lines: list[str]) -> list[int]:
     recurring = {index: count for index, count in returns.items() if count > 1}
     if not recurring or any(kind_of(line) is Kind.FRAME for line in opening):
         return []
-    usual = mode(recurring.values())  # Other lines tick, or stand more than once in a screen.
+    usual = mode(recurring.values())  # A line with another count changes, or recurs within a screen.
     offset = next(index for index, count in recurring.items() if count == usual)
     starts = [0, *(index - offset for index, line in enumerate(lines) if line == opening[offset] and index > offset)]
     screens = [set(lines[start:stop]) for start, stop in pairwise([*starts, len(lines)])]

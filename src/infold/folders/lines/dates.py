@@ -16,7 +16,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.]++(?P<zone>Z|[-+][\d:]++)?)?")
 _YEAR = re.compile(r"\d{4}")
 _REACH = 80  # Characters. A date further in is part of the message.
 _NONE = "\0"  # The date of a text that has none.
-_FEW = 5  # Where more dates than this are rare, none is.
+_FEW = 5  # If more dates than this are rare, none of them counts as odd.
 
 
 def of(text: str) -> str:

@@ -195,7 +195,7 @@ def _are_echoes(output: Output, group: Similar) -> bool:
     is_aligned = text[0].isspace() or "  " in text or "\t" in text
     if len(text.split()) >= _SENTENCE and not is_aligned:
         return True
-    is_build = len(output.of_kind(Kind.PROGRESS)) >= _BUILD  # It says the same of each step.
+    is_build = len(output.of_kind(Kind.PROGRESS)) >= _BUILD  # A build prints the same words for each step.
     return is_build and output.kinds[group[0]] is Kind.PLAIN and not _FIELD.match(text)
 
 

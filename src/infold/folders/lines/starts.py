@@ -125,5 +125,5 @@ def _shared_start(lines: Sequence[str]) -> str:
 def _may_shorten(line: str, start: str) -> bool:
     """A failure stays whole, unless all that is stated apart is a verdict and the file that a test is in."""
     if line.startswith("=", len(start)):
-        return False  # It would read as a new start.
+        return False  # The rest of the line would be mistaken for a new shared start.
     return not signals.is_failure(line) or bool(_VERDICT_AND_FILE.fullmatch(start))

@@ -158,7 +158,7 @@ def _outliers(column: Sequence[str], wants_extremes: bool) -> dict[int, str]:
     low, high = sizes[ranked[len(ranked) // 10]], sizes[ranked[top_tenth - 1]]
 
     found = changes.swings(column, sizes)
-    if wants_extremes and ranked != list(sizes):  # A counter's ends tell nothing.
+    if wants_extremes and ranked != list(sizes):  # Numbers in rising order are a counter, and have no extremes.
         found[lowest] = f"no similar line has less than {column[lowest]}"
         found[highest] = f"no similar line has more than {column[highest]}"
     elif sizes[lowest] < min(low / _OUTLYING, low - 2 * (high - low)):

@@ -18,14 +18,15 @@ from infold.folders.protocol import Section
 
 _HEAD, _TAIL = 2, 4  # Lines.
 _LIST_START = 10  # Lines shown of a list that is too long to show.
-_MOST_RECORDS = 10  # That are shown whole, for an error or a name in them, from a list that is too long to show.
-_MOST_TIMES = 6  # A line that recurs this seldom lists when.
+_MOST_RECORDS = 10  # Of such a list, the records that stay whole for an error or a requested name in them.
+_MOST_TIMES = 6  # Where a line recurs no more often than this, the view lists its times.
 _MOST_TOTALS = 60
 _MOST_LACKING = 60
 _FEW_SKIPPED = 12
 _SLOW_TEST = 1.0  # Seconds.
 _COUNTED = (Kind.PASSED, Kind.SKIPPED, Kind.XFAILED, Kind.SUITE)
-# A name in these lines is in a verdict or among a diagnostic's places too. Alone, they would seem another's.
+# These lines are not kept for a name in them, since a verdict or a diagnostic's list of places has that name too.
+# Shown without their neighbours, they would seem to belong to another test or diagnostic.
 _TOLD_ELSEWHERE = (Kind.START, Kind.DIAGNOSTIC, Kind.SNIPPET, Kind.LEAD)
 _REQUEST_READ = 300  # Characters.
 _SUPERLATIVE = re.compile(
@@ -191,7 +192,9 @@ class _Choice:
         groups = defaultdict(list)
         for index in self.output.of_kind(Kind.PROGRESS):
             activity = _ACTIVITY.match(self.output.bodies[index], 0, 400)
-            found_nothing = self.output.bodies[index].endswith("... no")  # What `configure` lacks is its answer.
+            found_nothing = self.output.bodies[index].endswith(
+                "... no"
+            )  # What `configure` did not find is worth showing.
             groups[activity[1] if activity else "", found_nothing].append(index)
         for (_, found_nothing), group in groups.items():
             if found_nothing and len(group) <= _MOST_LACKING:
@@ -204,7 +207,7 @@ class _Choice:
         """Totals, tests that did not run if they are few or asked for, and passes that took unusually long."""
         output = self.output
         totals = [index for index in output.of_kind(Kind.TOTAL) if " 0 passed; 0 failed" not in output.bodies[index]]
-        if len(totals) > _MOST_TOTALS * self._detail:  # There is one for each suite.
+        if len(totals) > _MOST_TOTALS * self._detail:  # So many that each suite must have printed its own.
             totals = [index for index in totals if signals.is_error(output.lines[index])]
         self.kept.update(totals, output.of_kind(Kind.TOTAL)[-1:])
         for kind, words in ((Kind.SKIPPED, ("skip", "ignored")), (Kind.XFAILED, ("xfail",))):

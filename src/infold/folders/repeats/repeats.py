@@ -138,7 +138,8 @@ class _Writer:
     def _place(self, source: Shown | None, start: int, stop: int) -> Place | None:
         finder = self._finder(source)
         place = finder.by_numbers(start, stop)
-        if place is None and source is not None and not source.is_argument:  # An input is more than one string.
+        if place is None and source is not None and not source.is_argument:
+            # Not for an argument: a call may have several, so "all 12 lines" would not say which is meant.
             place = finder.as_whole(start, stop)
         return place or finder.by_quotes(start, stop)
 

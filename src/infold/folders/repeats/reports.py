@@ -30,7 +30,7 @@ def without_repeat(original: str, context: Context, shown: Sequence[Shown]) -> F
     if not earlier or any(one.view.count(f'"{opening}') != one.view.count(report) for one in earlier):
         return None
     source = next((one for one in reversed(earlier) if reads.is_exempt(one.call)), None)
-    if source is None:  # Any other result may age.
+    if source is None:  # Only an exempt result is sure to stay in view. Any other may age.
         return None
     says = f"the same text, whole, as “{opening}…” in the earlier {source.call.name[:_QUOTED]}"
     text = original.replace(report, markers.marker(context.id, says), 1)

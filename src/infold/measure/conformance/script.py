@@ -67,7 +67,7 @@ def plant(messages: Sequence[Message], canaries: Sequence[Canary], seed: int) ->
     said: dict[int, list[str]] = {}
     places = []
     for canary in canaries:
-        if canary.later:  # It must leave a later third for its revision.
+        if canary.later:  # It is revised later, so it cannot go in the last third.
             third = rng.randrange(2)
         else:  # The canaries of a type take the thirds in turn, so that they cover all three.
             third = next_third[canary.type]

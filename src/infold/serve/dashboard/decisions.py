@@ -96,7 +96,7 @@ def newest(store: Store, wanted: Filter, most_examined: int | None = None) -> It
     mentioning = [hint] if hint else []
     rows = filter(wanted.admits_row, browsing.newest(store, mentioning, wanted.since))
     every = _latest_act_first(rows)
-    if wanted.project is None and not wanted.conversation:  # A lone pin belongs to neither.
+    if wanted.project is None and not wanted.conversation:  # A lone pin has no project and no conversation.
         every = _merged(every, _lone(store, mentioning, wanted.since))
     admitted = (each for each in every if wanted.admits_act(each.act))
     return filter(wanted.admits_subject, with_pins(store, islice(admitted, most_examined)))

@@ -28,7 +28,7 @@ _BYTES_PER_ENTRY = 500
 
 @dataclass(slots=True)
 class Sums:
-    report: Report = field(default_factory=Report)  # Only its parts that can be added up.
+    report: Report = field(default_factory=Report)  # Only the figures that are plain sums are filled in.
     conversations: dict[str, Conversation] = field(default_factory=dict)
     series: dict[datetime, Totals] = field(default_factory=dict)  # By the start of each step, with no gaps.
     step: timedelta = DAY

@@ -178,7 +178,7 @@ def _frame(text: str) -> Frame | str:
     is_object = text.startswith("{")
     parts = [(key, _frame(part)) for key, part in _members(text)]
     if is_object and any(isinstance(key, int) for key, _ in parts):
-        return text  # Its ellipsis is a note's, and no blank.
+        return text  # Its ellipsis is part of a note, and not a place for a cell.
     if all(isinstance(part, str) and part != VARIES.text for _, part in parts):
         return text
     return Frame("{}" if is_object else "[]", parts)

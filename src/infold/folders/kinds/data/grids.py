@@ -169,7 +169,7 @@ def _cuts(header: str, rows: list[str]) -> dict[int, int]:
     """Positions where nearly every row has a space, each with the number of the header's words before it."""
     words = header.split()
     if sum(row.split(None, 2)[:2] == words[:2] for row in rows) >= len(rows) / 10:
-        return {}  # A header does not keep coming back.
+        return {}  # Many rows start as this line does, so it is no header.
     cuts: dict[int, int] = {}
     for before, (left, right) in enumerate(pairwise(_WORD.finditer(header)), 1):
         gap = range(max(left.end(), right.start() - 40), right.start())
