@@ -66,7 +66,7 @@ def test_the_manuals_example_is_valid(home):
     page = (Path(__file__).parents[2] / "docs/agents.md").read_text(encoding="utf-8")
     home.mkdir()
     (home / "config.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    assert with_own(settings.load().agents).keys() - AGENTS.keys() == {"openhands"}
+    assert with_own(settings.load().agents).keys() - AGENTS.keys() == {"crush", "openhands"}
 
 
 async def test_a_variable_that_is_not_set_gets_no_guessed_address(launch):

@@ -7,7 +7,7 @@ import pytest
 from clients.machine import Machine
 from clients.scripted import serving
 
-NAMES = {"claude", "codex", "gemini", "opencode", "copilot", "pi", "qwen", "kimi", "cn"}
+NAMES = {"claude", "codex", "gemini", "opencode", "copilot", "pi", "qwen", "kimi", "cn", "goose"}
 
 
 @pytest.fixture

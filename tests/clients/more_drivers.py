@@ -134,3 +134,35 @@ class Continue(Client):
 
     def edit(self, path, old, new):
         return Use("MultiEdit", {"file_path": str(path), "edits": [{"old_string": old, "new_string": new}]})
+
+
+class Goose(Client):
+    name = "goose"
+    settings = "GOOSE_PROVIDER: anthropic\nGOOSE_MODEL: claude-sonnet-5-5\nANTHROPIC_HOST: {url}\n"
+
+    def set_up(self, machine, provider):
+        machine.env |= {"ANTHROPIC_API_KEY": KEY, "OPENAI_API_KEY": KEY, "GOOSE_DISABLE_KEYRING": "1"}
+        machine.env["GOOSE_TELEMETRY_OFF"] = "1"
+        machine.configure(".config/goose/config.yaml", self.settings.format(url=provider.url))
+
+    def arguments(self, prompt):
+        return ["run", "--text", prompt]
+
+    def resume(self, advice, prompt):
+        return [*advice, "--text", prompt]
+
+    def shell(self, command):
+        return Use("shell", {"command": command})
+
+    def unfold(self, id, **more):
+        return Use("infold__unfold", {"id": id, **more})
+
+    def read(self, path):
+        return self.shell(f"cat {path.name}")
+
+    def edit(self, path, old, new):
+        return Use("edit", {"path": str(path), "before": old, "after": new})
+
+
+class GooseByChat(Goose):
+    settings = "GOOSE_PROVIDER: openai\nGOOSE_MODEL: qwen\nOPENAI_BASE_URL: {url}/gateway/v1\n"

@@ -25,6 +25,8 @@ CLIENTS = [
     drivers.OpenCodeByResponses,
     more_drivers.Continue,
     more_drivers.Copilot,
+    more_drivers.Goose,
+    more_drivers.GooseByChat,
     more_drivers.Kimi,
     more_drivers.Pi,
     more_drivers.Qwen,

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import EntryPoint
 from itertools import count
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.dialects import DIALECTS, MESSAGES, Step, results_in
@@ -69,6 +70,12 @@ def test_reminders_breakpoints_and_system_prompts_do_not_change_a_lineage():
     result["content"] = [{"type": "text", "text": result["content"], "cache_control": result.pop("cache_control")}]
     body["messages"].append({"role": "system", "content": "A reminder."})
     assert views(engine, body)[0][0]["text"] == view
+
+
+@pytest.mark.parametrize("tag", ["system-reminder", "turn-context"])
+def test_what_a_client_adds_to_a_message_is_no_part_of_what_the_user_asks(tag):
+    body = MESSAGES.request(rows(), ask=f"Go.<{tag}>item 77</{tag}>")
+    assert new_engine().prepare(formats.MESSAGES, json.dumps(body).encode()).plan.words == "Go."
 
 
 def test_a_result_before_a_trailing_reminder_is_still_new():

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from infold.agents import claude, codex, described, gemini, generic, opencode, pi
+from infold.agents import claude, codex, described, gemini, generic, goose, opencode, pi
 from infold.agents.launch import Launch
 
 _UNASKED = "the agent made no model call, or "
@@ -32,6 +32,10 @@ def _resume_codex(args: Sequence[str], session: str) -> list[str]:
 
 def _resume_opencode(args: Sequence[str], session: str) -> list[str]:
     return ["run", "--continue"] if "run" in args[:1] else ["--continue"]
+
+
+def _resume_goose(args: Sequence[str], session: str) -> list[str]:
+    return ["run" if "run" in args[:1] else "session", "--resume"]
 
 
 def _of(description: described.Description) -> Agent:
@@ -82,6 +86,12 @@ AGENTS = {
         "npm install -g @earendil-works/pi-coding-agent",
         _UNASKED + "its provider is not Anthropic, OpenAI, Google or one with a base URL in models.json",
         lambda args, _: ["--continue"],
+    ),
+    "goose": Agent(
+        goose.prepare,
+        "npm install -g @aaif/goose-acp",
+        _UNASKED + "its provider is not `anthropic`, `openai` or `google`",
+        _resume_goose,
     ),
     **{name: _of(description) for name, description in described.built_in().items()},
 }

@@ -47,6 +47,8 @@ _TRAILER_LINE = re.compile(
     | \[(?:The[ ]command|Command[ ]finished|Current[ ]working|Python[ ]interpreter|Showing[ ](?:lines|results))
       # Copilot CLI's state of a shell, and Kimi Code's remarks.
     | <shellId:[ ] | Command[ ]failed[ ]with[ ]exit[ ]code: | <system>\d+[ ]lines?[ ]read
+      # Goose's word of a cut, and Crush's working folder.
+    | \[Output[ ]exceeded[ ] | <cwd>
       # Advice to the model.
     | (?:NOTE|REMINDER):[ ] | Review[ ]the[ ]changes[ ]and""",
     re.VERBOSE,

@@ -42,8 +42,8 @@ def command(
         str,
         typer.Argument(
             metavar="AGENT",
-            help="`claude`, `codex`, `gemini`, `opencode`, `copilot`, `pi`, `qwen`, `kimi`, `cn`, `aider`, "
-            "one from your settings file, or any program that reads the usual base-URL variables.",
+            help="`claude`, `codex`, `gemini`, `opencode`, `copilot`, `pi`, `qwen`, `kimi`, `cn`, `goose`, "
+            "`aider`, one from your settings file, or any program that reads the usual base-URL variables.",
             autocompletion=_agents,
         ),
     ],

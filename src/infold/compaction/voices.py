@@ -19,7 +19,7 @@ _RULES_TAGS = (
 _NOTICE_TAGS = (
     r"system[-_]reminder|[a-z]+[-_]notification|ide_[a-z_]+|local-command-[a-z]+|bash-std(?:out|err)|command-message"
     r"|environment_(?:context|details)|turn_aborted|user_shell_command|tool_(?:result|response)|[a-z-]+-hook"
-    r"|recommended_plugins|teammate-message|hook_(?:prompt|context)"
+    r"|recommended_plugins|teammate-message|hook_(?:prompt|context)|turn-context"
 )
 _OPENING_TAG = re.compile(rf"^[ \t]*<({_RULES_TAGS}|{_NOTICE_TAGS})( [^<>\n]{{0,500}})?>", re.MULTILINE)
 _RULES_FILE = re.compile(r"^# AGENTS\.md instructions\b.*\s+<INSTRUCTIONS>(?s:.*?)(?:</INSTRUCTIONS>|\Z)", re.MULTILINE)

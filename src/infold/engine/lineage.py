@@ -29,7 +29,7 @@ from infold.wire.toolset import is_unfold
 
 FindAttachments = Callable[[Item], Sequence[tuple[Block, Attachment]]]
 
-_REMINDER = re.compile(r"<system-reminder>.*?(?:</system-reminder>|\Z)", re.DOTALL)
+_REMINDER = re.compile(r"<(system-reminder|turn-context)>.*?(?:</\1>|\Z)", re.DOTALL)
 _WORDS = 2000  # Characters.
 _OPENING = 6  # So many items tell conversations apart well enough to find the history of their last request.
 _UNPLANNED = Pin(key="", identity="", original="")
