@@ -20,6 +20,15 @@ MEDIA = FULL | {"serve_unfold": False, "max_image": client.MAX_IMAGE}
 AROUND_OUTAGES = (events.outage, events.retry_across_outage, events.restart, events.slow_call, events.fork)
 WITH_MEDIA = (events.step, events.screenshot, events.screenshot, events.attachment)
 WITH_DETOURS = (events.step, events.served_unfold, events.served_unfold, events.tool_search, events.screenshot)
+WITH_CURT_REPLIES = (
+    events.served_unfold,
+    events.curt_unfold,
+    events.curt_unfold,
+    events.curt_answer,
+    events.tool_search,
+)
+# Each of these takes away a name by which a hidden reply is known, or gives that name to another reply.
+AROUND_NAMES = (events.compaction, events.drop_old_thinking, events.rewind, events.fork, events.interruption)
 # Of the APIs here, infold hides calls only on Messages.
 SERVED = Variant(FULL, steps=WITH_DETOURS, apis=(apis.Messages,), traits={"unfold": "absent"})
 WHOLE_HISTORY_APIS = (*SIGNING_APIS, apis.Interactions)
@@ -42,6 +51,14 @@ VARIANTS = {
     "checkpoints and store faults": Variant(CHECKPOINTS, seeds=7, disturbances=(*AROUND_OUTAGES, events.rejection)),
     "media": Variant(MEDIA, seeds=10, steps=WITH_MEDIA),
     "served unfolds": replace(SERVED, seeds=10),
+    "curt replies": replace(
+        SERVED,
+        settings={"serve_unfold": True, "defer_tools": True},
+        seeds=8,
+        steps=WITH_CURT_REPLIES,
+        disturbances=(*AROUND_NAMES, events.crash_after_answer, events.outage, events.fallback),
+        traits={"unfold": "absent", "has_many_tools": True},
+    ),
     "deferred tools and a holdout": replace(
         SERVED,
         settings=FULL | {"holdout": 0.25},
@@ -57,6 +74,7 @@ MUST_REACH = {
     "refused checkpoints": {"withdrawn": WHOLE_HISTORY_APIS},
     "media": {"attachment referred to": WHOLE_HISTORY_APIS, "image shrunk": SIGNING_APIS},
     "served unfolds": {"served": SERVED.apis},
+    "curt replies": {"served": SERVED.apis, "searches": SERVED.apis},
     "deferred tools and a holdout": {"searches": SERVED.apis, "held out": SERVED.apis},
 }
 FACTOR = int(os.environ.get("TEST_HISTORIES", 1))

@@ -128,6 +128,8 @@ class UntilDone:
     def __init__(self, engine, exchange):
         self.engine, self.held = engine, b""
 
+    has_unsaved = False
+
     def feed(self, piece):
         if self.held:
             self.held += piece

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from support import signing
 from support.dialects import CHAT, GEMINI, MESSAGES, RESPONSES
+from support.histories.replicas import Connection
 from support.loopback import proxying
 from support.samples import rows
 from support.speaking import Model, Reply, extends, results_of, unfolding
@@ -197,9 +198,9 @@ async def test_a_conversation_keeps_its_switches_although_one_that_has_none_ends
     assert [request.offers_unfold for request in model.requests] == [False] * 3 + [True] * 4
 
 
-@pytest.mark.parametrize("opens_alike", [False, True])
-async def test_signed_conversations_that_end_alike_keep_their_own_switches_through_a_restart(provider, opens_alike):
-    model, clients = Model(provider, *[DONE] * 9), []
+@pytest.mark.parametrize(("thinks", "opens_alike"), [(True, False), (True, True), (False, False)])
+async def test_conversations_that_end_alike_keep_their_own_switches_through_a_restart(provider, thinks, opens_alike):
+    model, clients = Model(provider, *[Reply("Done.", thinks=thinks)] * 9), []
     for flags in {}, {"serve_unfold": True}, {"defer_tools": True}:
         async with proxying(provider, **flags) as rig:
             clients.append(client := Client(rig, MANY))
@@ -211,6 +212,58 @@ async def test_signed_conversations_that_end_alike_keep_their_own_switches_throu
             client.rig = rig
             await client.ask()  # The model refuses a request whose tools have changed.
     assert [request.offers_unfold for request in model.requests[before:]] == [False, True, False]
+
+
+@pytest.mark.parametrize("has_calls", [False, True])
+async def test_unsigned_runs_that_open_alike_are_told_apart_by_their_first_replies(provider, has_calls):
+    replies = [Reply(calls=QUERY.calls, thinks=False) if has_calls else Reply(f"{n}.", thinks=False) for n in range(6)]
+    model, clients = Model(provider, *replies), []
+    for flags in {}, {"serve_unfold": True}, {"defer_tools": True}:
+        async with proxying(provider, **flags) as rig:
+            clients.append(client := Client(rig, MANY))
+            await client.ask()
+    async with proxying(provider) as rig:
+        for client in clients:
+            client.rig = rig
+            (client.give if has_calls else client.say)()
+            await client.ask()
+    assert all(map(extends, model.requests[3:], model.requests))
+
+
+async def test_thinking_that_a_stream_has_shown_can_go_to_another_proxy_at_once(provider):
+    model = Model(provider, QUERY, unfolding(text=""), Reply("First I"), DONE)
+    async with proxying(provider, serve_unfold=True) as rig, proxying(provider, serve_unfold=True) as other:
+        client = Client(rig)
+        await client.fetch_rows()
+        model.may_finish.clear()
+        body = {"model": client.model, "max_tokens": 99, "tools": FEW, "messages": client.history, "stream": True}
+        async with rig.client.post(rig.proxy.url + MESSAGES.path, json=body) as stream:
+            await stream.content.readuntil(b"signature3")
+            thinking = [{"type": "thinking", "thinking": "Hm.", "signature": f"signature{n}"} for n in (2, 3)]
+            client.history.append({"role": "assistant", "content": [*thinking, {"type": "text", "text": "Fir"}]})
+            client.say("Stop.")
+            client.rig = other
+            await client.ask()
+        model.may_finish.set()
+    assert len(results_of(model.requests[-1])) == 2
+
+
+async def test_a_stream_ends_in_an_error_before_thinking_whose_unfold_a_shared_store_cannot_keep(provider):
+    def as_the_store_fails(request):
+        connection.outage = "down"
+        return DONE
+
+    Model(provider, QUERY, unfolding(), as_the_store_fails)
+    async with proxying(provider, serve_unfold=True) as rig:
+        client = Client(rig)
+        await client.fetch_rows()
+        store = rig.proxy.engine.store
+        connection = vars(store)["database"] = Connection(store.database)  # As a server's, which can fail.
+        body = {"model": client.model, "max_tokens": 99, "tools": FEW, "messages": client.history, "stream": True}
+        stream = (await rig.post(MESSAGES.path, body)).data
+        connection.recover()
+    assert b"signature2" in stream and b"signature3" not in stream
+    assert b"event: error" in stream and b"cannot use its store" in stream and b"message_stop" not in stream
 
 
 async def test_a_client_that_changes_its_tools_after_the_first_request_keeps_the_served_one(provider):

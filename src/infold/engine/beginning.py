@@ -40,7 +40,7 @@ def begin(snapshot: Snapshot, settings: Settings) -> Turn:
         entries=(*earlier_entries, (len(request.items), now)),
         model=request.model,
         system=(request.system.digest, _digest_without_digits(request.system)),
-        tools=b"".join(bytes.fromhex(tool.digest[:4]) for tool in request.tools.blocks),
+        tools=turns.tool_marks(request),
         marks=bytes(history.marks),
         tokens=added + request.tools.tokens + request.system.tokens + snapshot.expansion.deferred_tokens,
         sent=added + request.tools.tokens + request.system.tokens,

@@ -39,6 +39,7 @@ from infold.wire.request import Request
 
 _RACES = 8  # Each lost race settles at least one decision, and nearly always all of them.
 _REJECTIONS = (400, 422)  # The statuses that blame what a request holds.
+_NO_STORE = "infold cannot use its store, which keeps this conversation's signed history the same"
 
 
 class Engine:
@@ -83,10 +84,14 @@ class Engine:
         request = self._edited(exchange.request, [edits.appending(exchange.request, entries), *more_edits])
         return self._prepare(request, Options(can_serve=True), exchange.expansion)
 
-    def keep(self, decisions: Iterable[Decision]) -> None:
-        """Stores each of these, unless another writer was first."""
-        for decision in decisions:
-            self._expander.keep([decision], self.clock())
+    def keep(self, decisions: Sequence[Decision], must_be_shared: bool) -> None:
+        """Stores each of these, unless another writer was first.
+
+        While the store is down they wait in memory, where other replicas miss them. `must_be_shared` forbids that.
+        """
+        is_stored = self._expander.keep(decisions, self.clock())
+        if must_be_shared and not is_stored and self.store.database.shared:
+            raise Unavailable(_NO_STORE)
 
     def keep_later(self, decision: Decision) -> None:
         """The same, without waiting for the store."""
@@ -233,18 +238,20 @@ class Engine:
 
     def _uncommitted(self, plan: Plan) -> Plan:
         if seals.needs_store(plan.snapshot, self.store.database.shared):
-            raise Unavailable("infold cannot use its store, which keeps this conversation's signed history the same")
+            raise Unavailable(_NO_STORE)
         if not plan.snapshot.options.counts_only:
             self._decisions.save_later(plan.used.values(), plan.snapshot.now)
         return plan
 
     def _seal_signatures(self, plan: Plan, answer: Answer | None) -> list[Decision]:
-        if answer is None or plan.seal is None:
+        if answer is None:
             return []
-        head = plan.snapshot.seals.head
-        heard: list[Decision] = [*seals.under_signatures(plan.seal, plan.history, head, answer.signatures)]
-        if plan.snapshot.switches.is_on:
-            heard += switches.under_signatures(plan.snapshot.switches, answer.signatures)
+        heard: list[Decision] = []
+        if plan.seal:
+            heard += seals.under_signatures(plan.seal, plan.history, plan.snapshot.seals.head, answer.signatures)
+        chosen = plan.snapshot.switches
+        if chosen.is_on and (chosen.key or plan.seal):  # A guess has no key, and stands only if it was signed over.
+            heard += switches.under_signatures(chosen, answer.signatures)
         self._decisions.keep_provisionally(heard)
         return heard
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from infold.memo import Memo
 from infold.store import Store
-from infold.store.records import Batch, Checkpoint, Decision, Detour, Pin, Seal
+from infold.store.records import Batch, Checkpoint, Decision, Detour, Pin, Seal, Trail
 from infold.store.store import Taken
 
 D = TypeVar("D", bound=Decision)
@@ -129,6 +129,8 @@ def _size(decision: Decision) -> int:
         return _ENTRY * len(decision.aged)
     if isinstance(decision, Seal):
         return _ENTRY * len(decision.exceptions)
+    if isinstance(decision, Trail):
+        return _ENTRY * len(decision.detours)
     if isinstance(decision, Checkpoint):
         return 2 * len(decision.record)
     if isinstance(decision, Detour):

@@ -65,7 +65,9 @@ def needs_store(snapshot: Snapshot, is_shared: bool) -> bool:
     """
     request, history, access = snapshot.request, snapshot.history, snapshot.access
     is_served = access.may_read if snapshot.options.counts_only else access.may_write
-    if is_served or not is_shared or snapshot.seals.own:
+    if is_served or not is_shared:
+        return False
+    if snapshot.seals.own and not snapshot.switches.hides_calls:  # Otherwise its reply may have to be stored too.
         return False
     if not history.slots and history.tokens < _SHORTEST_WITH_CHECKPOINT and not snapshot.switches.is_on:
         return False  # There is nothing in it that infold could edit.
@@ -112,6 +114,11 @@ def find(request: Request, history: History, head: str, lookup: Lookup) -> Seals
 def was_heard(history: History, head: str, lookup: Lookup) -> bool:
     """Whether the latest thinking is known to have answered a request with this head."""
     return any(lookup.get(_heard_key(history, thought, head), Seal) for thought in history.thoughts[-1:])
+
+
+def was_sent(history: History, head: str, lookup: Lookup) -> bool:
+    """Whether a request with this head went out after the same story as the latest thinking, which may not be heard."""
+    return any(_by_story(history, thought.reply_start, head, lookup) for thought in history.thoughts[-1:])
 
 
 def make(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None, checkpoint: Checkpoint | None) -> Seal:

@@ -10,7 +10,7 @@ from infold.policy.cache import Rule, Turn
 from infold.policy.feedback import Hints
 from infold.policy.gate import Lengths
 from infold.policy.makeup import Makeup
-from infold.store.records import Batch, Checkpoint, Decision, Pin, Seal, Switches
+from infold.store.records import Batch, Checkpoint, Decision, Pin, Seal, Switches, Trail
 from infold.wire.edits import Edit
 from infold.wire.merging import Hidden
 from infold.wire.model import Block, Call
@@ -36,6 +36,8 @@ class Begun:
 
     story: str = ""  # Of the client's own items before the reply.
     head: str = ""  # Names the client's own tools and system prompt.
+    is_first: bool = False  # Whether it is the conversation's first reply.
+    last_signature: str = ""  # Of the thinking that the client holds.
     seen: tuple[Block, ...] = ()  # The reply so far, as the client has it.
     entries: tuple[bytes, ...] = ()  # The same as it really was.
     has_detour: bool = False  # Whether those differ.
@@ -49,9 +51,10 @@ class Expansion:
     edits: tuple[Edit, ...] = ()
     hidden: Hidden | None = None  # What must be kept from the client in the response. None if it is relayed as it is.
     begun: Begun = Begun()
+    trail: Trail | None = None  # To be stored under the signatures in the answer.
     agent: str = ""  # Names the client's own tools.
     deferred_tokens: int = 0  # Of their definitions, which the model is not sent.
-    is_complete: bool = True  # False if the store could not be read, so that something may be missing.
+    is_complete: bool = True  # False if the store has failed, so that something may be missing here or there.
     shares_draw: bool = False  # An earlier run has made its draw for the holdout, so it is no sample of its own.
 
 

@@ -34,6 +34,10 @@ def head_of(request: Request) -> str:
     return digest(request.model, request.tools.digest, request.system.digest)
 
 
+def tool_marks(request: Request) -> bytes:
+    return b"".join(bytes.fromhex(tool.digest[:4]) for tool in request.tools.blocks)
+
+
 def last_reply(history: History) -> int:
     return history.replies[-1] if history.replies else 0
 

@@ -16,6 +16,7 @@ from infold.integrations import host
 from infold.integrations.flags import Flags, check
 from infold.runtime.call import ModelCall
 from infold.runtime.flight import Incoming
+from infold.wire.base import Wire
 from infold.wire.model import RETRY_HEADERS
 
 T = TypeVar("T")
@@ -153,16 +154,23 @@ async def _handle(sender: _Sender, flags: host.Flags) -> Any:
     try:
         call = await host.prepared(incoming, sender, host.HostWorkers(sender.is_async), flags)
     except Unavailable as error:
-        return sender.http.Response(503, headers=RETRY_HEADERS, json=wire.error(503, str(error)))
+        return _unavailable(sender.http, wire, error)
     if call is None:
         return await sender.send_request(request)
 
     try:
         reply = await call.begin()
+    except Unavailable as error:
+        await call.close()
+        return _unavailable(sender.http, wire, error)
     except BaseException:
         await call.close()
         raise
     return _response(sender.http, call, reply)
+
+
+def _unavailable(http: Any, wire: Wire, error: Unavailable) -> Any:
+    return http.Response(503, headers=RETRY_HEADERS, json=wire.error(503, str(error)))
 
 
 def _response(http: Any, call: ModelCall[_Reply], reply: _Reply) -> Any:

@@ -17,12 +17,12 @@ ledger. This module does no I/O of its own, so a blocking client can run it with
 from functools import partial
 from typing import Generic
 
-from infold.engine import Engine
+from infold.engine import Engine, Unavailable
 from infold.engine.events import Exchange
 from infold.runtime import flight, watching
 from infold.runtime.attempt import UNREACHABLE, Attempt, R, Upstream
 from infold.runtime.flight import Flight, Incoming, Outgoing, Workers
-from infold.wire import encodings
+from infold.wire import encodings, jsontext
 from infold.wire.model import HUNG_UP, Answer
 
 _UNCOMPRESSED = {"Accept-Encoding": "identity"}
@@ -65,7 +65,7 @@ class ModelCall(Generic[R]):
             self._watcher = watching.watcher_for(self._engine, self.exchange)
 
     async def begin(self) -> R:
-        """Returns the reply whose status and headers the client gets. Raises what the upstream raises."""
+        """Returns the reply whose status and headers the client gets. Raises as `prepare` or the upstream does."""
         await self._call_upstream()
         if self._current.reply.status >= 300:
             self._watcher = None
@@ -134,13 +134,22 @@ class ModelCall(Generic[R]):
         """Reads on, through as many upstream calls as it takes, until the watcher lets something through."""
         while not self._finished:
             piece = await self._current.read_decoded()
-            if piece:
-                passed = watcher.feed(piece)
-            else:
-                passed = await self._after_response(watcher)
+            try:
+                passed = await self._fed(watcher, piece) if piece else await self._after_response(watcher)
+            except Unavailable as error:
+                if not self._begun:
+                    raise
+                self._finished = True
+                return watcher.fail(503, jsontext.dumps(self._incoming.wire.error(503, f"infold: {error}")))
             if passed or not self._watcher:
                 return passed
         return b""
+
+    async def _fed(self, watcher: watching.Watcher, piece: bytes) -> bytes:
+        passed = watcher.feed(piece)
+        if watcher.has_unsaved:
+            await self._workers.run(watcher.save)
+        return passed
 
     async def _after_response(self, watcher: watching.Watcher) -> bytes:
         """Makes the next upstream call if the watcher wants one. Returns the last bytes if the response is over."""

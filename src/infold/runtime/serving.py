@@ -8,6 +8,8 @@
 
 Text streams as it comes. A response that is not streamed, or that must follow a schema, shows only the last round,
 since text from before an unfold would spoil it.
+
+A client may keep any thinking that it has got. So all that a signature rests on is stored before the client gets it.
 """
 
 from contextlib import suppress
@@ -15,11 +17,11 @@ from contextlib import suppress
 from msgspec import structs
 
 from infold import markers
-from infold.engine import Engine
+from infold.engine import Engine, seals
 from infold.engine.events import Exchange
-from infold.engine.expansion import detours
+from infold.engine.expansion import detours, switches, trails
 from infold.runtime import unfolding
-from infold.store.records import Detour
+from infold.store.records import Decision, Detour
 from infold.wire import attachments, jsontext
 from infold.wire.base import Json, string, table
 from infold.wire.merging import Hidden, Merger, merger_of
@@ -56,13 +58,27 @@ class Serving:
         self._so_far: list[Json] = [jsontext.loads(entry) for entry in self._begun.entries]
         self._seen: list[Block] = list(self._begun.seen)
         self._first_id = ""
-        self._last_signature = ""
+        self._saved_signature = ""
+
+    @property
+    def has_unsaved(self) -> bool:
+        signed = self._merger.signed_so_far()
+        return signed is not None and signed.signature != self._saved_signature
 
     def feed(self, piece: bytes) -> bytes:
         self._output.feed(piece)
-        if self._is_detour:
-            self._keep_unfinished()
         return b"" if self._holds_rounds else self._output.release()
+
+    def save(self) -> None:
+        """For a stream that never ends, because the client hangs up or infold crashes."""
+        signed = self._merger.signed_so_far()
+        assert signed
+        decisions = self._under(signed.signature)
+        if self._is_detour:
+            entries = tuple(jsontext.dumps(entry) for entry in [*self._so_far, signed.entry])
+            decisions.append(Detour(key=detours.unfinished_key(signed.signature), entries=entries, is_unfinished=True))
+        self._store(decisions, is_signed=True)
+        self._saved_signature = signed.signature
 
     def next_call(self) -> Exchange | None:
         self._output.end_round()
@@ -162,23 +178,43 @@ class Serving:
         response_ids = []
         if self._wire.holds_history or self._exchange.request.traits.in_thread:
             response_ids = [id for id in (self._first_id, self._merger.id) if id]
+        real = [*self._so_far, *entries]
+        signature = detours.last_signature(self._blocks_in(real))
+        is_signed = bool(signature)
         if self._is_detour:
-            real = [*self._so_far, *entries]
-            is_signed = bool(detours.last_signature(self._blocks_in(real)))
             item_id = self._last_item_id(entries)
             keys = detours.keys_to_store(self._wire, self._begun, seen, is_signed, item_id, response_ids)
         else:  # The next request still has to find its switches, if it leaves the history to the provider.
-            real = []
             keys = [detours.response_key(id) for id in response_ids]
+        showed_signature = bool(detours.last_signature(seen))
+        chosen = self._exchange.expansion.switches
         detour = Detour(
             key="",
-            entries=tuple(jsontext.dumps(entry) for entry in real),
+            entries=tuple(jsontext.dumps(entry) for entry in real) if self._is_detour else (),
             results=tuple((place, jsontext.dumps(result)) for place, result in results),
-            showed_signature=bool(detours.last_signature(seen)),
+            showed_signature=showed_signature,
             response=self._merger.id,
-            switches=self._exchange.expansion.switches,
+            switches=chosen,
+            hidden_after=self._begun.last_signature if is_signed and not showed_signature else None,
         )
-        self._engine.keep(structs.replace(detour, key=key) for key in keys)
+        decisions: list[Decision] = [structs.replace(detour, key=key) for key in keys]
+        if self._begun.is_first and chosen.key:
+            decisions.append(switches.under_first_reply(chosen, seen))
+        if signature and signature != self._saved_signature:
+            decisions += self._under(signature)
+        self._store(decisions, is_signed)
+
+    def _under(self, signature: str) -> list[Decision]:
+        """What infold had added to the request that this thinking answers."""
+        expansion, plan = self._exchange.expansion, self._exchange.plan
+        if not (expansion.trail and plan and plan.seal):  # The conversation's thinking does not bind its history.
+            return []
+        with_switches = switches.under_signatures(expansion.switches, [signature])
+        return [trails.under_signature(expansion.trail, signature), *with_switches]
+
+    def _store(self, decisions: list[Decision], is_signed: bool) -> None:
+        hides_signed_history = self._is_detour and is_signed and seals.binds(self._exchange.request)
+        self._engine.keep(decisions, must_be_shared=hides_signed_history)
 
     def _last_item_id(self, entries: list[Json]) -> str:
         """Of the last item that the client sees."""
@@ -186,13 +222,3 @@ class Serving:
             return ""
         shown = [entry for entry in entries if not self._merger.hidden.is_tool(entry.get("name"))]
         return string(shown[-1].get("id")) if shown else ""
-
-    def _keep_unfinished(self) -> None:
-        """A client that hangs up may keep thinking that is signed over calls which it never saw."""
-        signed = self._merger.signed_so_far()
-        if signed is None or signed.signature == self._last_signature:
-            return
-        self._last_signature = signed.signature
-        entries = tuple(jsontext.dumps(entry) for entry in [*self._so_far, signed.entry])
-        key = detours.unfinished_key(signed.signature)
-        self._engine.keep_later(Detour(key=key, entries=entries, is_unfinished=True))

@@ -17,10 +17,18 @@ class Watcher(Protocol):
     """Serves one call of a client. Each method that returns bytes returns what the client gets now, which may be none.
 
     For each upstream call that succeeds: `feed` for each piece, then `next_call`. `finish` comes after the last.
+    `save` and `next_call` may raise `Unavailable`, and the response then fails.
     """
+
+    @property
+    def has_unsaved(self) -> bool:
+        """Whether `save` must run before the client gets what `feed` has returned."""
 
     def feed(self, piece: bytes) -> bytes:
         """Takes the next piece of the response, decoded and split anywhere. Must not block."""
+
+    def save(self) -> None:
+        """Stores what the client could not do without, if it kept what it has got so far. Runs on a worker."""
 
     def next_call(self) -> Exchange | None:
         """The request to go on with, once a response has ended and the engine has taken it in. Runs on a worker."""
@@ -29,7 +37,7 @@ class Watcher(Protocol):
         """Gives up whatever is still held, since no further call is made."""
 
     def fail(self, status: int, body: bytes) -> bytes:
-        """Ends a response that the client has begun to get, in place of `finish`, because a further call failed.
+        """Ends a response that the client has begun to get, in place of `finish`, because a call or the store failed.
 
         `body` is the provider's error. It is empty if the provider could not be reached.
         """

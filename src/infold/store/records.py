@@ -163,9 +163,20 @@ class Detour(Struct, kw_only=True, omit_defaults=True, tag="detour"):
     is_unfinished: bool = False  # The entries end with a thinking block, and the client may have got more.
     response: str = ""  # The id of the last response, for a provider that holds the history.
     switches: Switches | None = None
+    # Where the client got none of the reply's thinking: the last signature that it held before, or "" if it had none.
+    hidden_after: str | None = None
 
 
-Decision = Switches | Detour | Pin | Batch | Checkpoint | Withdrawal | Seal | Title
+class Trail(Struct, kw_only=True, omit_defaults=True, tag="trail"):
+    """The detours that one request had, so that thinking which is signed over it can be sent after the same ones."""
+
+    key: str
+    story: str  # Of the client's own items.
+    head: str  # Names the client's own tools and system prompt.
+    detours: dict[str, str] = {}  # The key of each, by the name of its reply.
+
+
+Decision = Switches | Detour | Trail | Pin | Batch | Checkpoint | Withdrawal | Seal | Title
 
 
 def title_key(conversation: str) -> str:

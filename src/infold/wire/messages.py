@@ -12,6 +12,7 @@ from infold.wire.media import Media, measure
 from infold.wire.model import Answer, Block, Call, Item, Role, Traits
 from infold.wire.toolset import Definition, Toolset
 
+_SIGNED = ("thinking", "redacted_thinking", "compaction", "signature_delta", "compaction_delta")
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -92,7 +93,7 @@ def _block(value: Json, path: Path) -> Block:
         case "image" | "document" if table(value.get("source")).get("type") not in ("text", "content"):
             block = Block("media", media=(_media(value),))
         case "compaction":
-            block = Block("compaction", string(value.get("content")))
+            block = Block("compaction", string(value.get("content")), signature=_signature(value))
         case _:
             return base.other(value)
     return replace(block, ttl=lifetime(value), path=path)
@@ -158,7 +159,7 @@ def _hear_content(event: Json, message: Json, answer: Answer) -> None:
         if block.get("type") == "tool_use":
             answer.calls.append(_call(block))
             answer.call_pieces = [""]
-        elif block.get("type") in ("thinking", "redacted_thinking", "signature_delta") and _signature(block):
+        elif block.get("type") in _SIGNED and _signature(block):
             answer.signatures.append(_signature(block))
     if answer.call_pieces and delta.get("type") == "input_json_delta":
         answer.call_pieces.append(string(delta.get("partial_json")))

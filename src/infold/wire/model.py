@@ -95,7 +95,7 @@ class Block:
     media: tuple[Media, ...] = ()
     ttl: int | None = None  # The lifetime in seconds, if a cache breakpoint stands here.
     path: Path | None = None  # From its item, if it is an object that infold may mark or remove.
-    signature: str = ""  # Of thinking, where the provider binds it to what came before.
+    signature: str = ""  # Of a compaction, or of thinking where the provider binds it to what came before.
     is_pending: bool = False  # Of a result that only says that its call is still running.
 
     @lazy
@@ -214,7 +214,7 @@ class Answer:
     awaits_tool: bool = False  # Known on the APIs whose cache can be kept warm.
     id: str = ""
     calls: list[Call] = field(default_factory=list)  # Kept only where the next request may leave them out.
-    signatures: list[str] = field(default_factory=list)  # Of its thinking.
+    signatures: list[str] = field(default_factory=list)  # Of its thinking, and of a compaction.
     refuses_thinking: bool = False  # An error that blames a thinking block.
     call_pieces: list[str] = field(default_factory=list)  # The arguments of a call that is still being streamed.
     charges: tuple[Charge, ...] = ()  # All that was billed, where that is more than `usage`.

@@ -34,21 +34,23 @@ def _thinking(world):
     return {"type": "thinking", "thinking": "Let me see.", "signature": world.name("signature")}
 
 
-def _finish(world, call, pick, late=False, watcher=None, unseen=()):
-    """The model replies, and the client adds what its next request needs. It does not get the `unseen` blocks."""
+def _finish(world, call, pick, late=False, watcher=None, unseen=(), is_curt=False):
+    """The model replies, and the client adds what its next request needs. It does not get the `unseen` blocks.
+
+    A curt reply has neither thinking nor calls, so nothing tells it from another.
+    """
     conversation = call.conversation
-    thinking = [_thinking(world)] if pick.random() < 0.8 else []
+    thinking = [_thinking(world)] if pick.random() < 0.8 and not is_curt else []
     blocks, results = [], []
-    for _ in range(pick.choice([0, 1, 1, 1, 1, 2])):
+    for _ in range(0 if is_curt else pick.choice([0, 1, 1, 1, 1, 2])):
         name, arguments, text = _next_work(world, call, pick)
         id = world.name("toolu_")
         blocks.append({"type": "tool_use", "id": id, "name": name, "input": arguments})
         results.append({"type": "tool_result", "tool_use_id": id, "content": text})
     if not results:
         blocks.append({"type": "text", "text": "Done."})
-    world.answer(call, [*thinking, *unseen, *blocks], late=late, watcher=watcher)
-    if watcher:
-        assert watcher.next_call() is None
+    if not world.answer(call, [*thinking, *unseen, *blocks], late=late, watcher=watcher):
+        return
     conversation.add("assistant", *thinking, *blocks)
     if results:
         conversation.add("user", *results)
@@ -123,7 +125,7 @@ def refused_checkpoint(world, conversation, pick):
         _finish(world, call, pick)
 
 
-def served_unfold(world, conversation, pick):
+def served_unfold(world, conversation, pick, is_curt=False):
     """The model unfolds, and the client gets only what it says afterwards."""
     call = _send(world, conversation, pick)
     if call is None:
@@ -132,10 +134,20 @@ def served_unfold(world, conversation, pick):
     ids = markers.ids_in(json.dumps(call.sent))
     if watcher and ids:
         unfold = {"type": "tool_use", "id": world.name("toolu_"), "name": "unfold", "input": {"id": ids[-1]}}
-        world.answer(call, [_thinking(world), unfold], watcher=watcher)
+        world.answer(call, [_thinking(world), unfold], watcher=watcher, goes_on=True)
         call = world.go_on(call, watcher)
     if call:
-        _finish(world, call, pick, watcher=watcher)
+        _finish(world, call, pick, watcher=watcher, is_curt=is_curt)
+
+
+def curt_unfold(world, conversation, pick):
+    served_unfold(world, conversation, pick, is_curt=True)
+
+
+def curt_answer(world, conversation, pick):
+    call = _send(world, conversation, pick)
+    if call:
+        _finish(world, call, pick, is_curt=True)
 
 
 def screenshot(world, conversation, pick):

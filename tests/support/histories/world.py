@@ -16,9 +16,11 @@ from functools import partial
 
 from infold import markers
 from infold.engine import Options, Unavailable, attaching
+from infold.runtime import watching
 from infold.store import open_store
 from infold.wire.model import Answer
 from support import signing
+from support.dialects import sse
 from support.histories import apis, client
 from support.histories.replicas import Replica
 
@@ -103,10 +105,7 @@ class World:
         try:
             exchange = prepare()
         except Unavailable as error:
-            if not replica.connection.outage:
-                raise Fault("503 with a working store", error) from None
-            self.tally["503"] += 1
-            self.tell("  infold answers 503")
+            self._unavailable(replica, error)
             return None
         if exchange is None:
             return None
@@ -125,12 +124,22 @@ class World:
             raise Fault(*refusal.split(": ", 1))
         return call
 
+    def _unavailable(self, replica, error):
+        if not replica.connection.outage:
+            raise Fault("503 with a working store", error) from None
+        self.tally["503"] += 1
+        self.tell("  infold answers 503")
+
     def fail(self, call, status):
         self.tell(f"  {call.conversation.name} gets {status}")
         self._book(call, Answer(status))
 
-    def answer(self, call, blocks, *, finished=True, late=False, watcher=None):
-        """`late` leaves the answer unbooked for now, as the proxy does while the client already goes on."""
+    def answer(self, call, blocks, *, finished=True, late=False, watcher=None, goes_on=False):
+        """Returns whether the client gets the reply.
+
+        `late` leaves the answer unbooked for now, as the proxy does while the client already goes on. `goes_on` says
+        that the reply is an unfold, which `watcher` is to answer.
+        """
         self._direct.sign(call.asked, blocks)
         self._behind.sign(call.sent, blocks)
         kinds = [block["type"] for block in blocks]
@@ -143,14 +152,21 @@ class World:
         answer = Answer(200)
         self.api.wire.hear(response, answer)
         answer.finished = finished
-        if watcher:
-            watcher.feed(json.dumps(response).encode())
         said = " ".join(block.get("signature", block["type"]) for block in blocks)
         self.tell(f"  {call.conversation.name} gets {said}" + (", not booked yet" if late else ""))
         if late:
             self._unbooked.append((call, answer))
         else:
             self._book(call, answer)
+        watcher = watcher or watching.watcher_for(call.engine, call.exchange)
+        if watcher is None:
+            return True
+        try:
+            _watch(watcher, response, finished, goes_on)
+        except Unavailable as error:
+            self._unavailable(call.replica, error)
+            return False
+        return True
 
     def book_the_rest(self):
         while self._unbooked:
@@ -171,13 +187,14 @@ class World:
             call.engine.answered(call.exchange, answer)
 
     def _check_markers(self, call):
-        for id in markers.ids_in(call.exchange.body.decode()):
+        body = call.exchange.body.decode()
+        for id in markers.ids_in(body):
             if self.original(id) is not None:
                 self._once_stored.add(id)
                 continue
-            # An original that has expired cannot be stored again during an outage, nor for an unfolded page of it.
-            # No other may be missing.
-            is_excused = call.replica.connection.outage or id in markers.unfolded_ids(call.exchange.body.decode())
+            # An original that has expired cannot be stored again during an outage, nor for an unfold's result: a page
+            # of it, or the notice that it has expired. No other may be missing.
+            is_excused = call.replica.connection.outage or id in markers.unfolded_ids(body) + markers.unknown_ids(body)
             if not (is_excused and id in self._once_stored):
                 raise Fault("a marker dangles", id)
 
@@ -221,6 +238,17 @@ class World:
         is_store_failing = any(replica.connection.outage for replica in self.replicas)
         if has_changed and only_added and state == earlier_state and not is_store_failing:
             raise Fault("history changed for no reason", conversation.name)
+
+
+def _watch(watcher, response, finished, goes_on):
+    """As the proxy does. Only a stream can be cut short."""
+    if finished:
+        watcher.feed(json.dumps(response).encode())
+        assert goes_on or watcher.next_call() is None
+        return
+    watcher.feed(sse({"type": "message_start", "message": response}, named=True))
+    if watcher.has_unsaved:
+        watcher.save()
 
 
 def _kind_of_view(pin):

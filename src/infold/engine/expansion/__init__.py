@@ -10,6 +10,7 @@ to know nothing of this.
 | `switches` | which switches a conversation has already |
 | `tools` | how they change its tool list |
 | `detours` | under which names a reply that the client saw only in part is stored |
-| `restoring` | how that reply goes back into a request |
+| `trails` | which of those replies some signed thinking was produced over |
+| `restoring` | how such a reply goes back into a request |
 | `expander` | all of that for one request |
 """

@@ -13,6 +13,7 @@ name by which the client's copy of the reply can be known:
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from infold.engine.lineage import History
 from infold.engine.snapshot import Begun
@@ -20,6 +21,13 @@ from infold.wire import jsontext
 from infold.wire.base import Json, Wire, string, table
 from infold.wire.model import Block, Item, digest
 from infold.wire.request import Request
+
+
+class Span(NamedTuple):
+    """Where a reply lies among the client's items."""
+
+    start: int
+    stop: int
 
 
 def keys_to_store(
@@ -30,14 +38,14 @@ def keys_to_store(
     # A client that knows of no thinking may change its tools or system prompt, which voids the hidden thinking.
     hides_all_thinking = is_signed and not signature
     place = digest(begun.story, begun.head) if hides_all_thinking else begun.story
-    keys = [_said_key(place, seen)]
+    keys = [said_key(place, seen)]
     keys += map(response_key, response_ids)
     if signature:  # A reply that was resumed may have no later signature than its first part had.
-        keys += [_said_key(signature, seen), _signature_key(signature)]
+        keys += [said_key(signature, seen), _signature_key(signature)]
     elif wire.provider == "anthropic" and _has_calls(seen):
-        keys.append(_said_key(begun.head, seen))
+        keys.append(said_key(begun.head, seen))
     if wire.provider == "gemini":  # Its calls need no ids, so a client may leave them out.
-        keys.append(_said_key(place, seen, with_ids=False))
+        keys.append(said_key(place, seen, with_ids=False))
     if item_id:
         keys.append(_item_key(item_id))
     return list(dict.fromkeys(keys))
@@ -47,18 +55,18 @@ def keys_to_find(request: Request, history: History, head: str, start: int, stop
     """For the reply that lies between these items, the surest name first."""
     blocks = blocks_in(history.items[start:stop])
     if signature := last_signature(blocks):
-        return [_said_key(signature, blocks), _signature_key(signature), unfinished_key(signature)]
+        return [said_key(signature, blocks), _signature_key(signature), unfinished_key(signature)]
     keys = []
     if request.wire.holds_history:
         item_id = string(entry_of(history.items[stop - 1]).get("id"))
         if item_id:
             keys.append(_item_key(item_id))
     story = history.stories[start]
-    keys += [_said_key(digest(story, head), blocks), _said_key(story, blocks)]
+    keys += [said_key(digest(story, head), blocks), said_key(story, blocks)]
     # Where the provider gives calls no ids, a client may give them its own.
-    keys.append(_said_key(story, blocks, with_ids=False))
+    keys.append(said_key(story, blocks, with_ids=False))
     if history.has_compaction and _has_calls(blocks):
-        keys.append(_said_key(head, blocks))
+        keys.append(said_key(head, blocks))
     return list(dict.fromkeys(keys))
 
 
@@ -72,17 +80,18 @@ def unfinished_key(signature: str) -> str:
 
 
 def last_signature(blocks: Sequence[Block]) -> str:
-    return next((block.signature for block in reversed(blocks) if block.signature), "")
+    """Of the thinking among these."""
+    signatures = (block.signature for block in reversed(blocks) if block.kind != "compaction")
+    return next(filter(None, signatures), "")
 
 
-def replies_in(history: History) -> Iterator[tuple[int, int]]:
-    """Where each starts and stops."""
+def replies_in(history: History) -> Iterator[Span]:
     items = history.items
     for start in history.replies:
         stop = start + 1
         while stop < len(items) and items[stop].role == "assistant":
             stop += 1
-        yield start, stop
+        yield Span(start, stop)
 
 
 def blocks_in(items: Sequence[Item]) -> list[Block]:
@@ -101,7 +110,7 @@ def _has_calls(blocks: Sequence[Block]) -> bool:
     return any(block.kind == "call" for block in blocks)
 
 
-def _said_key(place: str, blocks: Sequence[Block], with_ids: bool = True) -> str:
+def said_key(place: str, blocks: Sequence[Block], with_ids: bool = True) -> str:
     """Clients join and trim texts. The ids tell a reply from that of another run, which may say just the same."""
     said = "".join(block.text for block in blocks if block.kind == "text")
     text = "".join(said.split())

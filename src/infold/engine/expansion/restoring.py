@@ -3,7 +3,9 @@
 The client has the last word on its own calls, since it is the client that answers them.
 """
 
-from infold.engine.expansion.detours import blocks_in, entry_of, has_compaction, last_signature
+from collections.abc import Mapping
+
+from infold.engine.expansion.detours import Span, blocks_in, entry_of, has_compaction, last_signature
 from infold.engine.lineage import History
 from infold.store.records import Detour
 from infold.wire import jsontext
@@ -14,18 +16,42 @@ from infold.wire.model import Block, Item
 from infold.wire.request import Request
 
 
-def in_history(
-    request: Request, history: History, merger: type[Merger], detour: Detour, start: int, stop: int
-) -> list[Edit]:
-    """Puts the real reply in the place of the client's items from `start` to `stop`. Empty if it does not fit them."""
+def in_history(request: Request, history: History, merger: type[Merger], found: Mapping[Span, Detour]) -> list[Edit]:
+    unthinking = _losing_their_thinking(history, found) if request.wire.provider == "anthropic" else set()
+    edits = []
+    for span, detour in found.items():
+        edits += _in_place(request, merger, detour, span, keeps_thinking=span not in unthinking)
+    return edits
+
+
+def _losing_their_thinking(history: History, found: Mapping[Span, Detour]) -> set[Span]:
+    """The oldest thinking may go, or the newest, but none from the middle.
+
+    The client cannot drop what it never saw. So that goes wherever the client's own dropping would leave a gap.
+    """
+    if not history.thoughts:
+        after_gaps = [span.start for span, detour in found.items() if detour.hidden_after]
+        return {span for span in found if span.start < max(after_gaps, default=0)}
+
+    losing = {span for span in found if span.stop <= history.thoughts[0].index}
+    for span, detour in found.items():
+        if detour.hidden_after is not None:
+            earlier_signatures = (each.signature for each in reversed(history.thoughts) if each.index < span.start)
+            if next(earlier_signatures, "") != detour.hidden_after:
+                losing.add(span)
+    return losing
+
+
+def _in_place(request: Request, merger: type[Merger], detour: Detour, span: Span, keeps_thinking: bool) -> list[Edit]:
+    """Puts the real reply in the place of the client's copy. Empty if it does not fit that."""
+    start, stop = span
     if stop - start > 1 and _is_later_summary(request, request.items[start], detour):
         start += 1
     clients_copy = request.items[start:stop]
     entries = _fitted(request, detour, clients_copy)
     if not entries:
         return []
-    if request.wire.provider == "anthropic" and history.thoughts and stop <= history.thoughts[0].index:
-        # The client may have dropped the thinking that came next. The oldest may go, but none from the middle.
+    if not keeps_thinking:
         entries = restored.without_thinking(entries)
     path = (request.wire.history,)
     clients_calls = len(_call_ids(blocks_in(clients_copy)))

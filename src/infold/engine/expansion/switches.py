@@ -4,10 +4,13 @@ A request that has any stores them, and the next request finds them:
 
 | Stored under | Found by |
 |---|---|
-| the request's last two items and its last call | the next request, which holds those items |
+| the request's story | the next request, which holds that story |
+| the request's last two items and its last call | the same, if the client has changed something earlier |
 | for a first request, those and its tools | the same, since a side request for a title may open in the same words |
-| each signature in the answer | a tail that the provider's compaction keeps, and conversations that end alike |
+| a first reply, where infold hides calls | the second request, among runs that open alike |
+| each signature in the answer | what the provider's compaction leaves, and conversations that end alike |
 
+A conversation that has none stores none. It is known by its requests, which went out with the client's own tools.
 A key can be written only once. Other switches for the same key are stored after the first, in a chain.
 """
 
@@ -15,17 +18,17 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from infold.engine import seals
+from infold.engine import seals, turns
 from infold.engine.decisions import Lookup
 from infold.engine.expansion import detours, wanted
 from infold.engine.expansion.wanted import ToolUse
-from infold.engine.lineage import Tracer
+from infold.engine.lineage import History, Tracer
 from infold.engine.notes import Note
 from infold.memo import Memo
 from infold.settings import Settings
 from infold.store import Store
 from infold.store.records import Detour, Switches
-from infold.wire.model import Item, digest
+from infold.wire.model import Block, Item, digest
 from infold.wire.request import Request
 
 _REQUESTS_TRIED = 3
@@ -54,6 +57,19 @@ class Chooser:
             self._plain_requests.put(_name_in_memory(request.items), True, _NAME_SIZE)
         return chosen
 
+    def to_store(self, request: Request, chosen: Switches, lookup: Lookup) -> list[Switches]:
+        """What `choose` gave, under each key by which the next request may look for it."""
+        if not chosen.key:
+            return []
+        items = request.items
+        if not _is_opening(items):
+            story = self._tracer.trace(request, {}).stories[-1]
+            keys = _key_at(items, len(items)), _story_key(story)
+            return [_stored_under(key, chosen, lookup) for key in keys]
+        if _of_namesake(request, lookup):
+            return [chosen]
+        return [chosen, structs.replace(chosen, key=_key_at(items, len(items)))]
+
     def _for_held_history(self, request: Request, lookup: Lookup, now: float) -> Switches | None:
         detour = lookup.get(detours.response_key(request.traits.follows), Detour)
         if detour and detour.switches:
@@ -64,23 +80,27 @@ class Chooser:
     def _for_whole_history(
         self, request: Request, can_serve: bool, lookup: Lookup, may_read: bool, now: float
     ) -> Switches | None:
-        earlier = _inherited(request, lookup)
+        alike = _ending_alike(request, lookup)
         if _is_opening(request.items):
             todays = self._todays(request, can_serve, now)
             # "None" must be stored too, where the next request would otherwise find another conversation's.
-            if todays.is_on or earlier or _of_namesake(request, lookup):
-                return _for_opening(request, todays, earlier)
+            if todays.is_on or alike or _of_namesake(request, lookup):
+                return _for_opening(request, todays, alike)
             return None
 
-        if earlier:
-            own = self._by_signature(request, earlier, lookup)
-            return _for_later_request(request, own, lookup) if own else None
+        may_have_some = _opens_with_compaction(request) or (alike and seals.binds(request))
+        if may_have_some and (signed := _by_signature(request, lookup)):
+            return signed
+        if alike:
+            return self._own(request, alike, lookup, may_read, now)
         todays = self._todays(request, can_serve, now)
         if not todays.is_on:
             return None
         if not may_read:  # The conversation most likely has today's, but a guess must not be stored.
             return todays
-        return None if self._has_begun_without(request) else _for_opening(request, todays, None)
+        if signed := _by_signature(request, lookup):  # Its last few requests may have met an outage.
+            return signed
+        return None if self._has_begun_without(request) else _for_opening(request, todays, [])
 
     def _todays(self, request: Request, can_serve: bool, now: float) -> Switches:
         settings = self._settings
@@ -100,51 +120,89 @@ class Chooser:
         previous_request = items[: starts[0]]
         return any(self._plain_requests.get(_name_in_memory(each)) for each in (previous_request, items))
 
-    def _by_signature(self, request: Request, inherited: Switches, lookup: Lookup) -> Switches | None:
-        """`inherited` may be those of another conversation that ends alike. Signed thinking settles whose they are."""
-        signature = _last_signature(request.items) if seals.binds(request) else ""
-        if not signature:
-            return inherited
-        if own := lookup.get(_signature_key(signature), Switches):
-            return own
+    def _own(
+        self, request: Request, alike: list[Switches], lookup: Lookup, may_read: bool, now: float
+    ) -> Switches | None:
+        """`alike` may be those of other conversations, which only end in the same items as this one."""
         history = self._tracer.trace(request, {})
-        is_signed_over_own_tools = seals.was_heard(history, seals.head_of(request), lookup)
-        return None if is_signed_over_own_tools else inherited
+        if seals.was_heard(history, seals.head_of(request), lookup):  # Any switches are under that signature too.
+            return _by_signature(request, lookup)
+        is_second_request = len(history.replies) == 1
+        own = _by_first_reply(history, alike, lookup) if is_second_request else _by_story(history, lookup)
+        if own:
+            return own
+
+        relaying = next((each for each in alike if is_second_request and not each.hides_calls), None)
+        if relaying and history.thoughts and seals.binds(request):  # A run that hides calls notes every signature.
+            return relaying
+        # Runs that open alike share their first turn, so an old one says nothing about this run.
+        since = now - wanted.DAY if is_second_request else 0
+        if may_read and self._had_own_tools(request, history, lookup, since):
+            return relaying
+        return alike[0]  # The client has changed its copy of the history.
+
+    def _had_own_tools(self, request: Request, history: History, lookup: Lookup, since: float) -> bool:
+        """Whether the previous request is known to have gone out with the tools that the client lists."""
+        if seals.was_sent(history, seals.head_of(request), lookup):
+            return True
+        tools = turns.tool_marks(request)
+        found = self._store.turns([history.keys[turns.last_reply(history)]], "")
+        return any(turn.tools == tools and turn.time >= since for turn in found)
 
     def _has_begun_without(self, request: Request) -> bool:
+        """For a conversation of which no switches were found."""
         history = self._tracer.trace(request, {})
-        if history.thoughts and seals.may_bind(request):
-            # The provider's compaction may have taken every trace of the switches.
-            return not _opens_with_compaction(request)
-        previous_request = history.keys[history.replies[-1]]
-        return bool(self._store.turns([previous_request], ""))
-
-
-def to_store(request: Request, chosen: Switches, lookup: Lookup) -> list[Switches]:
-    """A first request's switches are also stored where its next request finds them if it has other tools."""
-    if not chosen.key:
-        return []
-    if not _is_opening(request.items) or _of_namesake(request, lookup):
-        return [chosen]
-    return [chosen, structs.replace(chosen, key=_key_at(request.items, len(request.items)))]
+        has_signed_summary = history.has_compaction and bool(_last_signature(request.items))
+        if seals.may_bind(request) and (history.thoughts or has_signed_summary):
+            return True
+        # A crash may have taken the turn of the previous request, but hardly those before it too.
+        earlier_requests = [history.keys[start] for start in history.replies[-_REQUESTS_TRIED:]]
+        return bool(self._store.turns(earlier_requests, ""))
 
 
 def under_signatures(switches: Switches, signatures: Sequence[str]) -> list[Switches]:
     return [structs.replace(switches, key=_signature_key(signature)) for signature in set(signatures)]
 
 
-def _inherited(request: Request, lookup: Lookup) -> Switches | None:
-    """Those of the latest request that this one continues or repeats."""
+def under_first_reply(switches: Switches, seen: Sequence[Block]) -> Switches:
+    """`switches` are those of a first request, and `seen` is what the client got of its reply."""
+    return structs.replace(switches, key=_first_reply_key(switches, seen))
+
+
+def _ending_alike(request: Request, lookup: Lookup) -> list[Switches]:
+    """Those of the requests that this one seems to continue or repeat, the latest first."""
     items = request.items
     starts = _last_reply_starts(items)
     keys = [_own_key(request, end) for end in (*starts, len(items))]
     # The client may have changed its tools since its first request, unless it holds thinking that is signed over them.
     if not (seals.binds(request) and _last_signature(items)):
         keys += [_key_at(items, end) for end in starts]
-    if _opens_with_compaction(request):
-        keys += [_signature_key(block.signature) for block in detours.blocks_in(items) if block.signature]
-    found = lookup.first(keys, Switches)
-    return _last_in_chain(found, lookup) if found else None
+    return _chain(lookup.first(keys, Switches), lookup)
+
+
+def _by_signature(request: Request, lookup: Lookup) -> Switches | None:
+    """The last signature nearly always has them, and is asked for alone."""
+    if last := lookup.get(_signature_key(_last_signature(request.items)), Switches):
+        return last
+    blocks = reversed(detours.blocks_in(request.items))
+    return lookup.first([_signature_key(block.signature) for block in blocks if block.signature], Switches)
+
+
+def _by_story(history: History, lookup: Lookup) -> Switches | None:
+    ends = [*reversed(history.replies[-_REQUESTS_TRIED:]), len(history.items)]
+    first = lookup.first([_story_key(history.stories[end]) for end in ends], Switches)
+    return _chain(first, lookup)[0] if first else None
+
+
+def _by_first_reply(history: History, alike: list[Switches], lookup: Lookup) -> Switches | None:
+    """Of the latest run that may have had this reply. One that hides no calls notes none, and so may have had any."""
+    reply = detours.blocks_in([item for item in history.items if item.role == "assistant"])
+    for switches in alike:
+        if not switches.hides_calls:
+            return switches if switches is alike[0] else None
+        if lookup.get(_first_reply_key(switches, reply), Switches):
+            return switches
+    return None
 
 
 def _of_namesake(request: Request, lookup: Lookup) -> Switches | None:
@@ -152,10 +210,11 @@ def _of_namesake(request: Request, lookup: Lookup) -> Switches | None:
     return lookup.get(_key_at(request.items, len(request.items)), Switches)
 
 
-def _for_opening(request: Request, todays: Switches, earlier: Switches | None) -> Switches:
+def _for_opening(request: Request, todays: Switches, alike: list[Switches]) -> Switches:
     """A first request takes today's settings, although another conversation may have opened in the same words."""
-    if earlier is None:
+    if not alike:
         return structs.replace(todays, key=_own_key(request, len(request.items)))
+    earlier = alike[0]
     has_same_settings = _settings_of(earlier) == _settings_of(todays)
     is_outdated = earlier.loaded_tools != todays.loaded_tools and todays.time - earlier.time > _SETTLED_FOR
     if has_same_settings and not is_outdated:
@@ -163,22 +222,23 @@ def _for_opening(request: Request, todays: Switches, earlier: Switches | None) -
     return structs.replace(todays, key=_next_key(earlier))
 
 
-def _for_later_request(request: Request, inherited: Switches, lookup: Lookup) -> Switches:
-    """Two conversations with other switches can end in the same items. The later one is then stored after the first."""
-    key = _key_at(request.items, len(request.items))
-    stored = lookup.get(key, Switches)
-    if stored is None:
-        return structs.replace(inherited, key=key)
-    latest = _last_in_chain(stored, lookup)
-    if latest == structs.replace(inherited, key=latest.key):
+def _stored_under(key: str, switches: Switches, lookup: Lookup) -> Switches:
+    """Two conversations with other switches can have the same key. The later one is then stored after the first."""
+    chain = _chain(lookup.get(key, Switches), lookup)
+    if not chain:
+        return structs.replace(switches, key=key)
+    latest = chain[0]
+    if latest == structs.replace(switches, key=latest.key):
         return latest
-    return structs.replace(inherited, key=_next_key(latest))
+    return structs.replace(switches, key=_next_key(latest))
 
 
-def _last_in_chain(switches: Switches, lookup: Lookup) -> Switches:
-    while later := lookup.get(_next_key(switches), Switches):
-        switches = later
-    return switches
+def _chain(first: Switches | None, lookup: Lookup) -> list[Switches]:
+    """The latest first."""
+    chain = [first] if first else []
+    while chain and (later := lookup.get(_next_key(chain[0]), Switches)):
+        chain.insert(0, later)
+    return chain
 
 
 def _settings_of(switches: Switches) -> Switches:
@@ -197,6 +257,17 @@ def _key_at(items: Sequence[Item], end: int) -> str:
     last_call = next((block.call.digest for block in earlier_blocks if block.kind == "call"), "")
     last_items = items[max(0, end - 2) : end]
     return digest("switches", last_call, *(item.digest_without_thinking for item in last_items))
+
+
+def _story_key(story: str) -> str:
+    return digest("switches by story", story)
+
+
+def _first_reply_key(switches: Switches, reply: Sequence[Block]) -> str:
+    """By the ids of its calls where it has any, since some clients drop the text beside those."""
+    ids = [block.call.id for block in reply if block.kind == "call" and block.call.id]
+    name = ids[0] if ids else detours.said_key("", reply)
+    return digest("switches by first reply", switches.key, name)
 
 
 def _signature_key(signature: str) -> str:
