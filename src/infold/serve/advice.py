@@ -6,6 +6,7 @@ from infold import tokens
 from infold.engine.events import Exchange, Stage
 from infold.engine.faults import log
 from infold.engine.folding import Folding
+from infold.engine.lineage import Slot
 from infold.folders.protocol import Allowance, Context
 
 _PATIENCE = 30  # Results to try before saying it without a figure.
@@ -30,17 +31,26 @@ class UnfoldAdvice:
         plan = exchange.plan
         if self._left <= 0 or not plan or plan.offers_unfold or not plan.decided:
             return
-        saving = 0
-        for slot in plan.decided:
-            context = Context(slot.result.id, slot.call, plan.words, slot.block.is_error, Allowance())
-            if (folded := self._folding().fold(slot.result.text, context)).omits:
-                saving += max(0, slot.tokens - tokens.count(folded.text))
-        self._left = 0 if saving else self._left - len(plan.decided)
-        if self._left <= 0:
-            worth = (
-                f"With it, the last request would have been about {saving:,} tokens smaller "
-                f"({saving / exchange.tokens_after:.0%}), and so would every later one."
-                if saving
-                else "It would have saved nothing so far, but lets infold fold large logs, data and old results."
+        saving = sum(self._would_save(slot, plan.words) for slot in plan.decided)
+        self._left -= len(plan.decided)
+        if saving:
+            self._left = 0
+            share = saving / exchange.tokens_after
+            _advise(
+                f"With it, the last request would have been about {saving:,} tokens smaller ({share:.0%}), "
+                "and so would every later one."
             )
-            log.warning("requests offer no unfold tool, so views are lossless. %s %s", worth, _HOW)
+        elif self._left <= 0:
+            _advise("It would have saved nothing so far, but lets infold fold large logs, data and old results.")
+
+    def _would_save(self, slot: Slot, words: str) -> int:
+        """The further tokens that a view which omits would take off this result."""
+        context = Context(slot.result.id, slot.call, words, slot.block.is_error, Allowance())
+        folded = self._folding().fold(slot.result.text, context)
+        if not folded.omits:
+            return 0
+        return max(0, slot.tokens - tokens.count(folded.text))
+
+
+def _advise(worth: str) -> None:
+    log.warning("requests offer no unfold tool, so views are lossless. %s %s", worth, _HOW)

@@ -50,8 +50,8 @@ class Guard:
         host = request.headers.get("Host", "")
         if not self._tokens and not _LOCAL.fullmatch(host):
             raise Refusal(403, "infold only answers requests addressed to localhost")
-        own = request.headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
-        if not own or request.headers.get("Sec-Fetch-Site") == "cross-site":
+        is_same_origin = request.headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
+        if not is_same_origin or request.headers.get("Sec-Fetch-Site") == "cross-site":
             raise Refusal(403, _foreign(request))
         if self._tokens:
             return self._signed_in(request)
@@ -109,8 +109,10 @@ def _foreign(request: web.Request) -> str:
 def _authorization(value: str) -> str:
     """A bearer token, or the password that a browser asked for."""
     scheme, _, credentials = value.partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip()
     if scheme.lower() != "basic":
-        return credentials.strip() if scheme.lower() == "bearer" else ""
+        return ""
     try:
         user, _, password = b64decode(credentials).decode().partition(":")
     except ValueError:

@@ -34,8 +34,9 @@ def said(record: logging.LogRecord) -> str:
         return record.getMessage()
     what = f"{record.name} logged a message at {record.filename}:{record.lineno}"
     if record.exc_info and (error := record.exc_info[1]):
-        frames = traceback.extract_tb(error.__traceback__)[-1:]
-        what += f": {type(error).__name__}" + "".join(f" at {Path(f.filename).name}:{f.lineno}" for f in frames)
+        what += f": {type(error).__name__}"
+        if frames := traceback.extract_tb(error.__traceback__):
+            what += f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}"
     return what
 
 

@@ -77,8 +77,10 @@ class Status:
             with suppress(StoreError):  # The database has noted it.
                 self._tenants.store.check()
 
-        if (not self._check or self._check.done()) and time.monotonic() - self._checked >= _TICK:
-            self._check, self._checked = asyncio.ensure_future(asyncio.to_thread(check)), time.monotonic()
+        is_checking = self._check is not None and not self._check.done()
+        if not is_checking and time.monotonic() - self._checked >= _TICK:
+            self._check = asyncio.ensure_future(asyncio.to_thread(check))
+            self._checked = time.monotonic()
         if self._check:
             await asyncio.wait([self._check], timeout=_ANSWER_WITHIN)
 
@@ -89,7 +91,8 @@ class Status:
         report: dict[str, object] = {"status": word, "store": self._health.state}
         if not self._settings.tokens or guard.tenant_of(request) is not None:
             report |= {"version": __version__, "faults": self._tenants.faults(), "pending": self._tenants.pending()}
-            report |= {"cause": self._health.cause} if self._health.cause else {}
+            if self._health.cause:
+                report["cause"] = self._health.cause
         return web.json_response(report, status=status)
 
     async def _alive(self, request: web.Request) -> web.Response:

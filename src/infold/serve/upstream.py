@@ -97,7 +97,7 @@ class Upstreams:
             provider: _destination(chosen.get(provider, url), provider in chosen) for provider, url in VENDORS.items()
         }
         self._chatgpt = _destination(_CHATGPT, is_chosen=False)
-        self._only = None if settings.upstream or len(chosen) != 1 else next(iter(chosen))
+        self._only = next(iter(chosen)) if len(chosen) == 1 else None  # The one API that was given an upstream.
         self._shared = _destination(settings.upstream) if settings.upstream else None
         secure = any(each.base.scheme == "https" for each in self.by_provider.values())
         self._connector = aiohttp.TCPConnector(limit=0, ssl=_trust() if secure else True, socket_factory=_socket)
@@ -144,8 +144,8 @@ class Upstreams:
 def provider_of(request: web.Request) -> Provider | None:
     """Whose API a request on an unknown path is for."""
     headers = request.headers
-    signs = "anthropic-version" in headers or "anthropic-beta" in headers or "x-api-key" in headers
-    if signs or "sk-ant-" in headers.get("Authorization", ""):
+    has_anthropic_header = "anthropic-version" in headers or "anthropic-beta" in headers or "x-api-key" in headers
+    if has_anthropic_header or "sk-ant-" in headers.get("Authorization", ""):
         return "anthropic"
     if "x-goog-api-key" in headers or "key" in request.query or request.path.startswith(("/v1beta", "/upload/v1")):
         return "gemini"

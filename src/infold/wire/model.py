@@ -49,6 +49,9 @@ class Call:
         return digest(self.id, self.name, jsontext.dumps(self.arguments, sort_keys=True).decode())
 
 
+_NO_CALL = Call()  # Most blocks share it, so that its digest is worked out once.
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """One text of a tool result: an original. A result given as several text parts has several."""
@@ -89,7 +92,7 @@ class Block:
 
     kind: Kind
     text: str = ""  # What the model reads, apart from calls and results.
-    call: Call = field(default_factory=Call)  # A result has only the id or the name of its call; a tool, the name.
+    call: Call = _NO_CALL  # A result has only the id or the name of its call; a tool, the name.
     results: tuple[Result, ...] = ()
     is_error: bool = False
     media: tuple[Media, ...] = ()
