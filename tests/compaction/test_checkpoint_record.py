@@ -343,10 +343,10 @@ def test_a_push_that_ran_on_keeps_how_it_ended():
     assert "Counting objects" not in record.text
 
 
-def test_leaving_a_branch_and_stashing_outlast_their_steps():
-    commands = ["git checkout -b fix", "git stash", "git checkout main", "git stash list"]
+def test_the_last_change_of_branch_and_the_last_stash_outlast_their_steps():
+    commands = ["git checkout old", "git checkout -b fix", "git stash", "git checkout main", "git stash list"]
     record = record_of([user("Go."), *work(5), *(message for each in commands for message in run(each, "")), *work()])
-    assert re.findall(r"\$ (git .*) →", record.text) == commands[:3]
+    assert re.findall(r"\$ (git .*) →", record.text) == commands[1:4]
 
 
 def test_a_report_is_never_kept_without_the_remark_that_overrules_it():

@@ -42,6 +42,8 @@ _PASSING = re.compile(
 _LISTED_TO_DOS = re.compile(r"\[?#?\d+\. \[|\[\{")
 _REMINDER_FRAME = re.compile(r"</?system[-_]reminder>|(?<=<new-diagnostics>)[^<]*")
 _FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]+\.\w+")
+# Of each of these the last says where the work is: on which branch, and whether some of it is put aside.
+_MOVES = (re.compile(r"\bgit +checkout +\w"), re.compile(r"\bgit +stash\b(?! +(?:list|show))"))
 _PROPOSED_PLAN = "<proposed_plan>"  # Codex puts its plan in an answer.
 
 
@@ -155,6 +157,9 @@ def _select_calls(selection: Selection, older: Sequence[Event], recent: Sequence
         selection.forms[step] = "line"
     for step in _last_polls(calls, set(milestones)):
         selection.forms[step] = "line"
+    for move in _MOVES:
+        for step in [step for step in calls if move.search(command_of(step.call) or "")][-1:]:
+            selection.forms[step] = "line"
     # The next commit will be written like the last, whose trailers the user may have corrected.
     commits = [step for step in milestones if " commit " in (command_of(step.call) or "")]
     for step in commits[-1:]:

@@ -13,8 +13,8 @@ FILES_CHANGED = 100
 FILES_READ = 30
 CLOSED_TO_DOS = 5
 _LINE = 300  # Characters.
-_CHANGED = "files that you changed at some point; commands and subagents may have changed others"
-_MAY_BE_STALE = "Items may have been done or dropped since: check the later work before you act on one"
+_CHANGED = "files that you changed at some point (commands and subagents may have changed more)"
+_MAY_BE_STALE = "Items may have been done or dropped since: check before you act on one"
 
 
 def sections(older: Sequence[Event], selection: Selection, tools: Sequence[str], fullness: float) -> Iterator[Section]:

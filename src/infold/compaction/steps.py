@@ -31,7 +31,7 @@ _OUTWARD_TOOL = re.compile(r"(^|_)(create|update|delete|merge|send|post|publish|
 _OUTWARD_COMMAND = re.compile(
     r"\b(?:git|jj|hg|gt) +(?:-[Cc] +\S+ +)*"
     r"(?:commit|push|merge|rebase|revert|reset|cherry-pick|submit"
-    r"|checkout|switch|stash(?! +(?:list|show))|worktree add|tag -[ams])(?![\w-])"
+    r"|checkout -[bB]|switch|worktree add|tag -[ams])(?![\w-])"
     r"|\b(?:gh|glab) +(?:pr|mr|issue|release) +(?:create|merge|close|edit|comment|review|ready|checkout)\b"
 )
 _RUNNING = re.compile(r'(?:running with (?:session|cell) ID |"session_id": ?|^SESSION_ID=)(\d+)', re.MULTILINE)
