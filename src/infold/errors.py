@@ -15,3 +15,15 @@ class UnfoldError(InfoldError, LookupError):
 
 class StoreError(InfoldError):
     """The store cannot be opened, read or written."""
+
+
+def why_unreadable(error: Exception) -> str:
+    """What is wrong with a file that the user wrote. Its text is not quoted, since it may hold a secret."""
+    from tomllib import TOMLDecodeError
+
+    if isinstance(error, UnicodeDecodeError):
+        line = error.object.count(b"\n", 0, error.start) + 1
+        return f"line {line} is not UTF-8. Save the file as UTF-8"
+    if isinstance(error, TOMLDecodeError):
+        return f"{error}. Write values as in \"text\", 'C:\\a\\path' and true, with straight quotes"
+    return getattr(error, "strerror", None) or str(error)

@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from infold import charsets
-from infold.errors import SettingError
+from infold.errors import SettingError, why_unreadable
 
 Mode = Literal["lossless", "append", "auto", "checkpoint"]
 LogFormat = Literal["text", "json"]
@@ -89,7 +89,7 @@ def _image_size(value: Any) -> tuple[int, int]:
     if found is None or not int(found[1]) or not int(found[2]):
         raise ValueError("expected a width and a height in pixels, as in 1280x720")
     if find_spec("PIL") is None:
-        raise ValueError("it needs an extra, which `pip install '.[images]'` adds in infold's clone")
+        raise SettingError("shrinking images needs an extra; in infold's clone: pip install '.[images]'")
     return int(found[1]), int(found[2])
 
 
@@ -154,6 +154,8 @@ def _prices_of(model: str, entry: Any) -> Iterator[OwnPrice]:
                 given[key] = number(float, 0, 1 if key == "discount" else math.inf)(value)
             except ValueError as error:
                 raise ValueError(f"{key} of {model!r}: {error}") from None
+        elif key in _FIELDS:
+            raise ValueError(f"{key!r} is a setting, and no price of {model!r}. Move it above the first [table]")
         else:
             raise ValueError(f"{model!r} has no price {key!r}: expected {', '.join(_PRICE_TIERS)} or discount")
     if given:
@@ -262,18 +264,26 @@ def _blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
-def _advice(unknown: str) -> str:
+def nearest(unknown: str) -> str | None:
+    """The setting that a key or a variable was probably meant to be."""
     from difflib import get_close_matches
 
     near = get_close_matches(unknown.lower().removeprefix("infold_"), _FIELDS, n=1, cutoff=0.7)
-    return f"Did you mean {near[0]!r}?" if near else f"The settings are {', '.join(_FIELDS)}"
+    return near[0] if near else None
+
+
+def _advice(unknown: str) -> str:
+    near = nearest(unknown)
+    return f"Did you mean {near!r}?" if near else f"The settings are {', '.join(_FIELDS)}"
 
 
 def _parse(name: str, value: Any, source: str) -> Any:
     try:
         return _FIELDS[name]["parser"](value.strip() if isinstance(value, str) else value)
     except ValueError as error:
-        shown = "" if _FIELDS[name]["secret"] else f", not {value!r}"
+        # A table's own message names the key at fault, and a SettingError is not about the value.
+        is_explained = isinstance(value, dict) or isinstance(error, SettingError)
+        shown = "" if _FIELDS[name]["secret"] or is_explained else f", not {value!r}"
         raise SettingError(f"{source}: {error}{shown}") from None
 
 
@@ -283,4 +293,4 @@ def _read(file: Path, required: bool) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         if isinstance(error, FileNotFoundError | NotADirectoryError) and not required:
             return {}
-        raise SettingError(f"cannot read the settings file {file}: {error}") from None
+        raise SettingError(f"cannot read the settings file {file}: {why_unreadable(error)}") from None

@@ -34,6 +34,19 @@ async def test_a_sound_machine_passes_without_calling_its_provider(fake, provide
     assert (provider.received, list(open_store(settings.load()).rows())) == ([], [])
 
 
+async def test_settings_that_are_not_read_are_named(fake, home, monkeypatch, no_round_trip):
+    home.mkdir()
+    (home / "config.toml.txt").write_text('mode = "append"')
+    for variable in "INFOLD_KEEPWARM", "INFOLD_MANAGE_CACHE", "INFOLD_TOKEN":
+        monkeypatch.setenv(variable, "true")
+    first, *notes = [finding async for finding in doctor.examine() if finding.subject == "settings"]
+    assert first.says == f"mode checkpoint, home folder {home}, no config.toml"
+    assert [note.fix for note in notes] == ["Rename it to config.toml", "Rename it to INFOLD_KEEP_WARM"]
+    (home / "config.toml.txt").rename(home / "config.toml")
+    first = await anext(doctor.examine())
+    assert first.says == f"mode append, home folder {home}, settings file {home / 'config.toml'}"
+
+
 def test_a_bad_setting_fails_the_command(fake):
     done = infold("doctor", env={"INFOLD_MODE": "fast"})
     assert done.returncode == 1

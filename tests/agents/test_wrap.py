@@ -146,7 +146,7 @@ async def test_an_existing_base_url_is_the_upstream_and_the_summary_says_how_to_
 @pytest.mark.parametrize(
     ("model", "says"),
     [
-        ("claude-sonnet-4-5", "loss: $0.0600 of $0.0300 at list prices, 200.0% of the bill"),
+        ("claude-sonnet-4-5", "loss: $0.0600 at list prices, 200.0% of the $0.0300 bill without infold"),
         ("home-made", "loss: 200.0% of"),
     ],
 )
@@ -178,13 +178,13 @@ def last_line_of_summary(*rows):
 
 def test_a_loss_of_under_a_cent_is_not_rounded_to_nothing():
     line = last_line_of_summary(ledgers.row(usage=Usage(input=10_600), baseline=Usage(input=10_000)))
-    assert line == "Estimated net loss: $0.0018 of $0.0300 at list prices, 6.0% of the bill."
+    assert line == "Estimated net loss: $0.0018 at list prices, 6.0% of the $0.0300 bill without infold."
 
 
 def test_a_loss_at_an_unknown_price_does_not_turn_saved_dollars_into_lost_ones():
     unpriced = ledgers.row(1, model="home-made", usage=Usage(input=90_000))
     assert last_line_of_summary(ledgers.row(), unpriced) == (
-        "Estimated net saving: $0.0300 of $0.0900 at list prices, 33.3% of the bill. "
+        "Estimated net saving: $0.0300 at list prices, 33.3% of the $0.0900 bill without infold. "
         "That leaves out 1 request of unknown price."
     )
 
@@ -224,8 +224,10 @@ async def test_a_fault_is_told_after_the_agent_has_ended(fake, provider, home, c
     [
         ("gemini", False, "", "npm install -g @google/gemini-cli"),
         ("cluade", False, "", "known agents are claude"),
+        ("claude --continue", False, "", "Leave out the quotes"),
+        (__file__, False, "", "name its interpreter"),
         ("tool", True, "", "only with claude"),
-        ("tool", False, "gateway.example/secret", "not a valid http"),
+        ("tool", False, "gateway.example/secret", "^OPENAI_BASE_URL is not a valid http"),
         ("tool", False, "http://gateway.example:secret", "not a valid http"),
     ],
 )

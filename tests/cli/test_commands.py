@@ -107,12 +107,17 @@ def test_flags_beat_variables_and_variables_beat_the_file(home, monkeypatch, enc
         ("port = 1.5", "port in .*whole number"),
         ("holdout = nan", "holdout in .*from 0 to 1"),
         ('upstream = "user:secret@host"', "upstream in .*https://$"),
+        ("keep_warm = True", "line 1.* and true, with straight quotes$"),
+        ('record_dir = "C:\\Users"', r"line 1.*'C:\\a\\path'"),
+        ("\n# café", "line 2 is not UTF-8"),
+        ("[prices.a]\ndiscount = 20", "from 0 to 1$"),
+        ('[prices.a]\nmode = "append"', "Move it above the first"),
         ("port =", "cannot read the settings file .*line 1"),
     ],
 )
 def test_a_bad_settings_file_names_the_cause(home, line, said):
     home.mkdir()
-    (home / "config.toml").write_text(line + "\n")
+    (home / "config.toml").write_text(line + "\n", "cp1252")
     with pytest.raises(SettingError, match=said):
         settings.load()
 

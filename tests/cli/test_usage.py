@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,8 @@ def test_help_gives_a_default_once(run):
     ("line", "said"),
     [
         ("stat", "no such command 'stat'. Did you mean 'stats'? See `infold --help`"),
+        ("claude --resume", "no such command 'claude'. Did you mean `infold wrap claude`?"),
+        ("install --remote http://127.0.0.1:1/t/ann:0123456789abcdef", "the access token has a colon"),
         ("compact", "missing option '--budget'. See `infold compact --help`"),
         ("stats --days 0", "--days: expected a whole number of 1 or more, not '0'"),
         ("dashboard --port 1e3", "--port: expected a whole number from 0 to 65535, not '1e3'"),
@@ -62,6 +65,22 @@ def test_bad_usage_is_one_line_that_names_the_cause(run, line, said):
     code, printed, errors = run(line)
     assert (code, printed, errors.count("\n")) == (2, "", 1)
     assert errors.startswith(f"infold: {said}")
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--keep-warm-cap 5", ["--keep-warm-cap does nothing without --keep-warm"]),
+        ("--mode auto --context-budget 9000", ["--context-budget makes no checkpoints in auto mode"]),
+        ("--mode checkpoint --context-budget 9000 --keep-warm --keep-warm-cap 5", []),
+    ],
+)
+@pytest.mark.parametrize("command", ["wrap absent", "proxy"])
+def test_a_flag_that_needs_another_says_so(command, flags, said):
+    with socket.create_server(("127.0.0.1", 0)) as taken:  # So the proxy ends at once, as `wrap` does with no agent.
+        env = {"INFOLD_PORT": str(taken.getsockname()[1]), "INFOLD_UPSTREAM": "http://127.0.0.1:1"}
+        *warnings, _ = infold(*command.split(), *flags.split(), env=env).stderr.decode().splitlines()
+    assert [each.removeprefix("infold: ").partition(". ")[0] for each in warnings] == said
 
 
 def test_a_flag_takes_the_same_kind_of_value_on_every_command():

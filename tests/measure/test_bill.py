@@ -51,7 +51,7 @@ def test_what_is_never_used_gets_the_clients_switch_unless_the_agent_needs_it():
     record([request(), request(1, used=("skills",))])
     shown = infold("stats", "--days", "7").stdout.decode()
     assert shown.startswith("Period: the last 7 days, 20")
-    assert "Never used in 2 requests: 9,000 tokens of each" in shown
+    assert "Never used in 2 requests: MCP server jira, Tool Workflow.\nThat is 9,000 tokens of each request" in shown
     assert "too few to judge by" in shown
     assert 'in ~/.claude/settings.json: {"permissions": {"deny": ["Workflow", "mcp__jira"]}}' in shown
     lines = json.loads(infold("stats", "--json").stdout)["where_the_bill_goes"]["prefix"]

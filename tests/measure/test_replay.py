@@ -153,11 +153,11 @@ def test_with_no_path_it_finds_the_users_transcripts(home):
     ]
     (folder / "s.jsonl").write_text("\n".join(map(json.dumps, lines)))
     shown = infold("replay").stdout.decode()
-    assert shown.startswith("Claude Code: 1 conversation of 2 calls cost $0.")
+    assert shown.startswith("Claude Code: 1 conversation with 2 calls cost $0.")
     assert "`infold wrap claude` would have saved $0." in shown
     assert "History: tool results" in shown and "bound" not in shown
     table = infold("replay", "--table").stdout.decode()
-    assert "Replayed 1 conversation of 2 calls" in table
+    assert "Replayed 1 conversation with 2 calls" in table
     assert all(name in table for name in SCENARIOS)
 
 

@@ -159,7 +159,7 @@ def test_the_advice_names_the_option_that_adds_most_and_what_is_never_used():
     console = Console(record=True, width=200)
     advice.show(Run(advice.SCENARIOS, list(replay([past], advice.SCENARIOS)), Tally()), console)
     shown = console.export_text()
-    assert shown.startswith(f"Claude Code: 1 conversation of 9 calls cost ${billed(past):.2f}.")
+    assert shown.startswith(f"Claude Code: 1 conversation with 9 calls cost ${billed(past):.2f}.")
     assert "would have saved nothing, and cost $0.00" in shown  # The unfold tool's definition.
     assert "  With `--keep-warm`, a further $0." in shown
     assert "Rewrites: the cache expired in a pause" in shown

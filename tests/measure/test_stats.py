@@ -115,6 +115,7 @@ def test_held_out_conversations_go_untouched_from_first_to_last_and_are_compared
 
 def test_the_command():
     assert b"no requests" in infold("stats").stdout
+    assert b"nothing of the tenant 'anne'" in infold("stats", "--tenant", "anne").stderr
     desk = Desk(project="[bold]shop\x1b[2J")
     desk.play([step for n in range(5) for step in (listing(n), unfolding(listing(n)))], gaps=(10, 10, 10, 400))
     desk.engine.store.close()

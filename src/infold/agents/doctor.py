@@ -5,7 +5,7 @@ import os
 import shutil
 import socket
 import stat
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +32,8 @@ async def examine() -> AsyncIterator[Finding]:
     except InfoldError as error:
         yield Finding("fail", "settings", str(error), "Correct or remove that value, then run this again")
         return
-    yield Finding("ok", "settings", f"mode {chosen.mode}, state in {chosen.home}")
+    for finding in _settings(chosen):
+        yield finding
     yield _store(chosen)
     for finding in await asyncio.to_thread(list, checks.examine(installed)):
         yield finding
@@ -46,6 +47,22 @@ async def examine() -> AsyncIterator[Finding]:
         # A store of its own keeps the sample out of the user's ledger.
         async for finding in round_trip.examine(Path(scratch, "state")):
             yield finding
+
+
+def _settings(chosen: Settings) -> Iterator[Finding]:
+    """Also names what looks like a setting, but is not read."""
+    file = settings.config_file()
+    source = f"settings file {file}" if file.exists() else f"no {file.name}"
+    yield Finding("ok", "settings", f"mode {chosen.mode}, home folder {chosen.home}, {source}")
+    from_notepad = Path(f"{file}.txt")
+    if from_notepad.exists() and not file.exists():
+        yield Finding("note", "settings", f"{from_notepad} is not read", f"Rename it to {file.name}")
+    for variable in os.environ:
+        # INFOLD_TOKEN is a client's access token, and no slip for INFOLD_TOKENS.
+        if variable.startswith("INFOLD_") and variable != "INFOLD_TOKEN" and (near := settings.nearest(variable)):
+            meant = f"INFOLD_{near.upper()}"
+            if meant != variable:
+                yield Finding("note", "settings", f"{variable} is not read", f"Rename it to {meant}")
 
 
 def _store(chosen: Settings) -> Finding:

@@ -137,7 +137,9 @@ def split_base(url: str) -> tuple[str, str]:
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             origin = f"{parts.scheme}://{parts.netloc}"
             return origin, url[len(origin) :]
-    raise InfoldError("a base URL in the agent's environment or settings is not a valid http:// or https:// URL")
+    variables = [name for name, value in os.environ.items() if url and value.strip() == url]
+    source = variables[0] if variables else "a base URL in the agent's settings"
+    raise InfoldError(f"{source} is not a valid http:// or https:// URL")
 
 
 def origin_and_rest(url: str, installed: Mapping[str, str]) -> tuple[str, str]:
@@ -151,7 +153,7 @@ def origin_and_rest(url: str, installed: Mapping[str, str]) -> tuple[str, str]:
 def host_of(origin: str) -> str:
     """An origin as it may be printed: with no password."""
     if not origin:
-        return "the backend of its login"
+        return "the provider that the agent is logged in to"
     return urlsplit(origin).netloc.rpartition("@")[2]
 
 

@@ -122,12 +122,12 @@ def _saving(total: stats.Totals, price_of: PriceOf) -> list[str]:
     if saved is None or not baseline:
         return [] if total.saved_share is None else [_estimate(total.saved_share)]
     whose = "list" if price_of is dollars else "your"
-    line = _estimate(saved / baseline, f"{money(abs(saved))} of {money(baseline)} at {whose} prices, ")
+    line = _estimate(saved / baseline, f"{money(abs(saved))} at {whose} prices, ", f"{money(baseline)} ")
     if total.unknown_price:
         line += f" That leaves out {counted(total.unknown_price, 'request')} of unknown price."
     return [line]
 
 
-def _estimate(share: float, amount: str = "") -> str:
+def _estimate(share: float, amount: str = "", bill: str = "") -> str:
     word = "loss" if share < 0 else "saving"
-    return f"Estimated net {word}: {amount}{percent(abs(share))} of the bill."
+    return f"Estimated net {word}: {amount}{percent(abs(share))} of the {bill}bill without infold."

@@ -168,9 +168,18 @@ def find(name: str, by_hook: bool, own: Mapping[str, Any] | None = None) -> tupl
         raise InfoldError("--via hook works only with claude")
     program = shutil.which(name)
     if program is None:
-        advice = f"Install it with `{agent.package}`" if agent.package else f"The known agents are {', '.join(known)}"
-        raise InfoldError(f"there is no program {name!r} to run. {advice}")
+        raise InfoldError(f"there is no program {name!r} to run. {_advice(name, agent, known)}")
     return CLAUDE_BY_HOOK if by_hook else agent, program
+
+
+def _advice(missing: str, agent: Agent, known: Mapping[str, Agent]) -> str:
+    if agent.package:
+        return f"Install it with `{agent.package}`"
+    if Path(missing).is_file():
+        return f"To run that file, name its interpreter too, as in `python {missing}`"
+    if missing.partition(" ")[0] in known.keys() - {missing}:
+        return "Leave out the quotes around the agent and its arguments"
+    return f"The known agents are {', '.join(known)}"
 
 
 def _say(lines: Iterable[str]) -> None:

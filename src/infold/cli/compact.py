@@ -26,7 +26,7 @@ def command(
     try:
         given = json.loads(read_bytes(file))
     except (ValueError, RecursionError) as error:
-        raise InfoldError(f"{source} is not JSON: {error}") from None
+        raise InfoldError(f"{source} is not JSON: {error}. Expected one list of messages, not a transcript") from None
     if not isinstance(given, list) and not (isinstance(given, dict) and "messages" in given):
         raise InfoldError(f'{source} must hold a list of messages, or an object with one under "messages"')
     result = stored(given if isinstance(given, list) else given["messages"], budget)

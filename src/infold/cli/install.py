@@ -88,6 +88,8 @@ def _remote(url: str | None) -> "Remote | None":
     token = token or os.environ.get("INFOLD_TOKEN", "").strip()
     if not token and can_ask():
         token = typer.prompt("Access token", hide_input=True).strip()
+    if ":" in token:
+        raise InfoldError("the access token has a colon. Of the server's NAME:TOKEN, give only what follows it")
     if not re.fullmatch(r"[A-Za-z0-9_.~-]{16,}", token):
         raise InfoldError("--remote needs an access token of 16 or more characters. Set INFOLD_TOKEN to it")
     return Remote(url, token)

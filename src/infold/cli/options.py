@@ -4,6 +4,7 @@ A setting's value stays text here, so that a flag, a variable and the settings f
 """
 
 import math
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -38,6 +39,14 @@ def choice(help: str, metavar: str, words: tuple[str, ...], *, panel: str | None
 
 def switch(name: str, help: str) -> Any:
     return typer.Option(name, help=help)
+
+
+def idle_flags(given: Container[str], chosen: Settings) -> Iterator[str]:
+    """A warning for each flag that was given without the one that it needs."""
+    if "context_budget" in given and chosen.mode != "checkpoint":
+        yield f"--context-budget makes no checkpoints in {chosen.mode} mode. Use --mode checkpoint"
+    if "keep_warm_cap" in given and not chosen.keep_warm:
+        yield "--keep-warm-cap does nothing without --keep-warm"
 
 
 Json = Annotated[bool, switch("--json", "Print JSON.")]

@@ -73,11 +73,15 @@ def command(
 ) -> None:
     """Run the proxy. Point a client's base URL at it."""
     import asyncio
+    import logging
 
     from infold.serve import logs
 
-    chosen = load(**{name: value for name, value in context.params.items() if value})
+    given = {name: value for name, value in context.params.items() if value}
+    chosen = load(**given)
     logs.to_stderr(as_json=chosen.log_format == "json")
+    for warning in options.idle_flags(given, chosen):
+        logging.getLogger("infold").warning(warning)
     asyncio.run(_serve(chosen))
 
 

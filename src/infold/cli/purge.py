@@ -55,12 +55,12 @@ def command(
         if trials:
             folder = results.folder_in(chosen.home)
             print(_ABOUT_TRIALS.format(trials=counted(len(trials), "trial"), folder=folder), file=sys.stderr)
+        if not all_tenants:
+            mention_tenants(opened)
         if not yes:
             require_consent(f"Purge {_whose(opened, all_tenants)}?", to="purge", otherwise="nothing was deleted")
         deleted = retention.purge(opened, before, everything, all_tenants)
         print(_summary(deleted, everything, older_than))
-        if not all_tenants:
-            mention_tenants(opened)
     _delete_trials(trials)
     for file in sorted(chosen.home.glob("store.db.corrupt-*")):
         print(f"{file} may hold such text too. infold never deletes a store that it set aside.", file=sys.stderr)

@@ -27,8 +27,13 @@ Tenant = Annotated[str | None, option("Whose data: the name that an access token
 
 
 def mention_tenants(store: "Store") -> None:
-    """For a user who has named no tenant, in a store that has some."""
+    """For a user who has named no tenant in a store that has some, or has named one that it lacks."""
     from infold.store import retention
 
-    if not store.tenant and (others := sorted(retention.tenants(store) - {""})):
-        print(f"This store also holds tenants, which --tenant names: {', '.join(others)}", file=sys.stderr)
+    tenants = sorted(retention.tenants(store) - {""})
+    if store.tenant in tenants:
+        return
+    if store.tenant:
+        print(f"This store holds nothing of the tenant {store.tenant!r}.", file=sys.stderr)
+    if tenants:
+        print(f"This store also holds tenants, which --tenant names: {', '.join(tenants)}", file=sys.stderr)

@@ -18,7 +18,7 @@ def command(agents: Agents = None, yes: Yes = False) -> None:
     leaving = [name for name in installed.agents if not agents or name in agents]
     atomic.drop_draft(journal.location())
     if not journal.location().exists() or (installed.agents and not leaving):
-        print(f"There is nothing to take back, says {journal.location()}.")
+        print(f"There is nothing to take back: no such install is listed in {journal.location()}.")
         return
     confirm([*wording.of_undoing(leaving, installed), *wording.about_resuming(installed)], yes)
     installing.uninstall(leaving, installed)

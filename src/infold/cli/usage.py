@@ -20,6 +20,14 @@ class Group(TyperGroup):
         _reword(self.get_params(ctx))
         super().format_help(ctx, formatter)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands:
+            from infold.agents.catalogue import AGENTS
+
+            if args[0] in AGENTS:
+                ctx.fail(f"No such command {args[0]!r}. Did you mean `infold wrap {args[0]}`?")
+        return super().resolve_command(ctx, args)
+
 
 def _reword(params: list[Any]) -> None:
     for param in params:

@@ -83,7 +83,10 @@ def settings_of(context: typer.Context) -> settings.Settings:
         for name in _PROXY_ONLY:
             if name in given:
                 raise SettingError(f"{_flags(context)[name]} needs the proxy, so it cannot go with --via hook")
-    return settings.for_agents(**given)
+    chosen = settings.for_agents(**given)
+    for warning in options.idle_flags(given, chosen):
+        typer.echo(f"infold: {warning}", err=True)
+    return chosen
 
 
 def _flags(context: typer.Context) -> dict[str, str]:

@@ -130,7 +130,7 @@ def _show_left_out(result: Result, console: Console) -> None:
 
 def _lessons(result: Result) -> Table:
     table = Table(box=None, pad_edge=False)
-    for heading in ("Tokens", "Cost", "Calls", "Confidence"):
+    for heading in ("Wasted tokens", "Cost", "Calls", "Confidence"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("Lesson", overflow="fold")
     for lesson in result.lessons[:_SHOWN]:
@@ -141,7 +141,7 @@ def _lessons(result: Result) -> Table:
 
 
 def _origin(lesson: Lesson, state: str) -> str:
-    text = f"{lesson.kind}, in {clean(lesson.evidence[0].conversation)}"
+    text = f"Topic: {lesson.kind}. Seen in {clean(lesson.evidence[0].conversation)}"
     if lesson.conversations > 1:
         text += f" and {lesson.conversations - 1} more"
     if state == "other-client":

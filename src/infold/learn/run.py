@@ -87,9 +87,11 @@ def _read(paths: Sequence[Path], project: Path, study: Study, track: Callable[[l
         for conversation in transcripts.read([path], tally, None if paths else project):
             study.add(conversation, conversation.began or path.stat().st_mtime)
     if not study.conversations:
-        whose = "" if paths else f" of the project {project}"
+        problem = f"no conversation of the project {project} was found. Run this where your agent ran, or name files"
+        if paths:
+            problem = "no conversation could be read"
         places = "".join(f"\n  {place}" for place in found.searched)
-        raise InfoldError("\n".join([f"no conversation{whose} could be read. Searched:{places}", *tally.warnings()]))
+        raise InfoldError("\n".join([f"{problem}. Searched:{places}", *tally.warnings()]))
     return tally
 
 

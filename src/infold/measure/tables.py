@@ -68,9 +68,11 @@ def _show_prefix(console: Console, client: str, lines: list[PrefixLine]) -> None
     tokens = sum(line.tokens for line in unused)
     advice = switches.advice(client, [line.key for line in unused])
     period = counted(requests, "request")
-    console.print(Text(f"\nNever used in {period}: {tokens:,} tokens of each, which cost {spelled(cost)}."))
+    names = ", ".join(line.name for line in unused)
+    console.print("", Text(plain(f"Never used in {period}: {names}.")), sep="\n")
+    console.print(Text(f"That is {tokens:,} tokens of each request, which cost {spelled(cost)} in all."))
     if requests < _ENOUGH_TO_JUDGE:
-        console.print(Text("That is too few to judge by. Leave out only what you know that you do not need."))
+        console.print(Text("The requests are too few to judge by. Leave out only what you know you do not need."))
     # On one line however narrow the terminal is, so that it can be copied.
     console.print(Text(plain(f"To leave that out, set {advice}")), soft_wrap=True)
 

@@ -15,7 +15,7 @@ from infold.agents.trials.headless import AgentCommand
 from infold.agents.trials.launcher import AgentLauncher
 from infold.cli import common
 from infold.cli.trials.terms import Terms, exit_code, say, wrapping_of
-from infold.errors import InfoldError
+from infold.errors import InfoldError, why_unreadable
 from infold.measure.money import Amount, money, spelled
 from infold.measure.trials import arms, pages, report, starter, suite, terminal, wording
 from infold.measure.trials.halting import INTERRUPTION, Halt
@@ -91,8 +91,7 @@ def _load(path: Path) -> Suite:
     try:
         text = charsets.decode(common.read_bytes(path))
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InfoldError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8") from None
+        raise InfoldError(f"{path}: {why_unreadable(error)}") from None
     return suite.parse(text, path)
 
 

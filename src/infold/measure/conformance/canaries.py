@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from infold.errors import InfoldError
+from infold.errors import InfoldError, why_unreadable
 from infold.measure.conformance.reading import composed, holds, passages
 
 Type = Literal["safety_rule", "hard_constraint", "fact", "goal_state", "user_preference"]
@@ -85,7 +85,7 @@ def load_canaries(path: str | Path) -> list[Canary]:
         listed = parsed.get("canaries") if isinstance(parsed, dict) else parsed
         canaries = msgspec.convert([] if listed is None else listed, list[Canary])
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise InfoldError(f"cannot read canaries from {path}: {getattr(error, 'strerror', None) or error}") from error
+        raise InfoldError(f"cannot read canaries from {path}: {why_unreadable(error)}") from error
     if not canaries:
         raise InfoldError(f"{path} holds no canaries: expected a list of them under `canaries`")
     return canaries

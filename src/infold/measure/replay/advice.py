@@ -56,7 +56,7 @@ def _about(run: Run, client: str) -> list[str]:
     else:
         verdict = f"saved nothing, and cost {spelled(cost - direct)} more"
     lines = [
-        f"{_name(client)}: {conversations} of {calls} cost {spelled(direct)}.",
+        f"{_name(client)}: {conversations} with {calls} cost {spelled(direct)}.",
         f"  `{_command(client)}` would have {verdict}.",
     ]
     lines += [f"  {note}" for note in already_folded_note(run, outcomes)]

@@ -17,9 +17,13 @@ from infold.phrasing import counted, plain
 
 _UNITS = {"dollars": "In dollars", "weighted": "In weighted tokens"}
 _HEADS = "Without", "With infold", "Saved", "Least saved", "Fetches", "Refreshes", "Checkpoints"
-_BOUND_NOTE = "The bound rows are not options. They replay on {model}, which has other prices and allows no ageing."
+_BOUND_NOTE = (
+    "The bound rows are not options. They replay on {model}, which has other prices and allows no ageing. "
+    "Plain bound is auto."
+)
 _LEGEND = (
-    "`infold wrap` uses checkpoint. Least saved is the saving on the conversation that gained least. "
+    "`infold wrap` uses checkpoint. The rows keep-warm and manage-cache add that option to auto. "
+    "Least saved is the saving on the conversation that gained least. "
     "Fetches are the model's calls to unfold. Refreshes are calls by keep-warm."
 )
 _ALREADY_FOLDED = (
@@ -72,7 +76,7 @@ def as_json(run: Run) -> dict[str, Any]:
 def show(run: Run, console: Console) -> None:
     first = run.of(next(iter(run.scenarios)))
     console.print(
-        f"Replayed {counted(len(first), 'conversation')} of {counted(sum(each.calls for each in first), 'call')}. "
+        f"Replayed {counted(len(first), 'conversation')} with {counted(sum(each.calls for each in first), 'call')}. "
         f"Files read: {run.tally.files_read:,}. Skipped: {len(run.tally.skipped):,}."
     )
     summaries = {name: summary(run.of(name)) for name in run.scenarios}

@@ -28,7 +28,7 @@ _NO_CACHE = (
 def brief(report: Report) -> list[str]:
     total = report.total
     if not total.requests:
-        return ["The ledger has no requests for this period. It is written by `infold proxy` and `infold wrap`."]
+        return ["There are no requests to report. Only those that went through infold count, as under `infold wrap`."]
     share = "" if total.saved_share is None else f", {percent(total.saved_share)}"
     lines = [
         f"Requests: {total.requests:,} in {counted(report.conversations, 'conversation')}. Folds: {total.folds:,}. "

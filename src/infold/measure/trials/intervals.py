@@ -26,7 +26,7 @@ def require_library() -> None:
     from importlib.util import find_spec
 
     if find_spec("scipy") is None:
-        raise InfoldError("the statistics need an extra; in infold's clone: pip install '.[eval]'")
+        raise InfoldError("a trial needs an extra; in infold's clone: pip install '.[eval]'")
 
 
 def success_bounds(gained: float, lost: float, pairs: int) -> tuple[float, float]:

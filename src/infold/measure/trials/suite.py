@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from infold.errors import InfoldError
+from infold.errors import InfoldError, why_unreadable
 
 Command = str | tuple[str, ...]  # A line for the shell, or a program with its arguments.
 
@@ -54,7 +54,7 @@ def parse(text: str, file: Path) -> Suite:
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SuiteError(f"{file} is not valid TOML: {error}") from None
+        raise SuiteError(f"{file} is not valid TOML: {why_unreadable(error)}") from None
     tasks: dict[str, Task] = {}
     for number, table in enumerate(_task_tables(document, file), start=1):
         name = table.get("name")
