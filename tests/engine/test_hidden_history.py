@@ -152,6 +152,17 @@ def test_the_same_tools_stay_deferred_after_a_crash_and_a_compaction(world, thin
     assert chat.next_request()["tools"] == tools
 
 
+def test_thinking_over_a_checkpoint_goes_when_a_crash_and_a_compaction_have_taken_its_seal():
+    with closing(World(settings.load(full=True, context_budget=4000), apis.Messages())) as world:
+        chat = Chat(world)
+        for _ in range(20):
+            chat.works(crashes=True)
+            if world.tally["checkpoints"]:
+                break
+        chat.compacts(chat.replies()[-2])
+        assert "This record replaces" in json.dumps(chat.next_request())
+
+
 def test_a_conversation_that_began_with_no_switches_gets_none_after_a_compaction(world):
     chat = Chat(world)
     with closing(Replica("with no switches", settings.load(), lambda: world.now)) as chat.replica:

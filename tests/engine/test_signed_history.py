@@ -49,6 +49,9 @@ VARIANTS = {
         CHECKPOINTS, seeds=6, steps=(events.refused_checkpoint,), apis=WHOLE_HISTORY_APIS, traits={"unfold": "listed"}
     ),
     "checkpoints and store faults": Variant(CHECKPOINTS, seeds=7, disturbances=(*AROUND_OUTAGES, events.rejection)),
+    "checkpoints and compactions": Variant(
+        CHECKPOINTS, seeds=4, disturbances=(events.compaction, events.crash_after_answer), apis=(apis.Messages,)
+    ),
     "media": Variant(MEDIA, seeds=10, steps=WITH_MEDIA),
     "served unfolds": replace(SERVED, seeds=10),
     "curt replies": replace(

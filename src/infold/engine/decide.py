@@ -206,6 +206,8 @@ def _used(snapshot: Snapshot, outcome: _Outcome, seal: Seal | None) -> dict[str,
     form = outcome.settled.form
     # The batch that was in force is how a later request finds one that is new.
     others: list[Decision | None] = [snapshot.batch, form.batch, form.checkpoint, snapshot.seals.own or seal]
+    if seal and form.checkpoint:
+        others.append(seals.witness(snapshot))
     for earlier in filter(None, (snapshot.seals.signed, snapshot.seals.own)):
         others += [earlier, snapshot.decisions.get(earlier.batch)]
     return {**outcome.settled.used, **outcome.aged, **{each.key: each for each in others if each}}

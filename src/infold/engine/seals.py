@@ -9,6 +9,9 @@ such thinking is given a *seal*, which says how each of its results went out. A 
 | each signature in the answer | once that is heard | a tail that the provider's compaction kept, and a thread |
 
 Whatever a seal covers goes out by that seal, whichever model is named now and whatever has been decided since.
+
+A crash can take the second, and a compaction then the first. So a request with a checkpoint also leaves a *witness*
+under its last item before it is sent, which says only that it had one.
 """
 
 from collections.abc import Sequence
@@ -80,7 +83,11 @@ def is_void(snapshot: Snapshot) -> bool:
     The store may have lost it, or the provider's compaction may have kept turns that it had dropped.
     """
     seal, history, in_force = snapshot.seals.signed, snapshot.history, snapshot.checkpoint
-    if seal is None or not seal.checkpoint or in_force is not None:
+    if in_force is not None:
+        return False
+    if snapshot.seals.has_unsealed_checkpoint:
+        return True
+    if seal is None or not seal.checkpoint:
         return False
     checkpoint = snapshot.decisions.get(seal.checkpoint)
     if not isinstance(checkpoint, Checkpoint) or not history.has_compaction:
@@ -105,10 +112,13 @@ def find(request: Request, history: History, head: str, lookup: Lookup) -> Seals
     own = _by_story(history, len(history.items), head, lookup)
     if own and own.checkpoint and lookup.get(withdrawal_key(own.checkpoint), Withdrawal):
         own = None
+    has_witness = False
     for thought in reversed(history.thoughts[-_THOUGHTS_TRIED:]):
         if seal := _of_thought(history, thought, head, lookup):
-            return Seals(head, seal, thought.reply_start, own)
-    return Seals(head, own=own)
+            return Seals(head, seal, thought.reply_start, own, has_witness)
+        if history.has_compaction and thought.reply_start:
+            has_witness |= lookup.get(_witness_key(history, thought.reply_start, head), Seal) is not None
+    return Seals(head, own=own, has_unsealed_checkpoint=has_witness)
 
 
 def was_heard(history: History, head: str, lookup: Lookup) -> bool:
@@ -134,6 +144,10 @@ def make(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None, checkpo
         checkpoint=checkpoint.key if checkpoint else inherited.checkpoint,
         exceptions=inherited.exceptions | _exceptions(snapshot, slots, batch),
     )
+
+
+def witness(snapshot: Snapshot) -> Seal:
+    return Seal(key=_witness_key(snapshot.history, len(snapshot.history.items), snapshot.seals.head))
 
 
 def under_signatures(seal: Seal, history: History, head: str, signatures: Sequence[str]) -> list[Seal]:
@@ -182,6 +196,10 @@ def _by_story(history: History, items: int, head: str, lookup: Lookup) -> Seal |
 def _story_keys(history: History, items: int, head: str) -> list[str]:
     """A request whose checkpoint was withdrawn goes out a second time, under the second key."""
     return [digest(kind, history.stories[items], head) for kind in ("seal", "seal after withdrawal")]
+
+
+def _witness_key(history: History, items: int, head: str) -> str:
+    return digest("witness", head, history.items[items - 1].digest)
 
 
 def _heard_key(history: History, thought: Thought, head: str) -> str:

@@ -91,6 +91,7 @@ class Seals:
     signed: Seal | None = None  # That of the request which the latest sealed thinking answered.
     signed_items: int = 0  # How many items that request had.
     own: Seal | None = None  # That of an earlier try at this very request.
+    has_unsealed_checkpoint: bool = False  # The latest thinking has lost its seal, and is signed over a checkpoint.
 
 
 @dataclass(frozen=True, slots=True)
