@@ -130,6 +130,17 @@ def test_a_script_is_found_from_the_runs_folder_but_other_files_are_the_runs_own
     assert AgentCommand.parse("aider agent.py").arguments == ("agent.py",)
 
 
+@pytest.mark.parametrize("runner", ["", "python3 -u", "uv run", "uv run python", "npx tsx", "deno run -A"])
+def test_a_script_is_found_and_its_edits_noticed_whatever_runs_it(bench, runner):
+    Path("my agent").touch()
+    line = f"{runner} './my agent' notes.txt"
+    before = AgentCommand.parse(line)
+    assert [before.program, *before.arguments][-2:] == [str(bench.folder / "my agent"), "notes.txt"]
+    Path("my agent").write_text("print()")
+    assert AgentCommand.parse(line) != before
+    assert AgentCommand.parse(f"{runner} aider './my agent'").arguments[-1] == "./my agent"
+
+
 def test_runs_are_paired_and_each_arm_goes_first_equally_often():
     tasks = [Task(name, ("Go.",), "true") for name in "abc"]
     jobs = schedule.plan(tasks, arms.parse_all([]), repeats=4)

@@ -16,7 +16,8 @@ from infold.errors import InfoldError
 from infold.phrasing import words_of
 
 _NEEDS_A_SHELL = re.compile(r"[|&;<>$`\n]|^\s*\w+=")
-_INTERPRETER = re.compile(r"(python[\d.]*|py|node|bun|ruby|perl|sh|bash)(\.exe)?")
+# The words that may stand before a script, as in `python -u agent.py` and `uv run agent.py`.
+_RUNS_A_SCRIPT = re.compile(r"(python[\d.]*|py|uv|poetry|node|npx|tsx|bun|deno|ruby|perl|sh|bash)(\.exe)?|run")
 _OPENCODE_SESSION = re.compile(r'"sessionID":\s*"(\w+)"')
 
 
@@ -74,15 +75,31 @@ class AgentCommand:
             return cls(program, (*headless.subcommand, *arguments), headless)
         if _NEEDS_A_SHELL.search(line):
             return cls._in_a_shell(line, more)
-        if arguments and _INTERPRETER.fullmatch(Path(program).name):
-            with suppress(OSError):  # The first argument may be an option, and no file.
-                # The command will run in another folder, so the script in `python agent.py` needs its whole path.
-                script = Path(arguments[0]).absolute()
-                return cls(program, (str(script), *arguments[1:]), script=sha256(script.read_bytes()).hexdigest())
-        return cls(program, tuple(arguments))
+        return cls._with_script([program, *arguments])
+
+    @classmethod
+    def _with_script(cls, words: list[str]) -> "AgentCommand":
+        """The command will run in another folder, so its script needs a whole path."""
+        at = _place_of_script(words)
+        digest = ""
+        if at is not None:
+            with suppress(OSError):  # The word may be a module or a package, and no file.
+                script = Path(words[at]).absolute()
+                digest = sha256(script.read_bytes()).hexdigest()
+                words[at] = str(script)
+        return cls(words[0], tuple(words[1:]), script=digest)
 
     @classmethod
     def _in_a_shell(cls, line: str, more: Sequence[str]) -> "AgentCommand":
         if os.name == "nt":
             return cls("cmd", ("/c", line, *more))
         return cls("sh", ("-c", line, "sh", *more))
+
+
+def _place_of_script(words: Sequence[str]) -> int | None:
+    for at, word in enumerate(words):
+        if word.startswith("-") or _RUNS_A_SCRIPT.fullmatch(Path(word).name):
+            continue
+        is_found_on_path = at == 0 and Path(word).name == word
+        return None if is_found_on_path else at
+    return None
