@@ -58,6 +58,11 @@ def test_a_platforms_name_for_a_model_has_its_price(model):
     assert stats.summarize([row(model=model)]).total.cost.dollars == pytest.approx(0.018)
 
 
+def test_a_share_that_is_not_of_the_dollars_says_so():
+    lines = stats_report.brief(stats.summarize([row(), row(model="home-made")]))
+    assert lines[3].endswith("15.4% of the weighted tokens")
+
+
 def test_what_is_unknown_is_not_zero():
     unknown = {"usage": None, "baseline": None}
     report = stats.summarize([row(model="home-made"), row(model="quiet", **unknown), row(status=429, **unknown)])

@@ -59,7 +59,9 @@ async def test_an_unknown_price_is_never_zero_dollars(reader):
     text = await reader.text()
     assert "Net saving estimated 10,000 wt" in text
     assert "$" not in text
-    record([row(n) for n in range(1, 21)])
+    record([row(1)])
+    assert "Net saving estimated $0.0300" in await reader.text()
+    record([row(n) for n in range(2, 21)])
     assert "Net saving estimated $0.60" in (text := await reader.text())
     assert "No price is known for 1 request" in text
     assert "home-made 1 20,000 wt 10,000 wt" in text

@@ -30,6 +30,8 @@ def brief(report: Report) -> list[str]:
     if not total.requests:
         return ["There are no requests to report. Only those that went through infold count, as under `infold wrap`."]
     share = "" if total.saved_share is None else f", {percent(total.saved_share)}"
+    if share and total.unknown_price and total.cost.dollars is not None:
+        share += " of the weighted tokens"
     lines = [
         f"Requests: {total.requests:,} in {counted(report.conversations, 'conversation')}. Folds: {total.folds:,}. "
         f"Aged: {total.aged:,}. Checkpoints: {total.checkpoints:,}. Fetches: {total.fetches:,}. "

@@ -66,12 +66,10 @@ class Visit:
         return lookup.find(self.store, self.query.get("id", ""), self.query.get("pin", ""))
 
     def unit(self, total: Totals) -> str:
-        """Dollars, unless they would leave out much of the ledger."""
+        """Dollars if any price is known, unless the address asks for weighted tokens."""
         if total.cost.dollars is None:
             return "weighted" if total.unknown_price else "dollars"
-        if self.query.get("unit") in ("dollars", "weighted"):
-            return self.query["unit"]
-        return "weighted" if total.unknown_price > total.requests / 10 else "dollars"
+        return "weighted" if self.query.get("unit") == "weighted" else "dollars"
 
     @property
     def order(self) -> str:
