@@ -5,16 +5,21 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import closing
 
+import aiohttp
 import pytest
 from support.dialects import MESSAGES
-from support.loopback import infold, proxying
+from support.loopback import infold, proxy_process, proxying
 from support.samples import rows
+from support.sessions import Session
 
 from infold import settings
-from infold.agents import statusline
+from infold.agents import hook, hook_ledger, statusline
 from infold.agents.sessions import Sessions
+from infold.agents.summary import Summary
 from infold.measure import stats
+from infold.store import open_store
 
 NOTE = {"cost": 1.5, "baseline": 2, "weighted_cost": 9, "weighted_baseline": 10, "has_price": True}
 
@@ -61,6 +66,41 @@ async def test_the_figures_are_the_ledgers_and_outlive_the_proxy(provider, home)
     assert statusline.line(sent, note, ledger[1].time + 1).endswith("cache 4m")
     done = await asyncio.to_thread(infold, "statusline", stdin=json.dumps(sent).encode())
     assert done.stdout.decode().startswith(statusline.line(sent, note, time.time()).rpartition("cache")[0])
+
+
+async def note_of(home, session, is_ready=bool):
+    async with asyncio.timeout(60):
+        while not is_ready(note := statusline.read_note(str(home), session)):
+            await asyncio.sleep(0.02)
+    return note
+
+
+@pytest.mark.parametrize("user", ['{"session_id": "abc-123"}', "user_f00_account__session_abc-123"])
+async def test_a_plain_proxy_feeds_it_too(provider, home, user):
+    request = MESSAGES.request(rows()) | {"cache_control": {"type": "ephemeral"}, "metadata": {"user_id": user}}
+    with proxy_process(provider.url) as proxy:
+        async with aiohttp.ClientSession() as client, client.post(proxy.url + MESSAGES.path, json=request) as response:
+            await response.read()
+        note = await note_of(home, "abc-123")
+    line = statusline.line({"session_id": "abc-123"}, note, time.time())
+    assert "$" in line
+    assert "k context | cache " in line
+
+
+async def test_by_hook_it_follows_the_transcript_and_ends_at_the_ledgers_figures(home, tmp_path, monkeypatch):
+    monkeypatch.setattr(hook, "_REST", 0)
+    monkeypatch.setattr(hook, "_LOOK_EVERY", 0.01)
+    path = tmp_path / "projects/p/abc.jsonl"
+    session = Session(tmp_path).bash("ls", "a.py")
+    async with hook.listening(settings.load(port=0), Summary(), tmp_path) as url, aiohttp.ClientSession() as client:
+        await client.post(url, json={"session": "abc"})
+        session.write(path)
+        first = await note_of(home, "abc", lambda note: note and note["cost"])
+        session.done().write(path)
+        second = await note_of(home, "abc", lambda note: note["cost"] > first["cost"])
+    with closing(open_store(settings.load())) as store:
+        total = stats.totals(*hook_ledger.record(store, [path], {}, 0, ""))
+    assert (second["cost"], second["baseline"]) == pytest.approx((total.cost.dollars, total.baseline.dollars))
 
 
 def test_it_loads_nothing_heavy_and_names_bad_input():

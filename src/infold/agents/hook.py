@@ -13,6 +13,7 @@ from aiohttp import web
 
 from infold import markers, tokens
 from infold.agents import hook_ledger, statusline
+from infold.agents.sessions import Sessions
 from infold.agents.summary import Summary
 from infold.engine import Engine
 from infold.policy.ledger import Act
@@ -20,6 +21,9 @@ from infold.serve.proxy import running
 from infold.settings import Settings
 from infold.wire import jsontext
 from infold.wire.model import Call
+
+_LOOK_EVERY = 1.0  # Seconds between two looks at the transcripts.
+_REST = 30  # A long transcript is slow to read, so each reading is followed by a rest this many times as long.
 
 
 class Told(msgspec.Struct):
@@ -42,6 +46,7 @@ class _Run:
         self._began = time.time()
         self._sessions: set[str] = set()
         self._folds: dict[str, list[Act]] = {}
+        self._sizes: dict[str, int] = {}  # Of each session's transcript, when it was last read.
 
     def views(self, engine: Engine, told: Told) -> list[str]:
         self._summary.heard = True
@@ -58,6 +63,23 @@ class _Run:
             self._folds.setdefault(told.id, []).append(act)
             self._summary.count_result(object(), before, after)  # The plugin tells of each result once.
         return folded.text
+
+    async def feed_status_line(self, engine: Engine, claude_folder: Path) -> None:
+        """Runs until it is cancelled. The plugin hears of no reply, so only the transcript has their usage."""
+        while True:
+            began = time.monotonic()
+            await asyncio.to_thread(self._write_notes, engine, claude_folder)
+            await asyncio.sleep(max(_LOOK_EVERY, _REST * (time.monotonic() - began)))
+
+    def _write_notes(self, engine: Engine, claude_folder: Path) -> None:
+        with engine.faults.contained("ledger"):
+            for session in self._sessions.copy():  # Copies, since a worker thread adds to these.
+                paths = hook_ledger.transcripts_of(session, claude_folder)
+                size = sum(path.stat().st_size for path in paths)
+                if size != self._sizes.get(session, 0):
+                    self._sizes[session] = size
+                    rows = hook_ledger.rows_in(engine.store, paths, self._folds.copy(), engine.settings.project)
+                    Sessions(engine.settings).start_over(session, rows)
 
     def write_ledger(self, engine: Engine, claude_folder: Path) -> None:
         paths = [path for session in self._sessions for path in hook_ledger.transcripts_of(session, claude_folder)]
@@ -83,5 +105,9 @@ async def listening(settings: Settings, summary: Summary, claude_folder: Path) -
         raise web.HTTPNotFound(text="infold: this listener serves the Claude Code plugin, and relays nothing")
 
     async with running(settings, routes=[web.post(path, handle), web.route("*", "/{other:(?s:.*)}", refuse)]) as proxy:
-        yield proxy.url + path
+        feeding = asyncio.create_task(run.feed_status_line(proxy.engine, claude_folder))
+        try:
+            yield proxy.url + path
+        finally:
+            feeding.cancel()
         await asyncio.to_thread(run.write_ledger, proxy.engine, claude_folder)

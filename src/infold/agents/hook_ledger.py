@@ -32,14 +32,21 @@ def transcripts_of(session: str, claude_folder: Path) -> list[Path]:
     return [*projects.glob(f"*/{session}.jsonl"), *projects.glob(f"*/{session}/subagents")]
 
 
-def record(store: Store, paths: Sequence[Path], folds: Folds, since: float, project: str) -> list[Row]:
-    """Writes and returns the rows of the replies from `since` on. `folds` are those of this run."""
-    written: list[Row] = []
+def rows_in(store: Store, paths: Sequence[Path], folds: Folds, project: str) -> list[Row]:
+    """One for each reply so far, oldest first. `folds` are those of this run."""
+    rows: list[Row] = []
     for conversation in transcripts.read(paths):
         earlier = list(store.rows(conversation=_name_of(conversation.id)))
-        known = {row.id for row in earlier}
-        rows = _rows(conversation, {**_folds_in(earlier), **folds}, project)
-        written += [row for row in rows if row.time >= since and row.id not in known]
+        rows += _rows(conversation, {**_folds_in(earlier), **folds}, project)
+    return sorted(rows, key=lambda row: row.time)
+
+
+def record(store: Store, paths: Sequence[Path], folds: Folds, since: float, project: str) -> list[Row]:
+    """Writes and returns the rows of the replies from `since` on."""
+    rows = [row for row in rows_in(store, paths, folds, project) if row.time >= since]
+    conversations = {row.conversation for row in rows}
+    known = {row.id for conversation in conversations for row in store.rows(conversation=conversation)}
+    written = [row for row in rows if row.id not in known]
     store.record([], written)
     return written
 

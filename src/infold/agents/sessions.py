@@ -3,8 +3,8 @@
 import json
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
-from pathlib import Path
 
 import msgspec
 
@@ -34,8 +34,10 @@ class Note(msgspec.Struct):
 
 def session_of(exchange: Exchange) -> str | None:
     """Only Claude Code names its session here."""
-    with suppress(LookupError, TypeError, ValueError):
-        session = json.loads(exchange.request.fields["metadata"]["user_id"])["session_id"]
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        user = exchange.request.fields["metadata"]["user_id"]
+        _, is_older_form, ending = user.rpartition("_session_")
+        session = ending if is_older_form else json.loads(user)["session_id"]
         if statusline.is_session(session):
             return str(session)
     return None
@@ -57,26 +59,36 @@ class Sessions:
         if not (session and row and row.usage and exchange.plan):
             return
         with self._lock:
-            file = self._folder / f"{session}.json"
-            note = self._read(file)
+            note = self._read(session)
             for paid in (*self._keep_warm_calls(row, note), row):
                 self._add_cost(note, paid)
             note.latest[row.conversation] = row.time
-            if lifetime := exchange.plan.turn.lifetime:
-                note.expiries.pop(str(row.usage.prompt), None)
-                note.expiries[str(row.usage.prompt)] = row.time + lifetime
-                note.expiries = dict(list(note.expiries.items())[-_EXPIRIES_KEPT:])
-            draft = file.with_suffix(".draft")
-            draft.write_bytes(msgspec.json.encode(note))
-            with suppress(PermissionError):  # On Windows, while the status line is reading it.
-                draft.replace(file)
+            _add_expiry(note, row, exchange.plan.turn.lifetime)
+            self._write(session, note)
 
-    def _read(self, file: Path) -> Note:
+    def start_over(self, session: str, rows: Iterable[Row]) -> None:
+        """For a session whose requests go around infold. `rows` are all that it has had, oldest first."""
+        note = Note()
+        for row in rows:
+            self._add_cost(note, row)
+            _add_expiry(note, row, row.lifetime)
+        with self._lock:
+            self._write(session, note)
+
+    def _read(self, session: str) -> Note:
         try:
-            return msgspec.json.decode(file.read_bytes(), type=Note)
+            return msgspec.json.decode((self._folder / f"{session}.json").read_bytes(), type=Note)
         except (FileNotFoundError, msgspec.DecodeError):
-            self._make_room()
             return Note()
+
+    def _write(self, session: str, note: Note) -> None:
+        file = self._folder / f"{session}.json"
+        if not file.exists():
+            self._make_room()
+        draft = file.with_suffix(".draft")
+        draft.write_bytes(msgspec.json.encode(note))
+        with suppress(PermissionError):  # On Windows, while the status line is reading it.
+            draft.replace(file)
 
     def _make_room(self) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -103,3 +115,12 @@ class Sessions:
         note.weighted_cost += receipt.cost.weighted or 0
         note.weighted_baseline += receipt.baseline.weighted or 0
         note.has_price &= receipt.has_price
+
+
+def _add_expiry(note: Note, row: Row, lifetime: float) -> None:
+    if not (row.usage and lifetime):
+        return
+    size = str(row.usage.prompt)
+    note.expiries.pop(size, None)  # So that the latest request comes last.
+    note.expiries[size] = row.time + lifetime
+    note.expiries = dict(list(note.expiries.items())[-_EXPIRIES_KEPT:])

@@ -20,6 +20,8 @@ def line(told: "dict[str, Any]", note: "dict[str, Any] | None", now: float) -> s
     """`told` is what Claude Code sent. `note` is None if no request of this session has gone through infold."""
     usage = (told.get("context_window") or {}).get("current_usage") or {}
     context = sum(usage.get(part) or 0 for part in _PROMPT_PARTS)
+    if note and "context_window" not in told:  # Older versions do not say, so the latest request stands in.
+        context = int(next(reversed(note["expiries"]), 0))
     parts = _money(note) if note else []
     if context:
         parts.append(f"{context / 1000:,.0f}k context")

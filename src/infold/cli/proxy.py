@@ -86,12 +86,14 @@ def command(
 
 
 async def _serve(settings: Settings) -> None:
+    from infold.agents.sessions import Sessions
     from infold.serve import process
     from infold.serve.proxy import running
 
     process.tune()
     signals = catch_signals()
-    async with running(settings) as proxy:
+    observers = [] if settings.tokens else [Sessions(settings)]  # A team's status lines run on other machines.
+    async with running(settings, observers) as proxy:
         print(_greeting(settings, proxy.url, proxy.dashboard.link(proxy.url)), flush=True)
         await drain_when_told(signals, [proxy], settings)
 
