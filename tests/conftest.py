@@ -16,6 +16,12 @@ settings.load_profile("seeded")
 
 USERS_OWN = ("INFOLD_", "ANTHROPIC_", "OPENAI_", "GEMINI_", "GOOGLE_", "CLAUDE_", "CODEX_", "XDG_", "AWS_")
 MOST_WORKERS = 4  # Each starts proxies and browsers of its own, and all share one PostgreSQL server's connections.
+MOSTLY_WAITING = ("test_keep_warm.py", "test_store_faults.py")  # For a cache's lifetime, a lock or a retry.
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that wait go first, while the other workers have plenty to do. At the end they would leave cores idle."""
+    items.sort(key=lambda item: item.path.name not in MOSTLY_WAITING)
 
 
 def pytest_xdist_auto_num_workers(config):

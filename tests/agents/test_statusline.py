@@ -10,7 +10,8 @@ from contextlib import closing
 import aiohttp
 import pytest
 from support.dialects import MESSAGES
-from support.loopback import infold, proxy_process, proxying
+from support.loopback import infold, proxying
+from support.replicas import replica
 from support.samples import rows
 from support.sessions import Session
 
@@ -78,8 +79,8 @@ async def note_of(home, session, is_ready=bool):
 @pytest.mark.parametrize("user", ['{"session_id": "abc-123"}', "user_f00_account__session_abc-123"])
 async def test_a_plain_proxy_feeds_it_too(provider, home, user):
     request = MESSAGES.request(rows()) | {"cache_control": {"type": "ephemeral"}, "metadata": {"user_id": user}}
-    with proxy_process(provider.url) as proxy:
-        async with aiohttp.ClientSession() as client, client.post(proxy.url + MESSAGES.path, json=request) as response:
+    async with replica(provider, forked=True) as proxy:
+        async with proxy.post(request) as response:
             await response.read()
         note = await note_of(home, "abc-123")
     line = statusline.line({"session_id": "abc-123"}, note, time.time())

@@ -7,10 +7,10 @@ import sys
 
 import aiohttp
 import pytest
-from support import ledgers, postgres, samples
+from support import commands, ledgers, postgres, samples
 from support.dialects import MESSAGES
 from support.ledgers import record, row
-from support.loopback import infold, proxy_process, proxying
+from support.loopback import infold, proxying
 from support.pages import Reader, part_of, reading, text_of
 from typer.testing import CliRunner
 
@@ -242,8 +242,8 @@ async def test_each_tenant_sees_only_its_own(provider, kind):
 
 
 async def test_the_proxy_prints_the_link(provider):
-    with proxy_process(provider.url) as process:
-        link = next(line for line in process.stdout if line.startswith("Dashboard")).split()[1]
+    with commands.running("proxy", "--port", 0, "--upstream", provider.url) as process:
+        link = next(line for line in process.stdout if line.startswith(b"Dashboard")).decode().split()[1]
         async with aiohttp.ClientSession() as client:
             assert "Nothing here yet" in await Reader(client, link).text()
 
@@ -257,14 +257,10 @@ def test_the_proxy_loads_no_page_code_until_asked():
 async def test_the_command_serves_one_tenant_with_no_proxy():
     record([row(project="of-ann")], tenant="ann")
     record([row(project="of-bob")], tenant="bob")
-    command = [sys.executable, "-m", "infold", "dashboard", "--no-browser", "--tenant", "ann"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            link = process.stdout.readline().split()[1]
-            async with aiohttp.ClientSession() as client:
-                assert set(re.findall(r"of-\w+", await Reader(client, link).text())) == {"of-ann"}
-            second = infold("dashboard", "--no-browser", "--port", re.search(r":(\d+)/", link)[1])
-        finally:
-            process.kill()
+    with commands.running("dashboard", "--no-browser", "--tenant", "ann") as process:
+        link = process.stdout.readline().decode().split()[1]
+        async with aiohttp.ClientSession() as client:
+            assert set(re.findall(r"of-\w+", await Reader(client, link).text())) == {"of-ann"}
+        second = infold("dashboard", "--no-browser", "--port", re.search(r":(\d+)/", link)[1])
     assert second.returncode == 2
     assert b"--port: cannot listen" in second.stderr

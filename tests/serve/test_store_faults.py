@@ -233,4 +233,4 @@ async def test_a_read_only_postgresql_is_still_read(provider):
 
 
 async def test_the_files_stay_under_the_cap_while_requests_flow(provider, home):
-    assert (await drills.soak(provider, home, 400, store_mb=1))["final_store_mb"] <= 1
+    assert (await drills.soak(provider, home, 400, store_mb=1, forked=True))["final_store_mb"] <= 1

@@ -196,7 +196,9 @@ async def test_commands_name_a_tenant(provider, store):
 
 
 async def test_two_replicas_send_the_same_bytes_in_turn_and_in_a_race(provider, store):
-    async with replica(provider, store=store) as one, replica(provider, store=store, mode="lossless") as two:
+    # Only one is a fork, so that their hash seeds differ.
+    forked = replica(provider, forked=True, store=store)
+    async with forked as one, replica(provider, store=store, mode="lossless") as two:
         await drills.races(provider, [one, two], 8, store)
 
 

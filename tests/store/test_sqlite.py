@@ -3,11 +3,12 @@ import random
 import sqlite3
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 
 import pytest
-from support import postgres
+from support import commands, postgres
 
-from infold import settings
+from infold import markers, settings
 from infold.errors import StoreError
 from infold.store import database, open_store, retention
 from infold.store.records import Pin
@@ -22,10 +23,15 @@ def test_state_is_readable_by_its_owner_only(home):
     )
 
 
-def test_processes_can_create_and_fill_one_store_at_once():
-    script = "import infold, sys; print(infold.fold(str(list(range(int(sys.argv[1]), 9000)))))"
-    runs = [subprocess.Popen([sys.executable, "-c", script, str(n)], stdout=subprocess.PIPE) for n in range(4)]
-    assert all(b"[infold" in run.communicate()[0] for run in runs)
+def test_processes_can_create_and_fill_one_store_at_once(tmp_path):
+    files = [tmp_path / f"{n}.json" for n in range(4)]
+    for n, file in enumerate(files):
+        file.write_text(str(list(range(n, 9000))))
+    with ExitStack() as ending:
+        runs = [ending.enter_context(commands.running("fold", file)) for file in files]
+        views = [run.stdout.read().decode() for run in runs]
+    with closing(open_store(settings.load())) as store:
+        assert [store.original(markers.ids_in(view)[0]) for view in views] == [file.read_text() for file in files]
 
 
 def test_a_migration_keeps_what_was_stored_and_an_older_infold_refuses_the_result(home, monkeypatch):

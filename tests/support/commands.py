@@ -16,12 +16,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _CAN_FORK = sys.platform == "linux"  # Windows has no fork, and macOS's system libraries do not survive one.
 _READ_AT_START = re.compile("PYTHON.*|LC_.*|LANG|TZ")  # Variables that only a new interpreter would heed.
 _TEMPLATES = {}  # By what each was started with.
+
+# A test runner in the background has SIGINT ignored, and would hand that on to every command.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def run(arguments, stdin, env, cwd=None):
@@ -47,6 +50,16 @@ def start(arguments, env, stdin, stderr, cwd=None, launcher=()):
         return _Fork(_template(launcher, env), order, stdin, stderr)
     command = [*launcher, sys.executable, "-m", "infold", *arguments]
     return subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr, env=env, cwd=cwd)
+
+
+@contextmanager
+def running(*arguments):
+    """Yields a command that is given no input, and whose errors are the test's own. It is killed at the end."""
+    with Path(os.devnull).open() as nothing, start(arguments, os.environ, nothing, sys.__stderr__) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def _template(launcher, env):
@@ -92,12 +105,12 @@ class _Fork:
         return self.returncode
 
     def terminate(self):
-        self._send(signal.SIGTERM)
+        self.send_signal(signal.SIGTERM)
 
     def kill(self):
-        self._send(signal.SIGKILL)
+        self.send_signal(signal.SIGKILL)
 
-    def _send(self, number):
+    def send_signal(self, number):
         if self.returncode is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)

@@ -163,7 +163,7 @@ async def oversized(provider, proxy, megabytes):
     return seconds
 
 
-async def soak(provider, home, requests, store_mb):
+async def soak(provider, home, requests, store_mb, forked=False):
     """Every request brings a new result, and every tenth an image. Returns the memory after each tenth of them."""
     largest, memory, numbers = 0, [], count()
 
@@ -190,7 +190,7 @@ async def soak(provider, home, requests, store_mb):
             if (n + 1) % (requests // 10) == 0:
                 memory.append(proxy.os.memory_info().rss // MB)
 
-    async with replica(provider, store_mb=store_mb) as proxy:
+    async with replica(provider, forked=forked, store_mb=store_mb) as proxy:
         await asyncio.gather(*(talk() for _ in range(4)))
         assert not (await proxy.health())["faults"]
         proxy.process.terminate()

@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from scipy import stats
 
 from infold.measure.trials import intervals
 from infold.measure.trials.verdict import gravest, judge
@@ -52,6 +51,8 @@ def test_tangos_interval_has_its_published_value():
 @pytest.mark.parametrize(("gained", "lost"), [(0.05, 0.05), (0.02, 0.12), (0.2, 0.3)])
 def test_the_success_interval_covers_at_its_rate(gained, lost):
     """Summed over every likely outcome of 30 pairs, so there is no sampling error."""
+    from scipy import stats  # It is slow to load, and every worker reads this file.
+
     covered = 0.0
     for up in range(16):
         for down in range(min(20, 31 - up)):
@@ -81,6 +82,8 @@ def test_failed_runs_are_part_of_the_cost_of_a_solved_task():
 
 
 def test_a_difference_is_students():
+    from scipy import stats
+
     arm, baseline = [3, 0, 2, 5, 1, 1], [0, 0, 1, 1, 0, 2]
     ours, theirs = intervals.difference(arm, baseline), stats.ttest_rel(arm, baseline).confidence_interval()
     assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high))

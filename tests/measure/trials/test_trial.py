@@ -5,13 +5,13 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import threading
 from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
+from support import commands
 
 from infold.measure.trials.journal import Journal
 
@@ -170,13 +170,11 @@ def test_an_interrupted_trial_reports_what_it_has_and_resumes(bench, model, numb
 
     model.model = stalling
     arms = ["--arm", "a=untouched", "--arm", "b=untouched", "--repeats", "1", "--jobs", "1"]
-    command = [sys.executable, "-m", "infold", "eval", "suite.toml", "--agent", bench.agent, "--yes", "--json", *arms]
-    # A test runner in the background has SIGINT ignored, and would hand that on.
-    heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, **heeding) as process:
+    with commands.running("eval", "suite.toml", "--agent", bench.agent, "--yes", "--json", *arms) as process:
         assert in_second_run.wait(120)
         process.send_signal(number)
         report = json.load(process.stdout)
+        process.wait()
     interrupted.set()
     assert (process.returncode, solved(report)) == (130, {"a": (1, 1), "b": (0, 0)})
     assert solved(bench.trial()) == {"a": (1, 1), "b": (1, 1)}
