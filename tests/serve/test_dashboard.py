@@ -116,6 +116,12 @@ async def test_the_period_and_the_amounts_read_as_in_stats(home, days):
     assert f"Net saving estimated {saved} {share} less" in text
 
 
+async def test_a_holdout_of_cheap_conversations_is_rounded_like_every_other_amount(reader):
+    record([row(n, conversation=f"{n:016x}", drawn=True, held_out=n == 1, usage=Usage(1000)) for n in range(2)])
+    assert "Cost $0.0030 $0.0030" in await reader.text()
+    assert "Cost of each: $0.0030 against $0.0030" in CliRunner().invoke(cli.build(), ["stats"]).output
+
+
 async def test_a_holdout_is_shown_as_measured(reader):
     sides = [{"held_out": n % 2 == 1, "usage": Usage(input=100_000 * (1 + n % 2))} for n in range(12)]
     record([row(n, conversation=f"{n:016x}", drawn=True, **side) for n, side in enumerate(sides)])

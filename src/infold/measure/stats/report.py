@@ -1,5 +1,7 @@
 """A report for a terminal, and in a few lines. Names come from outside, and stay text."""
 
+from collections.abc import Callable
+
 from rich.console import Console
 from rich.text import Text
 
@@ -132,8 +134,8 @@ def _asked_for_caching_in_vain(report: Report) -> bool:
 
 
 def _holdout(trial: Comparison) -> list[str]:
-    def line(what: str, measure: Measure, figure: str) -> str:
-        said = f"  {what}: {figure.format(measure.folded)} against {figure.format(measure.held_out)}"
+    def line(what: str, measure: Measure, spell: Callable[..., str]) -> str:
+        said = f"  {what}: {spell(measure.folded)} against {spell(measure.held_out)}"
         if measure.low is None:
             return f"{said}; an interval needs {FEWEST} conversations on each side"
         return f"{said}; ratio {measure.ratio:.2f}, 95% interval {measure.low:.2f} to {measure.high:.2f}"
@@ -143,6 +145,7 @@ def _holdout(trial: Comparison) -> list[str]:
     if trial.left_out:
         lines.append(f"  Left out for unknown usage or price: {trial.left_out}")
     if trial.cost.ratio is not None:
-        unit = "${:,.2f}" if trial.unit == "dollars" else "{:,.0f} weighted tokens"
-        lines += line("Cost of each", trial.cost, unit), line("Calls of each", trial.calls, "{:,.1f}")
+        spell_cost = money if trial.unit == "dollars" else "{:,.0f} weighted tokens".format
+        lines.append(line("Cost of each", trial.cost, spell_cost))
+        lines.append(line("Calls of each", trial.calls, "{:,.1f}".format))
     return lines
