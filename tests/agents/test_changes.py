@@ -82,6 +82,23 @@ def test_a_value_that_the_user_has_changed_is_theirs():
     }
 
 
+@pytest.mark.parametrize(("wanted", "server"), [(JSON_CHANGES, "mcp"), (TOML_CHANGES, "mcp_servers")])
+def test_a_tuned_server_goes_while_it_still_runs_infold(wanted, server):
+    edited, record = applied(wanted, "")
+    format = format_of(Path(record.file))
+    tuned = format.put(edited, [server, "infold", "timeout"], 300)
+    assert format.load(changes.undo(tuned, [record])) == {}
+    theirs = format.put(tuned, [server, "infold", "command"], "their-own")
+    assert format.load(changes.undo(theirs, [record]))[server]["infold"]["command"] == "their-own"
+
+
+def test_a_tuned_hook_goes_and_the_users_own_stays():
+    ours, theirs = ({"hooks": [{"command": command}]} for command in ("infold", "theirs"))
+    _, record = applied([Change("s.json", ("start",), ours, joins_list=True)], "{}")
+    tuned = {"matcher": "*", "hooks": [{"command": "infold", "timeout": 5}]}
+    assert json.loads(changes.undo(json.dumps({"start": [theirs, tuned]}), [record])) == {"start": [theirs]}
+
+
 def test_a_file_that_infold_made_goes_even_if_its_agent_has_laid_it_out_anew():
     edited, record = applied(JSON_CHANGES, None)
     assert changes.undo(edited, [record]) is None

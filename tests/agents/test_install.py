@@ -4,6 +4,7 @@ import asyncio
 import json
 import plistlib
 import shutil
+import socket
 import subprocess
 import sys
 import tomllib
@@ -337,6 +338,27 @@ def test_doctor_finds_what_has_gone_stale_and_install_mends_it(user, monkeypatch
     assert "other.example" in faults()[-1].says
 
 
+def test_doctor_finds_a_stale_address_in_the_settings_of_an_agent_that_only_an_editor_starts(user):
+    run("install", "claude", "--yes", "--no-service")
+    path = user / ".claude/settings.json"
+    (address,) = journal.load().upstreams
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        files.write(path, files.read(path).replace(address, f"http://127.0.0.1:{unused.getsockname()[1]}"))
+        stale = faults()[-1]
+    assert (stale.state, stale.says.endswith("where nothing listens")) == ("fail", True)
+
+
+def test_a_tuned_server_does_not_outlive_a_second_install(user):
+    path = user / ".codex/config.toml"
+    before = tomllib.loads(path.read_text())
+    run("install", "codex", "--yes", "--no-service")
+    path.write_text(path.read_text().replace("startup_timeout_sec = 120", "startup_timeout_sec = 300"))
+    run("install", "codex", "--yes")
+    run("uninstall", "--yes")
+    assert tomllib.loads(path.read_text()) == before
+
+
 def test_uninstall_warns_of_conversations_that_need_infold(user, capsys):
     run("install", "claude", "--yes", "--no-service")
     sizes = {"short": 9_000, "long": 2_000_000}
@@ -344,6 +366,7 @@ def test_uninstall_warns_of_conversations_that_need_infold(user, capsys):
         ledgers.row(conversation=name, tokens_before=9, tokens_after=5, usage=Usage(5), baseline=Usage(size))
         for name, size in sizes.items()
     ]
+    rows.append(ledgers.row(conversation="of another agent", client="codex", tokens_before=9, tokens_after=5))
     with closing(open_store(settings.load())) as store:
         store.record([], rows)
     run("uninstall", "--yes")

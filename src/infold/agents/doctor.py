@@ -3,25 +3,21 @@
 import asyncio
 import os
 import shutil
-import socket
 import stat
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
 
 from infold import settings
 from infold.agents import claude, round_trip
 from infold.agents.catalogue import AGENTS, Agent, with_own
 from infold.agents.finding import Finding
-from infold.agents.install import checks, journal
+from infold.agents.install import addresses, checks, journal
 from infold.agents.launch import Launch, host_of, origin_and_rest, shell_line
 from infold.errors import InfoldError
 from infold.settings import Settings
 from infold.store import open_store
-
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 async def examine() -> AsyncIterator[Finding]:
@@ -105,7 +101,7 @@ async def _agent(
         return [Finding("fail", name, cause, fix or f"Mend that, and check that `{name}` starts by itself")]
     hosts = ", ".join(map(host_of, origins)) or "nothing"
     found = [Finding("ok", name, f"{'.'.join(map(str, version))}, can go through infold to {hosts}")]
-    for origin in filter(_is_dead, origins):
+    for origin in filter(addresses.is_dead, origins):
         says = f"its base URL is {host_of(origin)}, where nothing listens"
         fix = "Start what belongs there, or take that URL out of the agent's settings and environment"
         # An agent with several providers may well have a local model that is switched off.
@@ -113,15 +109,3 @@ async def _agent(
     if name == "claude" and version < claude.HOOK_SINCE:
         found.append(Finding("note", name, "too old for --via hook", "claude update"))
     return found + [Finding("note", name, note) for note in launch.notes]
-
-
-def _is_dead(origin: str) -> bool:
-    """Only an address on this machine is tried, such as one that a proxy has left behind."""
-    address = urlsplit(origin)
-    if address.hostname not in _LOOPBACK or address.port is None:
-        return False
-    try:
-        socket.create_connection((address.hostname, address.port), timeout=5).close()
-    except OSError:
-        return True
-    return False

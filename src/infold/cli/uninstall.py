@@ -20,6 +20,6 @@ def command(agents: Agents = None, yes: Yes = False) -> None:
     if not journal.location().exists() or (installed.agents and not leaving):
         print(f"There is nothing to take back: no such install is listed in {journal.location()}.")
         return
-    confirm([*wording.of_undoing(leaving, installed), *wording.about_resuming(installed)], yes)
+    confirm([*wording.of_undoing(leaving, installed), *wording.about_resuming(leaving, installed)], yes)
     installing.uninstall(leaving, installed)
     print("Uninstalled. Restart any agent that is running.")

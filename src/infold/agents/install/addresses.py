@@ -67,8 +67,21 @@ def version_at(address: str, seconds: float = 60) -> str | None:
         return None
 
 
+def is_dead(url: str) -> bool:
+    """Only an address on this machine is tried, such as one that a proxy has left behind."""
+    try:
+        address = urlsplit(url)
+        if _is_local(url) and address.port is not None:
+            socket.create_connection((address.hostname, address.port), timeout=_ANSWERS_WITHIN).close()
+    except ValueError:  # It is no URL.
+        return False
+    except OSError:
+        return True
+    return False
+
+
 def _is_local(address: str) -> bool:
-    return urlsplit(address).hostname in (LOOPBACK, "localhost")
+    return urlsplit(address).hostname in (LOOPBACK, "localhost", "::1")
 
 
 def _is_free(port: int) -> bool:

@@ -1,7 +1,7 @@
 """Changes to the text of one settings file, and their undoing. No I/O.
 
 A file that nobody has touched since is restored byte for byte. In any other, each change is undone by its key, and
-only if it still has infold's value. No copy of the file is kept, since it may hold keys.
+only if its value is still infold's. No copy of the file is kept, since it may hold keys.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,8 @@ from infold.agents.config import dig
 from infold.agents.install import jsonc
 from infold.agents.install.documents import Format, format_of
 from infold.folders.lines.starts import common_start
+
+_WHAT_TO_RUN = ("command", "args", "url", "httpUrl")  # The keys by which a server, a hook or a status line is known.
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
@@ -100,6 +102,30 @@ def holds(settings: dict[str, Any], change: Change) -> bool:
     return bool(found == change.value)
 
 
+def infolds_value(settings: dict[str, Any], change: Change) -> Any:
+    """The value of this change as it stands now. None if it is gone, or the user has put in their own.
+
+    An entry that still runs infold is infold's, whatever was tuned in it. Left behind, it could stop its agent.
+    """
+    found = dig(settings, *change.path)
+    candidates = [found]
+    if change.joins_list:
+        candidates = found if isinstance(found, list) else []
+    runs = _what_it_runs(change.value)
+    for value in candidates:
+        if value == change.value or (runs and _what_it_runs(value) == runs):
+            return value
+    return None
+
+
+def _what_it_runs(entry: Any) -> list[Any]:
+    if not isinstance(entry, dict):
+        return []
+    if isinstance(entry.get("hooks"), list):
+        return [_what_it_runs(hook) for hook in entry["hooks"]]
+    return [entry[key] for key in _WHAT_TO_RUN if key in entry]
+
+
 def _depth(settings: Any, path: Sequence[str]) -> int:
     for depth, key in enumerate(path):
         if not isinstance(settings, dict):
@@ -152,12 +178,13 @@ def _unspliced(text: str, record: Edited) -> str | None:
 def _undone(format: Format, text: str, made: Made) -> str:
     change = made.change
     settings = format.load(text)
-    if not holds(settings, change):
+    value = infolds_value(settings, change)
+    if value is None:
         return text
     if made.replaced:
         return format.put(text, change.path, made.previous)
     if change.joins_list:
-        text = jsonc.remove_item(text, change.path, dig(settings, *change.path).index(change.value))
+        text = jsonc.remove_item(text, change.path, dig(settings, *change.path).index(value))
     else:
         text = format.remove(text, change.path)
 

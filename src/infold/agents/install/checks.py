@@ -10,7 +10,7 @@ from infold.agents.config import dig
 from infold.agents.finding import Finding
 from infold.agents.install import changes, editing, managers, planning
 from infold.agents.install import journal as journals
-from infold.agents.install.addresses import Remote, version_at
+from infold.agents.install.addresses import Remote, is_dead, version_at
 from infold.agents.install.changes import Change, Edited
 from infold.agents.install.journal import Journal, Service
 from infold.agents.launch import host_of, split_base
@@ -72,8 +72,13 @@ def _settings(record: Edited) -> Iterator[Finding]:
         change = made.change
         if changes.holds(present, change) or change.key == "statusLine":
             continue
-        if change.joins_list or dig(present, *change.path) is None:
+        found = dig(present, *change.path)
+        is_lost = changes.infolds_value(present, change) is None if change.joins_list else found is None
+        if is_lost:
             yield Finding("fail", "install", f"{record.file} has lost {_named(change)}", _AGAIN)
+        elif isinstance(found, str) and is_dead(found):
+            says = f"{change.key} in {record.file} is {host_of(found)}, where nothing listens"
+            yield Finding("fail", "install", says, f"Start what belongs there, or take it out and run: {_AGAIN}")
         else:
             yield Finding("note", "install", f"{change.key} has been changed in {record.file}", _AGAIN)
     if record.agent == "claude":

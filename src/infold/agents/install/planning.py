@@ -146,4 +146,5 @@ def _extras(wishes: Wishes, journal: Journal, remote: Remote | None, environment
 def _has_statusline(journal: Journal) -> bool:
     """False once the user has put in a status line of their own."""
     earlier = (made.change for record in journal.edits for made in record.made)
-    return any(each.key == "statusLine" and changes.holds(read_json(Path(each.file)), each) for each in earlier)
+    lines = (change for change in earlier if change.key == "statusLine")
+    return any(changes.infolds_value(read_json(Path(line.file)), line) for line in lines)

@@ -69,7 +69,7 @@ def _undone_in(file: str, journal: Journal) -> Iterator[str]:
     present = editing.settings_in(file) if files.read(Path(file)) else {}
     for made in journal.records_of(file)[-1].made:
         change = made.change
-        if not changes.holds(present, change):
+        if changes.infolds_value(present, change) is None:
             if not change.joins_list and dig(present, *change.path) not in (None, made.previous):
                 yield f"  keep {change.key}, which you have changed since"
         elif change.joins_list:
@@ -80,24 +80,25 @@ def _undone_in(file: str, journal: Journal) -> Iterator[str]:
             yield f"  remove {change.key}"
 
 
-def about_resuming(journal: Journal) -> Iterator[str]:
+def about_resuming(agents: Sequence[str], journal: Journal) -> Iterator[str]:
     """Which recent conversations would suffer if they were resumed without infold."""
     folded, too_long = None, 0  # Not known of a team's store, or of one that cannot be opened.
     if not journal.remote:
         with suppress(InfoldError):
-            folded, too_long = _recent_conversations()
+            folded, too_long = _recent_conversations(agents)
     if folded == 0:
         return
     which = f"{counted(folded, 'conversation')} of the last {_RECENT_DAYS} days" if folded else "Some conversations"
+    keeper = "Only your team's proxy" if journal.remote else "`infold wrap` still"
     yield (
         f"{which} went out folded. Resumed without infold, each rewrites the prompt cache and may lose the model's "
-        "thinking, once. `infold wrap` still resumes them as they were."
+        f"thinking, once. {keeper} resumes them as they were."
     )
     if too_long:
         yield f"{too_long} of them may not fit the model's window without infold. Compact those in their agent first."
 
 
-def _recent_conversations() -> tuple[int, int]:
+def _recent_conversations(agents: Sequence[str]) -> tuple[int, int]:
     """How many went out smaller than their agent sent them, and how many of those are too long otherwise."""
     latest: dict[str, ledger.Row] = {}
     chosen = settings.load()
@@ -107,7 +108,8 @@ def _recent_conversations() -> tuple[int, int]:
         for row in browsing.newest(store, since=time.time() - _RECENT_DAYS * retention.DAY):
             if row.purpose != "keep-warm":
                 latest.setdefault(row.conversation, row)
-    folded = [row for row in latest.values() if row.tokens_after < row.tokens_before]
+    clients = {"", *("claude-code" if agent == "claude" else agent for agent in agents)}  # One with no name may be any.
+    folded = [row for row in latest.values() if row.client in clients and row.tokens_after < row.tokens_before]
     return len(folded), sum(map(ledger.overfull, folded))
 
 
