@@ -101,3 +101,13 @@ def test_a_git_log_keeps_every_subject_and_the_file_asked_about():
     assert all(f"Change how it {name}" in view for name in NAMES)
     assert "src/sorts_rows.py | 3" in view
     assert "src/sorts_keys.py" not in view
+
+
+def test_a_git_log_counts_each_authors_commits_with_those_shown_whole():
+    authors = ["Ada" if n % 4 else "Kim" for n in range(40)]
+    log = "".join(
+        f"commit {n + 1:040x}\nAuthor: {author} <{n}@example.com>\nDate:   Mon Mar 2 10:00:00 2026 +0000\n\n"
+        f"    Take step {n}\n\n    Author: Kim, who wrote the first draft\n\n"
+        for n, author in enumerate(authors)
+    )
+    assert 'Of all 40: author: "Ada" ×30, "Kim" ×10]' in brief("commits", log)

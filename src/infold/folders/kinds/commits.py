@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
+from infold.folders.kinds.data import summaries
+from infold.folders.kinds.data.columns import Column
 from infold.folders.layouts import Entry, Group, Layout, Regrouping
 from infold.folders.lines import signals
 from infold.folders.lines.splitting import lines_of
@@ -45,9 +47,22 @@ class CommitsFolder:
             groups.append(Group(alike[0].byline, [entry for commit in alike for entry in commit.entries]))
         heading = (
             f"the other {len(commits)} commits as short hash and subject, under their date and author."
-            " Unfold for their bodies and file names"
+            f" Unfold for their bodies and file names{_counts_by_author(lines)}"
         )
         yield Regrouping(heading, groups, whole_lines=older[0])
+
+
+def _counts_by_author(lines: list[str]) -> str:
+    """A name stands once over a run of commits, so a model that counts names gets too few."""
+    authors = [_name(line.partition(":")[2]) for line in lines if line.startswith("Author:")]
+    if len(set(authors)) in (1, len(authors)):
+        return ""
+    column = Column(("author",), authors, range(len(authors)))
+    return f". Of all {len(authors)}: {summaries.of_all([column], len(authors))}"
+
+
+def _name(author: str) -> str:
+    return author.partition(" <")[0].strip()
 
 
 @dataclass
@@ -83,7 +98,7 @@ def _byline(lines: list[str], fields: dict[str, int], start: int) -> Entry:
     date = values.get("Date", "")
     day = _DAY.match(date)
     when = tuple(filter(None, day.groups())) if day else (date,)
-    author = values.get("Author", "").partition(" <")[0]
+    author = _name(values.get("Author", ""))
     form = " ".join("{}" for _ in when) + ", {}:"
     return Entry((*when, author), (start, *fields.values()), form)
 
