@@ -255,3 +255,34 @@ def test_a_notebook_loses_its_pictures_and_nothing_else(indent):
 
 def test_a_log_with_a_comma_in_each_line_is_no_table():
     assert "table" not in fold("".join(f"Waiting for the database, attempt {n}\n" for n in range(300))).folders
+
+
+@pytest.mark.parametrize("spelling", ["{}\n", "{}\r\n", "\n {} ms\n"])
+def test_numbers_with_line_breaks_around_them_are_summed_up_on_one_line(spelling):
+    text = json.dumps(timings(spelling.format) * 3)
+    section = Section(text, context_of(text), may_omit=True)
+    layout = next(JsonFolder().fold(section))
+    assert re.search(r"took: 7( ms)? to 2100( ms)?, median 1057", layout.body)
+    assert verifier.fault(renderer.render(layout, section), section, layout) == ""
+
+
+def test_a_left_out_field_that_is_null_or_an_object_is_summed_up_as_both():
+    rng = random.Random(1)
+    tickets = [
+        {"id": n, "title": sentence(rng, 12), "owner": {"name": "ab"[n % 2]} if n % 5 else None, "steps": n % 9}
+        for n in range(100)
+    ]
+    text = json.dumps(tickets, indent=4)
+    body = next(JsonFolder().fold(Section(text, context_of(text), may_omit=True))).body
+    assert "left out of each, unless unusual: owner" in body
+    assert "owner (in 20 of them): always null" in body
+    assert 'owner.name (in 80 of them): "b" ×40, "a" ×40' in body
+
+
+def test_each_of_a_few_negative_numbers_is_shown():
+    overdrawn = {140: -2, 260: -11, 410: -5}
+    accounts = [{"account": f"AC{n}", "balance": overdrawn.get(n, n * 37 % 900)} for n in range(1500)]
+    text = json.dumps(accounts, indent=2)
+    body = next(JsonFolder().fold(Section(text, context_of(text), may_omit=True))).body
+    assert " of 1500 JSON objects" in body
+    assert all(f'"AC{n}",{balance}' in body for n, balance in overdrawn.items())

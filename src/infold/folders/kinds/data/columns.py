@@ -166,7 +166,7 @@ class Column:
         return {examples[kind]: size + len(rare) / 4 for kind, size in rare.items()}
 
     def _outliers(self) -> dict[Any, float]:
-        """The three furthest on each side, if they are far from the middle four fifths; and a lone negative."""
+        """The three furthest on each side, if they are far from the middle four fifths; and negatives, if few."""
         ordered = self.ordered if self.numbers else []
         if len(ordered) < _FEWEST_TO_JUDGE:
             return {}
@@ -174,8 +174,9 @@ class Column:
         reach = 2 * (high - low)
         far = {number: _ODD + rank for rank, number in enumerate(ordered[:-4:-1]) if number > high + reach}
         far |= {number: _ODD + rank for rank, number in enumerate(ordered[:3]) if number < low - reach}
-        if ordered[0] < 0 <= ordered[_rare(len(ordered))]:
-            far[ordered[0]] = _ODD
+        few = _rare(len(ordered))
+        if ordered[few] >= 0:
+            far |= {number: _ODD for number in ordered[:few] if number < 0}
         return {value: far[number] for value, number in self.numbers.items() if number in far}
 
 

@@ -281,7 +281,9 @@ def _table_of(plan: fields.Plan, choice: choosing.Choice, total: int) -> Table:
 def _is_partly_unseen(path: Path, plan: fields.Plan, table: Table) -> bool:
     if path in plan.boilerplate:
         return False
-    return path in plan.bulk or any(path[:length] in table.thinned for length in range(len(path) + 1))
+    # A field that is null in some records and an object in others takes that object's fields with it.
+    starts = [path[:length] for length in range(len(path) + 1)]
+    return any(start in plan.bulk or start in table.thinned for start in starts)
 
 
 def _holds_notable(value: Any, path: Path, table: Table) -> bool:

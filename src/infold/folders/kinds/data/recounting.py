@@ -87,8 +87,9 @@ def _range_agrees(stated: re.Match[str], found: Sequence[Any]) -> bool:
     ordered = sorted([numbers[value] for value in found if value in numbers])
     if not ordered or len(found) - len(ordered) != int(stated["others"] or 0):
         return False
-    # A string is stated without its quotes, so a figure may be either a string or a JSON number.
-    figures = [numbers.get(text, numbers.get(text.encode())) for text in stated.group("low", "middle", "high")]
+    # A string is stated without its quotes or the space around it, so a figure may be either that or a JSON number.
+    bare = {value.strip(): number for value, number in numbers.items()}
+    figures = [bare.get(text, bare.get(text.encode())) for text in stated.group("low", "middle", "high")]
     return figures == [ordered[0], ordered[len(ordered) // 2], ordered[-1]]
 
 

@@ -102,4 +102,5 @@ def _is_short(value: Any) -> bool:
 
 
 def _bare(value: Any) -> str:
-    return value if isinstance(value, str) else plain(value)
+    """A number without its quotes, or the space around it: a line break would end the marker."""
+    return value.strip() if isinstance(value, str) else plain(value)
