@@ -166,6 +166,19 @@ def test_the_advice_names_the_option_that_adds_most_and_what_is_never_used():
     assert '{"permissions": {"deny": ["Workflow"]}}' in shown
 
 
+@pytest.mark.parametrize(("calls", "said"), [(3, "No option would have"), (70, "With `--context-budget 80000`, a")])
+def test_the_advice_names_a_lower_budget_where_it_pays_and_says_when_nothing_does(calls, said):
+    sources = {n: samples.source(25, n) for n in range(calls)}
+    step = tokens.count(sources[0]) + 50
+    usages = [Usage(read=20_000 + step * (n - 1) if n else 0, write=step, output=50) for n in range(calls)]
+    past = recorded(usages, results=sources)
+    for n, message in enumerate(past.messages[1::2]):
+        message["content"][0] |= {"name": "Read", "input": {"file_path": f"/app/{n}.py"}}
+    console = Console(record=True, width=200)
+    advice.show(Run(advice.SCENARIOS, list(replay([past], advice.SCENARIOS)), Tally()), console)
+    assert said in console.export_text()
+
+
 def test_the_advice_is_for_what_wrap_does_by_default():
     assert {each.mode for each in advice.SCENARIOS.values()} == {settings.for_agents().mode}
 

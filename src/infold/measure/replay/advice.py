@@ -13,16 +13,21 @@ from infold.measure.tables import CLIENT_NAMES, show_bill
 from infold.phrasing import counted, plain
 
 _WORTH_NAMING = 0.01  # Of the bill.
+_MOST_OPTIONS = 2
+_BUDGET = 80_000  # Tokens. Below this the model fetches much more, for little further gain.
+_SOONER = f"--context-budget {_BUDGET}"
 
 # What `infold wrap` does by default, and that with each option.
 SCENARIOS = {
     "usual": Scenario("checkpoint"),
     "--keep-warm": Scenario("checkpoint", keep_warm=True),
     "--manage-cache": Scenario("checkpoint", manage_cache=True),
+    _SOONER: Scenario("checkpoint", context_budget=_BUDGET),
 }
 _OPTIONS = {
     "--keep-warm": "It pays to keep the cache alive through pauses, and needs an API key.",
     "--manage-cache": "It asks Claude to cache each request, and for an hour where that pays.",
+    _SOONER: "It makes checkpoints sooner, so the model has to unfold more.",
 }
 
 
@@ -81,15 +86,15 @@ def _options(run: Run, client: str) -> list[str]:
     usual = by_client(run.of("usual"))[client]
     direct, cost = total(each.direct for each in usual), total(each.cost for each in usual)
     gains = {flag: cost - total(each.cost for each in by_client(run.of(flag))[client]) for flag in _OPTIONS}
+    shares = {flag: _share(gain, direct) for flag, gain in gains.items()}
+    best = sorted(shares, key=lambda flag: -shares[flag])[:_MOST_OPTIONS]
     lines: list[str] = []
-    for flag in sorted(gains, key=lambda flag: -_share(gains[flag], direct)):
-        share = _share(gains[flag], direct)
-        if share >= _WORTH_NAMING:
-            opening = "Or with" if lines else "With"  # They bridge the same pauses, so their gains do not add up.
-            lines.append(
-                f"  {opening} `{flag}`, a further {spelled(gains[flag])}, or {percent(share)}. {_OPTIONS[flag]}"
-            )
-    return lines
+    for flag in best:
+        if shares[flag] >= _WORTH_NAMING:
+            opening = "Or with" if lines else "With"  # Each was replayed alone, and their gains do not add up.
+            gain = f"{spelled(gains[flag])}, or {percent(shares[flag])}"
+            lines.append(f"  {opening} `{flag}`, a further {gain}. {_OPTIONS[flag]}")
+    return lines or [f"  No option would have saved a further {_WORTH_NAMING:.0%}."]
 
 
 def _share(amount: Amount, whole: Amount) -> float:

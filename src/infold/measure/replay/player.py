@@ -106,6 +106,8 @@ class _Player(ScratchEngine):
     def __init__(self, scenario: Scenario, settings: Settings, home: Path, witness: Witness | None) -> None:
         own = Settings(home=home, mode=scenario.mode, keep_warm=scenario.keep_warm, manage_cache=scenario.manage_cache)
         own = replace(own, **{name: getattr(settings, name) for name in _KEPT_SETTINGS})
+        if scenario.context_budget:
+            own = replace(own, context_budget=scenario.context_budget)
         super().__init__(own)
         self._price_of = prices.chosen(settings.prices)
         self._witness = witness

@@ -16,6 +16,7 @@ class Scenario:
     keep_warm: bool = False
     manage_cache: bool = False
     model: str = ""  # In place of the recorded ones, on both sides of the comparison.
+    context_budget: int | None = None  # In place of the user's own.
 
 
 SCENARIOS = {
