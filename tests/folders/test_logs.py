@@ -79,6 +79,23 @@ def test_a_repeated_diagnostic_is_shown_once_with_every_place():
     assert all(f"src/{name}.c:{n}:9" in view for n, name in enumerate(NAMES, 1))
 
 
+def lint_with_fix(rule, name, context):
+    source = [f"{n} | # About {name}, part {n}." for n in range(10, 10 + context)]
+    fix = [f"   - old_{name}_{n}()" for n in range(3)] + [f"2{n} + new_{name}_{n}()" for n in range(3)]
+    head = [f"{rule}: [*] Mend this", f"  --> src/{name}.py:10:1", "   |", *source, "   |", "help: Replace it", "   |"]
+    return [*head, *fix, "   |", "note: This is an unsafe fix and may change runtime behavior", ""]
+
+
+@pytest.mark.parametrize("context", range(1, 9))
+def test_a_suggested_fix_is_shown_whole_or_not_at_all(context):
+    rules = ["old-call"] * 6 + ["odd-call"] + ["old-call", "late-call"] * 3
+    report = [line for rule, name in zip(rules, NAMES, strict=False) for line in lint_with_fix(rule, name, context)]
+    view = brief("build", lines([*report, "Found 13 errors."]))
+    assert view.count(" - old_") == view.count(" + new_") <= 9
+    assert view.count("old-call: ") == 1
+    assert ("new_" in view) == (context <= 4)
+
+
 def test_a_hint_shows_more():
     assert len(brief("log", LOG, detail=4)) > len(brief("log", LOG))
 

@@ -112,8 +112,15 @@ def _snippets(output: Output, without_source: set[int], detail: float) -> Iterat
             continue
         if room > 0:
             yield index
+            if not _is_amid_change(output, index):
+                room -= 1
         last = index
-        room -= 1
+
+
+def _is_amid_change(output: Output, index: int) -> bool:
+    """A snippet must not end there: removed lines without their replacements would read as a deletion."""
+    pair = output.bodies[index : index + 2]
+    return len(pair) == 2 and all(map(linekinds.CHANGE.match, pair))
 
 
 def _others(places: list[str]) -> Iterator[str]:

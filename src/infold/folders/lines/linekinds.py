@@ -48,6 +48,8 @@ DIAGNOSTIC = re.compile(rf"\s{{0,40}}+(?:[ew]: (?:file://)?)?({_LOCATION}|\d+:\d
 POINTER = re.compile(r"\s{0,40}+(?:-->|┌─|╭─\[) ?([^\s\]]+:\d+)")
 # javac and rustc give many faults one headline, and say below it which this is.
 DETAIL = re.compile(r"^ {1,4}(?:symbol|required|found|reason) {0,3}: .*|\^ expected .*")
+# A line that a suggested fix adds or removes. Ruff gives a removed line no number.
+CHANGE = re.compile(r" {0,8}+(?:\d++ {1,4}+)?[+-](?: |$)")
 _PYTEST = r"[^\s:]{1,300}+::.{1,500}? "
 _CTEST = r"\d++/\d++ Test ++#\d++: \S++ \.*+"
 _PATTERNS = {  # Matched against a line less its prefix and indentation. The first to match wins.
@@ -116,6 +118,7 @@ _VERDICT = re.compile(  # Runners that give it after the test's name.
 _CARETS = re.compile(r"\s*+[~^][~^ ]*+\r?$")
 _PACKAGE = re.compile(r" [\w-]++ v\d")  # Its name may be `errno`.
 _MAY_COUNT_ERRORS = re.compile("(?i)err|fail")
+_OTHER_LINES_OF_FIX = ("-" * 20, "note: ")  # The rule between two hunks, and a remark on the fix.
 _SOURCE_ABOVE_FAILURE = 10  # Lines.
 _FREE_TEXT = (Kind.PLAIN, Kind.PROGRESS)  # Any word of trouble counts. A test's name or a frame may well hold one.
 _NOT_FAILURES = frozenset({Kind.TOTAL, Kind.FAILED, Kind.DIAGNOSTIC, Kind.EXACT})
@@ -158,6 +161,7 @@ def classify(lines: Sequence[str], bodies: Sequence[str], skeletons: Sequence[st
     _mark_diffs(kinds, bodies)
     for index in range(1, len(kinds)):
         _correct_pair(kinds, index, lines, bodies)
+    _mark_fixes(kinds, bodies)
     _mark_far_source(kinds, lines, bodies)
     _unmark_checklists(kinds, bodies)
     return kinds
@@ -206,6 +210,17 @@ def _correct_pair(kinds: list[Kind], index: int, lines: Sequence[str], bodies: S
         kinds[above] = Kind.SNIPPET
     elif kind is Kind.FRAME and kinds[above] is Kind.PLAIN and " +0x" in text:
         kinds[above] = Kind.FRAME  # Go gives the function a line of its own.
+
+
+def _mark_fixes(kinds: list[Kind], bodies: Sequence[str]) -> None:
+    """The diff under a diagnostic's "help:" is part of its snippet, though its lines could be anything elsewhere."""
+    if Kind.SNIPPET not in kinds:
+        return
+    is_in_fix = False
+    for index, text in enumerate(bodies):
+        if is_in_fix and (CHANGE.match(text) or text.startswith(_OTHER_LINES_OF_FIX)):
+            kinds[index] = Kind.SNIPPET
+        is_in_fix = kinds[index] is Kind.SNIPPET and (is_in_fix or text.startswith("help: "))
 
 
 def _mark_far_source(kinds: list[Kind], lines: Sequence[str], bodies: Sequence[str]) -> None:

@@ -66,8 +66,13 @@ class Owners:
         if not following:
             return range(0)
         record = range(self._record_starts[following - 1], self._record_starts[following])
-        is_record = len(record) <= _LONGEST_RECORD and self._output.kinds[record.start] in _OWNED
-        return record if is_record else range(0)
+        kinds = self._output.kinds
+        if len(record) > _LONGEST_RECORD or kinds[record.start] not in _OWNED:
+            return range(0)
+        since_start = kinds[record.start + 1 : index + 1]
+        if kinds[record.start] is Kind.DIAGNOSTIC and (Kind.BLANK in since_start or Kind.DIAGNOSTIC in since_start):
+            return range(0)  # That diagnostic has ended.
+        return record
 
     def _tests(self, owned: set[int]) -> Iterator[int]:
         """The start of the test that printed a line, and the title of the group that a failed test is in."""
