@@ -193,6 +193,42 @@ def test_a_run_whose_first_answer_was_lost_in_a_crash_takes_no_switches_from_a_l
     assert chat.next_request()["tools"] == chat.request()["tools"]
 
 
+def test_a_fallback_model_does_not_give_a_run_the_switches_of_a_later_one(world):
+    chat = Chat(world)
+    tools = chat.send().sent["tools"]
+    chat.works()
+    with closing(Replica("later", settings.load(fold_media=True), lambda: world.now)) as replica:
+        world.send(Chat(world), replica)
+    chat.model = UNBOUND
+    chat.works()
+    chat.model = BOUND
+    assert chat.next_request()["tools"] == tools
+
+
+def test_switches_that_reach_the_store_late_do_not_outrank_thinking_that_is_signed_without_them(world):
+    chat, (first, second) = Chat(world, model=UNBOUND), world.replicas
+    fail_store(first, "writes fail")
+    chat.works()
+    chat.model, chat.replica = BOUND, second
+    chat.works()
+    first.connection.recover()
+    first.engine.store.catch_up()
+    second.restart()
+    assert chat.next_request()["tools"] == chat.request()["tools"]
+
+
+def test_a_side_request_that_lacks_an_unfold_does_not_change_the_view_that_a_compaction_keeps(world):
+    chat, side = Chat(world), Chat(world, model=UNBOUND, system="You write titles.")
+    chat.works()
+    chat.unfolds()
+    chat.works()
+    side.messages = chat.messages
+    chat.works()
+    side.send(tool_choice={"type": "none"})
+    chat.compacts(3)
+    assert unfolds_in(chat.next_request()) == 1
+
+
 def test_the_client_gets_no_thinking_over_an_unfold_that_other_replicas_would_miss(world):
     chat = Chat(world)
     chat.works()

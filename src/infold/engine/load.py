@@ -35,7 +35,8 @@ class Loader:
         lineages = [slot.lineage for slot in history.slots]
         likely_keys = seals.likely_keys(request, history, head) + finding.likely_keys(history)
         lookup.fetch([*lineages, *likely_keys, self._likely_batch_key(lineages)])
-        first_pins = self._first_pins(history, lookup, access)
+        hides_calls = expansion.switches.hides_calls and seals.may_bind(request)
+        first_pins = self._first_pins(history, lookup, access, hides_calls)
         previous, earlier_run = held.turn, ""
         if not request.traits.follows:
             previous = self._turns.previous(request, history, first_pins, now, access.may_read)
@@ -87,13 +88,18 @@ class Loader:
         latest = next((pin for pin in remembered if isinstance(pin, Pin)), None)
         return batch_key(latest.key, latest.epoch) if latest else ""
 
-    def _first_pins(self, history: History, lookup: Lookup, access: Access) -> dict[str, Pin]:
-        """When a client prunes its history, the later lineages change. Those results are found by their identity."""
+    def _first_pins(self, history: History, lookup: Lookup, access: Access, hides_calls: bool) -> dict[str, Pin]:
+        """When a client prunes its history, the later lineages change. Those results are found by their identity.
+
+        So are new ones where infold hides calls, since a side request may lack a detour and so have other lineages.
+        With two first pins for one result, a compaction could not tell which of them thinking is signed over.
+        """
         pins = {key: pin for key, pin in lookup.found.items() if isinstance(pin, Pin)}
         if len(pins) == len(history.slots) or not access.may_read:
             return pins
         answered = turns.last_reply(history)
-        strays = [slot for slot in history.slots if slot.index < answered and slot.lineage not in pins]
+        unpinned = [slot for slot in history.slots if slot.lineage not in pins]
+        strays = [slot for slot in unpinned if slot.index < answered or (hides_calls and slot.call.id)]
         twins = self._store.twins([slot.identity for slot in strays])
         return pins | {slot.lineage: twins[slot.identity] for slot in strays if slot.identity in twins}
 

@@ -88,8 +88,9 @@ class Chooser:
                 return _for_opening(request, todays, alike)
             return None
 
-        may_have_some = _opens_with_compaction(request) or (alike and seals.binds(request))
-        if may_have_some and (signed := _by_signature(request, lookup)):
+        # A fallback model checks no signature, but must not give a signed conversation the switches of another.
+        is_in_doubt = len(alike) > 1 or (alike and seals.binds(request)) or _opens_with_compaction(request)
+        if is_in_doubt and (signed := self._by_signature(request, lookup)):
             return signed
         if alike:
             return self._own(request, alike, lookup, may_read, now)
@@ -98,7 +99,7 @@ class Chooser:
             return None
         if not may_read:  # The conversation most likely has today's, but a guess must not be stored.
             return todays
-        if signed := _by_signature(request, lookup):  # Its last few requests may have met an outage.
+        if signed := self._by_signature(request, lookup):  # Its last few requests may have met an outage.
             return signed
         return None if self._has_begun_without(request) else _for_opening(request, todays, [])
 
@@ -120,13 +121,22 @@ class Chooser:
         previous_request = items[: starts[0]]
         return any(self._plain_requests.get(_name_in_memory(each)) for each in (previous_request, items))
 
+    def _by_signature(self, request: Request, lookup: Lookup) -> Switches | None:
+        """The last signature nearly always settles it, and is asked for alone."""
+        if last := lookup.get(_signature_key(_last_signature(request.items)), Switches):
+            return last
+        if seals.was_heard(self._tracer.trace(request, {}), seals.head_of(request), lookup):
+            return None
+        blocks = reversed(detours.blocks_in(request.items))
+        return lookup.first([_signature_key(block.signature) for block in blocks if block.signature], Switches)
+
     def _own(
         self, request: Request, alike: list[Switches], lookup: Lookup, may_read: bool, now: float
     ) -> Switches | None:
         """`alike` may be those of other conversations, which only end in the same items as this one."""
         history = self._tracer.trace(request, {})
         if seals.was_heard(history, seals.head_of(request), lookup):  # Any switches are under that signature too.
-            return _by_signature(request, lookup)
+            return self._by_signature(request, lookup)
         is_second_request = len(history.replies) == 1
         own = _by_first_reply(history, alike, lookup) if is_second_request else _by_story(history, lookup)
         if own:
@@ -178,14 +188,6 @@ def _ending_alike(request: Request, lookup: Lookup) -> list[Switches]:
     if not (seals.binds(request) and _last_signature(items)):
         keys += [_key_at(items, end) for end in starts]
     return _chain(lookup.first(keys, Switches), lookup)
-
-
-def _by_signature(request: Request, lookup: Lookup) -> Switches | None:
-    """The last signature nearly always has them, and is asked for alone."""
-    if last := lookup.get(_signature_key(_last_signature(request.items)), Switches):
-        return last
-    blocks = reversed(detours.blocks_in(request.items))
-    return lookup.first([_signature_key(block.signature) for block in blocks if block.signature], Switches)
 
 
 def _by_story(history: History, lookup: Lookup) -> Switches | None:
