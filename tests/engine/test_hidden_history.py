@@ -163,6 +163,25 @@ def test_thinking_over_a_checkpoint_goes_when_a_crash_and_a_compaction_have_take
         assert "This record replaces" in json.dumps(chat.next_request())
 
 
+def test_a_fallback_model_ages_nothing_that_is_signed_after_a_crash_and_a_compaction(world):
+    chat, fork = Chat(world), Chat(world, model=UNBOUND)
+    for crashes in False, False, False, True:
+        chat.works(thinks=crashes, crashes=crashes)
+    chat.compacts(1)
+    fork.messages = chat.messages
+    assert fork.send().exchange.plan.turn.signed
+
+
+def test_a_repeated_attachment_stays_a_reference_when_a_compaction_takes_its_first_copy():
+    with closing(World(settings.load(full=True), apis.Messages())) as world:
+        chat = Chat(world)
+        for _ in range(3):
+            chat.say("Look at this.", client.DOCUMENT)
+            chat.answers()
+        chat.compacts(1)
+        assert client.DOCUMENT not in [block for each in chat.next_request()["messages"] for block in each["content"]]
+
+
 def test_a_conversation_that_began_with_no_switches_gets_none_after_a_compaction(world):
     chat = Chat(world)
     with closing(Replica("with no switches", settings.load(), lambda: world.now)) as chat.replica:

@@ -142,8 +142,16 @@ def make(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None, checkpo
         items=0 if snapshot.request.traits.follows else len(history.items),
         batch=batch.key if batch else "",
         checkpoint=checkpoint.key if checkpoint else inherited.checkpoint,
-        exceptions=inherited.exceptions | _exceptions(snapshot, slots, batch),
+        exceptions=inherited.exceptions | _exceptions(snapshot, slots, batch) | _by_place(snapshot, slots),
     )
+
+
+def place_of(slot: Slot, items: int) -> str:
+    """Names an attachment of a user's message, from the end of a request with so many items.
+
+    Its identity only counts its earlier copies, and so changes when a compaction takes those away.
+    """
+    return f"{slot.result.id} {items - slot.index} {slot.result.path}"
 
 
 def witness(snapshot: Snapshot) -> Seal:
@@ -169,6 +177,14 @@ def _exceptions(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None) 
         elif not is_usual or _may_be_overruled(snapshot, pin.key):
             exceptions[slot.identity] = AS_IT_IS
     return exceptions
+
+
+def _by_place(snapshot: Snapshot, slots: Sequence[Slot]) -> dict[str, str]:
+    if snapshot.request.traits.follows:
+        return {}
+    items = len(snapshot.history.items)
+    attached = [slot for slot in slots if slot.block.kind != "result" and not slot.dropped]
+    return {place_of(slot, items): AS_IT_IS if slot.pin.view is None else slot.pin.key for slot in attached}
 
 
 def _may_be_overruled(snapshot: Snapshot, key: str) -> bool:

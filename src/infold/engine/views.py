@@ -21,7 +21,7 @@ from msgspec import structs
 
 from infold import tokens
 from infold.calls.reads import LARGE_JSON, command_of, files_read
-from infold.engine import attaching
+from infold.engine import attaching, seals
 from infold.engine.folding import Folding, source_of
 from infold.engine.lineage import Slot
 from infold.engine.snapshot import Snapshot
@@ -124,11 +124,11 @@ class _Settler:
         self._settled = Settled(form)
         self._aged = form.batch.aged if form.batch else {}
 
-        history, seals = self._snapshot.history, self._snapshot.seals
+        history, signed_items = self._snapshot.history, self._snapshot.seals.signed_items
         thinking_from = form.checkpoint.thinking_from if form.checkpoint else 0
         is_bound = setting.is_signed and history.last_thinking >= thinking_from
         self._bound_until = history.last_thinking if is_bound else 0
-        self._sealed_until = seals.signed_items if seals.signed_items >= thinking_from else 0
+        self._sealed_until = signed_items if signed_items >= thinking_from else 0
 
         self._visible_from = max(form.cut, history.visible_from)
         self._visible = {call.digest for index, call in history.calls if index >= self._visible_from}
@@ -176,11 +176,11 @@ class _Settler:
         return pin
 
     def _seal_over(self, slot: Slot) -> Seal | None:
-        seals = self._snapshot.seals
-        return seals.signed if slot.index < self._sealed_until else seals.own
+        found = self._snapshot.seals
+        return found.signed if slot.index < self._sealed_until else found.own
 
     def _as_sealed(self, slot: Slot, first: Pin, seal: Seal) -> Pin:
-        key = AS_IT_IS if seal.is_untouched else seal.exceptions.get(slot.identity)
+        key = AS_IT_IS if seal.is_untouched else self._named_by(seal, slot)
         if key is None and seal.batch:
             batch = self._snapshot.decisions.get(seal.batch)
             self._settled.has_lost_pins |= batch is None
@@ -192,6 +192,13 @@ class _Settler:
         pin = self._find(key)
         self._settled.has_lost_pins |= pin is None
         return self._use(pin) if pin else first
+
+    def _named_by(self, seal: Seal, slot: Slot) -> str | None:
+        by_identity = seal.exceptions.get(slot.identity)
+        if not (self._snapshot.history.has_compaction and seal.items):
+            return by_identity
+        items = self._sealed_until if slot.index < self._sealed_until else len(self._snapshot.history.items)
+        return seal.exceptions.get(seals.place_of(slot, items), by_identity)
 
     def _as_signed(self, slot: Slot, pin: Pin) -> Pin | None:
         """For history from before there were seals. None: the client has pruned it, which voids the signatures.

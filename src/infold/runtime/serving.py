@@ -205,12 +205,15 @@ class Serving:
         self._store(decisions, is_signed)
 
     def _under(self, signature: str) -> list[Decision]:
-        """What infold had added to the request that this thinking answers."""
+        """How the request went out that this thinking answers."""
         expansion, plan = self._exchange.expansion, self._exchange.plan
         if not (expansion.trail and plan and plan.seal):  # The conversation's thinking does not bind its history.
             return []
-        with_switches = switches.under_signatures(expansion.switches, [signature])
-        return [trails.under_signature(expansion.trail, signature), *with_switches]
+        return [
+            trails.under_signature(expansion.trail, signature),
+            *switches.under_signatures(expansion.switches, [signature]),
+            *seals.under_signatures(plan.seal, plan.history, plan.snapshot.seals.head, [signature]),
+        ]
 
     def _store(self, decisions: list[Decision], is_signed: bool) -> None:
         hides_signed_history = self._is_detour and is_signed and seals.binds(self._exchange.request)

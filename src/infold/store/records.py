@@ -114,6 +114,7 @@ class Seal(Struct, kw_only=True, omit_defaults=True, tag="seal"):
     batch: str = ""  # The keys of those in force.
     checkpoint: str = ""
     # By identity, the key of the pin of each result that went out by neither the batch's pin nor its first one.
+    # By its place, that of each attachment of a user's message.
     exceptions: dict[str, str] = {}
     is_untouched: bool = False  # The conversation is held out.
 
