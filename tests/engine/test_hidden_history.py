@@ -5,10 +5,11 @@ Each test is one short history on two replicas. `World` raises if the provider r
 
 import json
 from contextlib import closing
+from random import Random
 
 import pytest
 from support.histories import apis, client
-from support.histories.events import DAY
+from support.histories.events import DAY, screenshot
 from support.histories.replicas import Replica
 from support.histories.world import World
 from support.samples import rows
@@ -29,8 +30,8 @@ def world():
 class Chat(client.Conversation):
     """Each method but `send` is one call to the model, and what the client then adds."""
 
-    def __init__(self, world, **traits):
-        super().__init__(world.name("chat"), unfold="absent", has_many_tools=True, **traits)
+    def __init__(self, world, unfold="absent", **traits):
+        super().__init__(world.name("chat"), unfold=unfold, has_many_tools=True, **traits)
         self.world, self.replica = world, world.replicas[0]
         self.say("Do the task.")
 
@@ -38,12 +39,12 @@ class Chat(client.Conversation):
         return self.world.send(self, self.replica, **fields)
 
     def works(self, thinks=True, crashes=False):
-        self._gets(self.send(), [*self._thinking(thinks), self._query()], late=crashes)
+        self.gets(self.send(), [*self._thinking(thinks), self._query()], late=crashes)
         if crashes:
             self.replica.restart()
 
     def answers(self, thinks=True):
-        self._gets(self.send(), [*self._thinking(thinks), DONE])
+        self.gets(self.send(), [*self._thinking(thinks), DONE])
 
     def unfolds(self, then_works=False, thinks_again=False, before_reply=lambda: None):
         """The model thinks and unfolds, of which the client sees nothing."""
@@ -54,7 +55,7 @@ class Chat(client.Conversation):
         self.world.answer(call, [*self._thinking(True), unfold], watcher=watcher, goes_on=True)
         call = self.world.go_on(call, watcher)
         before_reply()
-        self._gets(call, [*self._thinking(thinks_again), self._query() if then_works else DONE], watcher=watcher)
+        self.gets(call, [*self._thinking(thinks_again), self._query() if then_works else DONE], watcher=watcher)
 
     def compacts(self, cut):
         """The provider's summary takes the place of the messages before `cut`."""
@@ -74,7 +75,7 @@ class Chat(client.Conversation):
     def _query(self):
         return {"type": "tool_use", "id": self.world.name("toolu_"), "name": "Bash", "input": {"command": "./list"}}
 
-    def _gets(self, call, blocks, **how):
+    def gets(self, call, blocks, **how):
         if not self.world.answer(call, blocks, **how):
             return
         self.add("assistant", *blocks)
@@ -180,6 +181,30 @@ def test_a_repeated_attachment_stays_a_reference_when_a_compaction_takes_its_fir
             chat.answers()
         chat.compacts(1)
         assert client.DOCUMENT not in [block for each in chat.next_request()["messages"] for block in each["content"]]
+
+
+def test_a_fork_that_compacts_again_does_not_change_what_its_parent_has_signed():
+    with closing(World(settings.load(fold_media=True), apis.Messages())) as world:
+        chat, fork = Chat(world, unfold="listed"), Chat(world, unfold="listed")
+        for _ in range(4):
+            screenshot(world, chat, Random(0))
+        chat.compacts(5)
+        fork.messages = chat.messages
+        fork.compacts(3)
+        assert "[infold " in json.dumps(chat.next_request()["messages"][2])
+
+
+def test_a_fork_keeps_switches_whose_signature_was_heard_in_an_outage_before_a_crash():
+    with closing(World(settings.load(fold_media=True), apis.Messages())) as world:
+        chat, fork = Chat(world), Chat(world)
+        chat.works()
+        call = chat.send()
+        fail_store(chat.replica, "writes fail")
+        chat.gets(call, [{"type": "thinking", "thinking": "Hm.", "signature": "unstored"}, DONE])
+        chat.replica.connection.recover()
+        fork.messages = chat.messages
+        chat.works(crashes=True)
+        assert fork.send().exchange.expansion.switches.folds_media
 
 
 def test_a_conversation_that_began_with_no_switches_gets_none_after_a_compaction(world):

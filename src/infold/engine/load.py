@@ -35,8 +35,8 @@ class Loader:
         lineages = [slot.lineage for slot in history.slots]
         likely_keys = seals.likely_keys(request, history, head) + finding.likely_keys(history)
         lookup.fetch([*lineages, *likely_keys, self._likely_batch_key(lineages)])
-        hides_calls = expansion.switches.hides_calls and seals.may_bind(request)
-        first_pins = self._first_pins(history, lookup, access, hides_calls)
+        may_have_twins = (expansion.switches.hides_calls or history.has_compaction) and seals.may_bind(request)
+        first_pins = self._first_pins(history, lookup, access, may_have_twins)
         previous, earlier_run = held.turn, ""
         if not request.traits.follows:
             previous = self._turns.previous(request, history, first_pins, now, access.may_read)
@@ -88,10 +88,10 @@ class Loader:
         latest = next((pin for pin in remembered if isinstance(pin, Pin)), None)
         return batch_key(latest.key, latest.epoch) if latest else ""
 
-    def _first_pins(self, history: History, lookup: Lookup, access: Access, hides_calls: bool) -> dict[str, Pin]:
+    def _first_pins(self, history: History, lookup: Lookup, access: Access, may_have_twins: bool) -> dict[str, Pin]:
         """When a client prunes its history, the later lineages change. Those results are found by their identity.
 
-        So are new ones where infold hides calls, since a side request may lack a detour and so have other lineages.
+        So are the last ones, where a missing detour or a compaction may have given a sent result another lineage.
         With two first pins for one result, a compaction could not tell which of them thinking is signed over.
         """
         pins = {key: pin for key, pin in lookup.found.items() if isinstance(pin, Pin)}
@@ -99,7 +99,7 @@ class Loader:
             return pins
         answered = turns.last_reply(history)
         unpinned = [slot for slot in history.slots if slot.lineage not in pins]
-        strays = [slot for slot in unpinned if slot.index < answered or (hides_calls and slot.call.id)]
+        strays = [slot for slot in unpinned if slot.index < answered or (may_have_twins and slot.call.id)]
         twins = self._store.twins([slot.identity for slot in strays])
         return pins | {slot.lineage: twins[slot.identity] for slot in strays if slot.identity in twins}
 

@@ -197,11 +197,12 @@ def _of_thought(history: History, thought: Thought, head: str, lookup: Lookup) -
     heard = lookup.get(_heard_key(history, thought, head), Seal)
     if heard is None:
         return by_story
-    if heard.story == history.stories[thought.reply_start]:
+    # A later request may have the story that a compaction has left, but the thinking did not answer that one.
+    if heard.story == history.stories[thought.reply_start] or history.has_compaction:
         return heard
     # Otherwise the client has changed what came before, and the signature is void whatever infold sends.
-    is_from_thread, is_kept_tail = not heard.story, history.has_compaction
-    return by_story or (heard if is_from_thread or is_kept_tail else None)
+    is_from_thread = not heard.story
+    return by_story or (heard if is_from_thread else None)
 
 
 def _by_story(history: History, items: int, head: str, lookup: Lookup) -> Seal | None:

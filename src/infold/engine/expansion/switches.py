@@ -65,7 +65,10 @@ class Chooser:
         if not _is_opening(items):
             story = self._tracer.trace(request, {}).stories[-1]
             keys = _key_at(items, len(items)), _story_key(story)
-            return [_stored_under(key, chosen, lookup) for key in keys]
+            stored = [_stored_under(key, chosen, lookup) for key in keys]
+            # The seal under this signature is saved again too, and without these would say that there are none.
+            signed = lookup.found.get(_signature_key(_last_signature(items)))
+            return [*stored, signed] if isinstance(signed, Switches) else stored
         if _of_namesake(request, lookup):
             return [chosen]
         return [chosen, structs.replace(chosen, key=_key_at(items, len(items)))]
