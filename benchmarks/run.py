@@ -77,6 +77,8 @@ def delay(options, bench):
         for name, (_, by_size) in measured.items():
             axes.loglog(list(by_size), list(by_size.values()), marker="o", label=name)
         axes.set_xticks(list(by_size), list(map(str, by_size)))
+        axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
+        axes.yaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
         axes.set(xlabel="Request size, up to KB", ylabel="Median turn, ms")
         axes.legend(frameon=False, fontsize="small")
