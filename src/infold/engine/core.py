@@ -93,10 +93,6 @@ class Engine:
         if must_be_shared and not is_stored and self.store.database.shared:
             raise Unavailable(_NO_STORE)
 
-    def keep_later(self, decision: Decision) -> None:
-        """The same, without waiting for the store."""
-        self._decisions.save_later([decision], self.clock())
-
     def note_calls(self, exchange: Exchange, calls: list[Call]) -> None:
         if exchange.expansion.switches.defers_tools:
             self._expander.note_calls(exchange.expansion, calls, self.clock())
@@ -106,7 +102,7 @@ class Engine:
         plan = exchange.plan
         if plan is None or plan.checkpoint is None or not plan.makes_checkpoint or answer.status not in _REJECTIONS:
             return None
-        self.keep_later(Withdrawal(key=withdrawal_key(plan.checkpoint.key)))
+        self._decisions.save_later([Withdrawal(key=withdrawal_key(plan.checkpoint.key))], self.clock())
         with self.faults.contained("store"):
             self.store.catch_up()
         self._turns.refused(plan.turn)

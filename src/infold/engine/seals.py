@@ -180,7 +180,7 @@ def _exceptions(snapshot: Snapshot, slots: Sequence[Slot], batch: Batch | None) 
 
 
 def _by_place(snapshot: Snapshot, slots: Sequence[Slot]) -> dict[str, str]:
-    if snapshot.request.traits.follows:
+    if snapshot.request.traits.follows or not snapshot.switches.has_attachments:
         return {}
     items = len(snapshot.history.items)
     attached = [slot for slot in slots if slot.block.kind != "result" and not slot.dropped]

@@ -74,16 +74,15 @@ def phases(column: Sequence[str]) -> dict[int, str]:
     return {start: f"the similar line before has {column[start - 1].rstrip(',;')}" for start in starts}
 
 
-def swings(column: Sequence[str], sizes: dict[int, float]) -> dict[int, str]:
+def swings(column: Sequence[str], sizes: dict[int, float], ranked: Sequence[int]) -> dict[int, str]:
     """The peak, trough and sharpest move of a level, such as memory in use, that goes where its two ends do not tell.
 
-    `sizes` has the number at each position of the column.
+    `sizes` has the number at each position of the column, and `ranked` those positions from the least up.
     """
     if len(sizes) < _FEWEST:
         return {}
     moves = {(earlier, later): abs(sizes[later] - sizes[earlier]) for earlier, later in pairwise(sizes)}
     usual_move = sorted(moves.values())[len(moves) // 2]
-    ranked = sorted(sizes, key=sizes.__getitem__)
     spread = sizes[ranked[len(ranked) * 9 // 10]] - sizes[ranked[len(ranked) // 10]]
     if spread <= _SWING * usual_move:
         return {}  # Noise, whose order means nothing.

@@ -65,7 +65,7 @@ def _of_each(texts: Sequence[str]) -> list[str]:
 
 def odd(texts: Sequence[str]) -> list[int]:
     """The index of the first text of each rare day and each rare year."""
-    if len(texts) < 3 or not _DATE.search(texts[0], 0, _REACH):
+    if len(texts) < 3 or not of(texts[0]):
         return []
     days = _of_each(texts)
     year_of = {day: "".join(_YEAR.findall(day)[:1]) for day in set(days)}

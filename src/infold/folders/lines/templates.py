@@ -157,7 +157,7 @@ def _outliers(column: Sequence[str], wants_extremes: bool) -> dict[int, str]:
     top_tenth = len(ranked) * 9 // 10
     low, high = sizes[ranked[len(ranked) // 10]], sizes[ranked[top_tenth - 1]]
 
-    found = changes.swings(column, sizes)
+    found = changes.swings(column, sizes, ranked)
     if wants_extremes and ranked != list(sizes):  # Numbers in rising order are a counter, and have no extremes.
         found[lowest] = f"no similar line has less than {column[lowest]}"
         found[highest] = f"no similar line has more than {column[highest]}"

@@ -192,9 +192,8 @@ class _Choice:
         groups = defaultdict(list)
         for index in self.output.of_kind(Kind.PROGRESS):
             activity = _ACTIVITY.match(self.output.bodies[index], 0, 400)
-            found_nothing = self.output.bodies[index].endswith(
-                "... no"
-            )  # What `configure` did not find is worth showing.
+            # What `configure` did not find is worth showing.
+            found_nothing = self.output.bodies[index].endswith("... no")
             groups[activity[1] if activity else "", found_nothing].append(index)
         for (_, found_nothing), group in groups.items():
             if found_nothing and len(group) <= _MOST_LACKING:
